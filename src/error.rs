@@ -1,0 +1,37 @@
+//! What can be wrong with input, and where.
+
+use std::fmt;
+
+/// A cause tied to a line of some text. Line 0 stands for the text as a whole.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct LineError {
+    pub line: u32,
+    pub cause: String,
+}
+
+impl LineError {
+    pub fn new(line: u32, cause: impl Into<String>) -> Self {
+        LineError { line, cause: cause.into() }
+    }
+
+    pub fn in_file(self, file: &str) -> Error {
+        match self.line {
+            0 => Error::new(format!("{file}: {}", self.cause)),
+            line => Error::new(format!("{file}:{line}: {}", self.cause)),
+        }
+    }
+}
+
+/// Bad input or usage. The message names the file and line where there is one.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    message: String,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
+        Error { message: message.to_string() }
+    }
+}

@@ -1,0 +1,5 @@
+//! Decides claims about terms.
+
+mod claim;
+
+pub use claim::{Check, Claim};

@@ -1,0 +1,58 @@
+//! Named input text.
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::error::Error;
+
+/// The largest input that is read.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The text of an input file, with the name that messages call it by.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) text: String,
+}
+
+impl Source {
+    /// Text from memory. A byte-order mark and carriage returns before line ends are dropped.
+    pub fn new(name: impl Into<String>, text: &str) -> Self {
+        Source { name: name.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
+    }
+
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let from_stdin = path == Path::new("-");
+        let name = if from_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+        let fail = |cause: &dyn std::fmt::Display| Error::new(format!("{name}: {cause}"));
+        let reader: Box<dyn Read> = match from_stdin {
+            true => Box::new(std::io::stdin()),
+            false => Box::new(std::fs::File::open(path).map_err(|error| fail(&error))?),
+        };
+        let mut bytes = Vec::new();
+        reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| fail(&error))?;
+        if let Some(cause) = refusal(&bytes) {
+            return Err(fail(&cause));
+        }
+        let text = String::from_utf8(bytes).map_err(|error| fail(&format!("{error}; save it as UTF-8")))?;
+        Ok(Source::new(name, &text))
+    }
+}
+
+fn refusal(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
+            Some("this is LLVM bitcode; turn it into text with llvm-dis")
+        }
+        [0x7f, b'E', b'L', b'F', ..] => {
+            Some("this is a code object; compile with -S or -S -emit-llvm, or disassemble it with llvm-objdump -d")
+        }
+        _ if bytes.len() as u64 > MAX_BYTES => {
+            Some("the file is over the limit of 64 MiB; split it, for instance with llvm-extract")
+        }
+        _ if bytes.trim_ascii().is_empty() => Some("the file is empty; check the command that wrote it"),
+        _ => None,
+    }
+}

@@ -1,0 +1,78 @@
+//! The chips, and what their assembly languages share.
+
+pub mod gcn;
+mod layout;
+pub mod ptx;
+mod signature;
+
+use std::fmt;
+
+use crate::error::Error;
+pub use layout::{Bound, Layout, Piece, Place, ResultPiece};
+pub use signature::{Convention, Extension, Parameter, Signature, Type};
+
+/// A GPU and its wave size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target(pub(crate) Machine);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Machine {
+    Gcn(gcn::Gcn),
+    Ptx(ptx::Ptx),
+}
+
+impl Target {
+    /// The target with LLVM's name, such as `gfx1100` or `sm_90`, in its default wave size unless
+    /// `wave` is given.
+    pub fn new(name: &str, wave: Option<u32>) -> Result<Self, Error> {
+        let wanted = name.to_ascii_lowercase();
+        let sizes: Vec<Target> = Self::all().filter(|target| target.name() == wanted).collect();
+        if sizes.is_empty() {
+            let mut names: Vec<&str> = Self::all().map(Target::name).collect();
+            names.dedup();
+            let nearest = names.iter().min_by_key(|known| strsim::damerau_levenshtein(known, &wanted));
+            let hint = nearest.map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();
+            return Err(Error::new(format!("unknown target `{name}`{hint} The targets are {}", names.join(", "))));
+        }
+        let chosen = sizes.iter().find(|target| wave.is_none_or(|wave| target.lanes() == wave));
+        chosen.copied().ok_or_else(|| {
+            let sizes = itertools::join(sizes.iter().map(|target| target.lanes()), " or ");
+            Error::new(format!("{wanted} runs waves of {sizes} lanes only"))
+        })
+    }
+
+    /// Every target, each chip's default wave size first.
+    pub fn all() -> impl Iterator<Item = Target> {
+        gcn::Gcn::all().map(Machine::Gcn).chain(ptx::Ptx::all().map(Machine::Ptx)).map(Target)
+    }
+
+    /// LLVM's name for the chip.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Machine::Gcn(gcn) => gcn.name(),
+            Machine::Ptx(ptx) => ptx.name(),
+        }
+    }
+
+    /// The wave size.
+    pub fn lanes(self) -> u32 {
+        match self.0 {
+            Machine::Gcn(gcn) => gcn.lanes,
+            Machine::Ptx(_) => 32,
+        }
+    }
+
+    /// Where llc puts a function's arguments and results, or why they do not fit in registers.
+    pub(crate) fn layout(self, signature: &Signature) -> Result<Layout, String> {
+        match self.0 {
+            Machine::Gcn(gcn) => gcn.layout(signature),
+            Machine::Ptx(ptx) => ptx.layout(signature),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,84 @@
+//! A function's interface, as far as calling conventions care.
+
+/// The type of an argument or result.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Int(u32),
+    /// An IEEE float of 16, 32 or 64 bits.
+    Float(u32),
+    Pointer {
+        address_space: u32,
+        bits: u32,
+    },
+    Vector(u32, Box<Type>),
+    Array(u32, Box<Type>),
+    Struct {
+        fields: Vec<Type>,
+        packed: bool,
+    },
+}
+
+impl Type {
+    /// The integers, floats and pointers inside, in order.
+    pub fn scalars(&self) -> Vec<&Type> {
+        match self {
+            Type::Void => Vec::new(),
+            Type::Int(_) | Type::Float(_) | Type::Pointer { .. } => vec![self],
+            Type::Vector(count, element) | Type::Array(count, element) => element.scalars().repeat(*count as usize),
+            Type::Struct { fields, .. } => fields.iter().flat_map(Type::scalars).collect(),
+        }
+    }
+
+    /// The bits of all scalars, without padding.
+    pub fn bits(&self) -> u32 {
+        match self {
+            Type::Int(bits) | Type::Float(bits) | Type::Pointer { bits, .. } => *bits,
+            _ => self.scalars().into_iter().map(Type::bits).sum(),
+        }
+    }
+}
+
+/// What fills a word above a narrow value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Extension {
+    #[default]
+    Unspecified,
+    Zero,
+    Sign,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Parameter {
+    pub ty: Type,
+    /// `inreg`: the same in all lanes.
+    pub uniform: bool,
+    pub extension: Extension,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Convention {
+    #[default]
+    Default,
+    /// `amdgpu_gfx`.
+    Graphics,
+    /// `amdgpu_ps`.
+    PixelShader,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub name: String,
+    pub convention: Convention,
+    pub parameters: Vec<Parameter>,
+    pub result: Parameter,
+    /// The `amdgpu-no-*` attributes, which free scalar registers for `inreg` arguments.
+    pub unused_implicit_inputs: Vec<String>,
+}
+
+impl Signature {
+    /// The scalars of all arguments, in order.
+    pub fn argument_scalars(&self) -> impl Iterator<Item = &Type> {
+        self.parameters.iter().flat_map(|parameter| parameter.ty.scalars())
+    }
+}

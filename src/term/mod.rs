@@ -1,0 +1,201 @@
+//! Hash-consed bit-vector terms: the one meaning of IR, assembly and rules.
+//!
+//! A term has a value in every lane of a wave, active or not. It is *uniform* when its structure
+//! shows that all lanes hold the same value. The exec mask is an ordinary uniform variable, and a
+//! Boolean is a term of width 1.
+
+mod build;
+mod eval;
+mod float;
+mod op;
+mod simplify;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use num_bigint::BigUint;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub use eval::{Batch, Column};
+pub use float::{FloatClass, FloatOrder};
+pub use op::{Op, ones};
+pub use trace::Step;
+
+/// A term's index. Operands always have smaller indices than their users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Term(u32);
+
+impl Term {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub op: Op,
+    pub args: SmallVec<[Term; 3]>,
+    pub width: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Spread {
+    Uniform,
+    PerLane,
+}
+
+/// Who picks a variable's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// The caller: a claim must hold for every value.
+    Input,
+    /// The hardware, by the named unconfirmed fact. A proof covers every value, but a
+    /// counterexample that needs a particular one refutes nothing.
+    Unconfirmed(&'static str),
+    /// The implementer, as for frozen poison in a source: one value that fits is enough.
+    Choice,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub spread: Spread,
+    pub role: Role,
+}
+
+/// The arena that owns all terms about one wave.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    lanes: u32,
+    nodes: Vec<Node>,
+    uniform: Vec<bool>,
+    interned: FxHashMap<Node, Term>,
+    variables: Vec<Variable>,
+    by_name: FxHashMap<String, Term>,
+    /// Each mask's lane bit, kept so that shared logic is walked once.
+    lane_bits: FxHashMap<Term, Term>,
+}
+
+impl Terms {
+    pub fn new(lanes: u32) -> Self {
+        Terms {
+            lanes,
+            nodes: Vec::new(),
+            uniform: Vec::new(),
+            interned: FxHashMap::default(),
+            variables: Vec::new(),
+            by_name: FxHashMap::default(),
+            lane_bits: FxHashMap::default(),
+        }
+    }
+
+    pub fn lanes(&self) -> u32 {
+        self.lanes
+    }
+
+    /// How many terms exist; every index is below this.
+    pub fn count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn node(&self, term: Term) -> &Node {
+        &self.nodes[term.index()]
+    }
+
+    pub fn width(&self, term: Term) -> u32 {
+        self.node(term).width
+    }
+
+    pub fn is_uniform(&self, term: Term) -> bool {
+        self.uniform[term.index()]
+    }
+
+    pub fn as_constant(&self, term: Term) -> Option<&BigUint> {
+        match &self.node(term).op {
+            Op::Const(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_u64(&self, term: Term) -> Option<u64> {
+        self.as_constant(term)?.try_into().ok()
+    }
+
+    pub fn as_variable(&self, term: Term) -> Option<&Variable> {
+        match self.node(term).op {
+            Op::Var(index) => Some(&self.variables[index as usize]),
+            _ => None,
+        }
+    }
+
+    /// The input called `name`. Both sides of a claim get the same term for the same name.
+    pub fn input(&mut self, name: &str, width: u32, spread: Spread) -> Term {
+        if let Some(&term) = self.by_name.get(name) {
+            let same = self.width(term) == width && self.is_uniform(term) == (spread == Spread::Uniform);
+            assert!(same, "input {name} is declared in two ways");
+            return term;
+        }
+        let term = self.fresh(name, width, spread, Role::Input);
+        self.by_name.insert(name.to_owned(), term);
+        term
+    }
+
+    /// A variable that is distinct from all others, whatever its name.
+    pub fn fresh(&mut self, name: &str, width: u32, spread: Spread, role: Role) -> Term {
+        let op = Op::Var(self.variables.len() as u32);
+        self.variables.push(Variable { name: name.to_owned(), spread, role });
+        self.intern(Node { op, args: SmallVec::new(), width })
+    }
+
+    /// The exec mask on entry, one bit a lane.
+    pub fn exec(&mut self) -> Term {
+        self.input("exec", self.lanes, Spread::Uniform)
+    }
+
+    /// Every term that `roots` depend on, operands first.
+    pub fn cone(&self, roots: impl IntoIterator<Item = Term>) -> Vec<Term> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut pending: Vec<Term> = roots.into_iter().collect();
+        while let Some(term) = pending.pop() {
+            if seen.insert(term) {
+                pending.extend(&self.node(term).args);
+            }
+        }
+        let mut cone: Vec<Term> = seen.into_iter().collect();
+        cone.sort_unstable();
+        cone
+    }
+
+    /// Rebuilds `roots` with each key of `replacements` swapped for its value.
+    pub fn substitute(&mut self, roots: &[Term], replacements: &FxHashMap<Term, Term>) -> Vec<Term> {
+        let mut rebuilt = replacements.clone();
+        for term in self.cone(roots.iter().copied()) {
+            if !rebuilt.contains_key(&term) {
+                let Node { op, args, width } = self.node(term).clone();
+                let args: SmallVec<[Term; 3]> = args.iter().map(|arg| rebuilt[arg]).collect();
+                let image = self.make(op, &args, width);
+                rebuilt.insert(term, image);
+            }
+        }
+        roots.iter().map(|root| rebuilt[root]).collect()
+    }
+
+    fn intern(&mut self, node: Node) -> Term {
+        if let Some(&term) = self.interned.get(&node) {
+            return term;
+        }
+        let uniform = match node.op {
+            Op::Var(index) => self.variables[index as usize].spread == Spread::Uniform,
+            Op::LaneId | Op::LaneBit => false,
+            Op::Ballot => true,
+            Op::ReadLane => self.is_uniform(node.args[1]),
+            _ => node.args.iter().all(|&arg| self.is_uniform(arg)),
+        };
+        let term = Term(self.nodes.len() as u32);
+        self.nodes.push(node.clone());
+        self.uniform.push(uniform);
+        self.interned.insert(node, term);
+        term
+    }
+}

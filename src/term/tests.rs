@@ -1,0 +1,1 @@
+//! Holds the simplifier and the batch evaluator to the plain meaning of each operator.
