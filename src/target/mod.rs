@@ -2,6 +2,7 @@
 
 pub mod gcn;
 mod layout;
+mod obstacle;
 pub mod ptx;
 mod signature;
 
@@ -9,6 +10,7 @@ use std::fmt;
 
 use crate::error::Error;
 pub use layout::{Bound, Layout, Piece, Place, ResultPiece};
+pub use obstacle::Obstacle;
 pub use signature::{Convention, Extension, Parameter, Signature, Type};
 
 /// A GPU and its wave size.
