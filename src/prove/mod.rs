@@ -1,5 +1,193 @@
-//! Decides claims about terms.
+//! Decides claims about terms. `docs/proofs.md` describes the method and what it trusts.
 
+mod choice;
 mod claim;
+mod counterexample;
+mod lanes;
+mod scalar;
+mod shrink;
+mod wave;
+
+use std::ops::Deref;
+
+use itertools::Itertools;
 
 pub use claim::{Check, Claim};
+pub use counterexample::Counterexample;
+
+use crate::term::{Op, Role, Term, Terms};
+use lanes::{Flat, Lanes};
+use wave::Wave;
+
+#[derive(Clone, Debug)]
+pub enum Verdict<T> {
+    Proven(Proven<T>),
+    Refuted(Box<Counterexample>),
+    /// Why there is neither a proof nor a counterexample.
+    Unknown(String),
+}
+
+/// Something whose claim was proven. Only [`prove`] makes one.
+#[derive(Clone, Debug)]
+pub struct Proven<T>(T);
+
+impl<T> Proven<T> {
+    pub fn into_inner(self) -> T {
+        self.0
+    }
+}
+
+impl<T> Deref for Proven<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// How a claim is put to Z3. All but `Automatic` are there to be measured and tested against it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Encoding {
+    #[default]
+    Automatic,
+    /// One symbolic lane in one bit-vector query.
+    BitVectors,
+    /// One symbolic lane in one query over the integers.
+    Integers,
+    /// Every lane in one bit-vector query.
+    SpelledOut,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// The most work that one query may take, in the units of Z3's `rlimit`.
+    pub work: u32,
+    pub encoding: Encoding,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Budget { work: 30_000_000, encoding: Encoding::Automatic }
+    }
+}
+
+impl Budget {
+    /// For lemmas, which are many and may be given up.
+    pub fn quick() -> Self {
+        Budget { work: 500_000, ..Budget::default() }
+    }
+}
+
+/// The outcome of a search for values that make a condition true.
+#[derive(Clone, Debug)]
+enum Answer<T> {
+    Found(T),
+    Impossible,
+    Undecided,
+}
+
+const SPENT: &str = "the solver's budget ran out";
+
+/// Decides `claim`, which is about `subject`.
+pub fn prove<T>(terms: &mut Terms, claim: &Claim, subject: T, budget: Budget) -> Verdict<T> {
+    match find_counterexample(terms, claim, budget) {
+        Ok(Some(wave)) => Verdict::Refuted(Box::new(Counterexample::new(terms, claim, &wave))),
+        Ok(None) => match satisfiable(terms, &claim.assumptions, budget) {
+            Some(true) => Verdict::Proven(Proven(subject)),
+            Some(false) => Verdict::Unknown("the assumptions can never hold".to_owned()),
+            None => Verdict::Unknown("no input was found that meets the assumptions".to_owned()),
+        },
+        Err(reason) => Verdict::Unknown(reason),
+    }
+}
+
+/// Whether some wave meets all `assumptions` in every lane; `None` if the budget ran out.
+pub fn satisfiable(terms: &mut Terms, assumptions: &[Term], budget: Budget) -> Option<bool> {
+    if Wave::plain(terms).meets(terms, assumptions) {
+        return Some(true);
+    }
+    let always = terms.boolean(true);
+    match find_wave(terms, assumptions, always, Budget { encoding: Encoding::Automatic, ..budget }) {
+        Answer::Found(_) => Some(true),
+        Answer::Impossible => Some(false),
+        Answer::Undecided => None,
+    }
+}
+
+/// An SMT-LIB script that is unsatisfiable if `claim` holds. It owes nothing to the prover's
+/// rewriting, and has all lanes spelled out where one lane would lose anything.
+pub fn smt2(terms: &mut Terms, claim: &Claim) -> String {
+    let failure = claim.failure(terms);
+    let choices = claim.variables(terms, |role| role == Role::Choice);
+    let has_ballots = terms.cone(claim.roots()).into_iter().any(|term| terms.node(term).op == Op::Ballot);
+    let one_lane = !has_ballots && choice::is_local(terms, &claim.assumptions, failure, &choices);
+    let lanes = if one_lane { Lanes::Symbolic } else { Lanes::SpelledOut };
+    let flat = Flat::new(terms, &claim.assumptions, failure, lanes);
+    scalar::script(&flat.terms, flat.goal, &flat.copies(&choices))
+}
+
+/// A wave on which `claim` fails whatever the hardware and the implementer pick, `None` if the claim
+/// holds, or why neither is known.
+fn find_counterexample(terms: &mut Terms, claim: &Claim, budget: Budget) -> Result<Option<Wave>, String> {
+    let mut spent = false;
+    for settled in choice::guesses(terms, claim) {
+        match find_failure(terms, &settled, budget) {
+            Answer::Impossible => return Ok(None),
+            Answer::Found(wave) => match choice::confirm(terms, claim, wave, budget) {
+                Some(wave) => return Ok(Some(wave)),
+                None => continue,
+            },
+            Answer::Undecided => spent = true,
+        }
+    }
+    match choice::quantify(terms, claim, budget) {
+        Answer::Found(wave) => Ok(Some(wave)),
+        Answer::Impossible => Ok(None),
+        Answer::Undecided => Err(unconfirmed_facts(terms, claim).filter(|_| !spent).unwrap_or(SPENT.to_owned())),
+    }
+}
+
+fn unconfirmed_facts(terms: &Terms, claim: &Claim) -> Option<String> {
+    let roles = terms.cone(claim.roots()).into_iter().filter_map(|term| Some(terms.as_variable(term)?.role));
+    let facts = roles.filter_map(|role| if let Role::Unconfirmed(fact) = role { Some(fact) } else { None });
+    let facts = facts.unique().join("; ");
+    (!facts.is_empty()).then(|| format!("the result depends on an unconfirmed fact: {facts}"))
+}
+
+/// A wave on which a check fails, with every variable taken as an input.
+fn find_failure(terms: &mut Terms, claim: &Claim, budget: Budget) -> Answer<Wave> {
+    let mut answer = Answer::Impossible;
+    for failure in claim.failures_by_lane_set(terms) {
+        match find_wave(terms, &claim.assumptions, failure, budget) {
+            Answer::Found(wave) => return Answer::Found(wave),
+            Answer::Undecided => answer = Answer::Undecided,
+            Answer::Impossible => {}
+        }
+    }
+    answer
+}
+
+/// A concrete wave that meets `assumptions` in every lane and `condition` in some lane.
+fn find_wave(terms: &Terms, assumptions: &[Term], condition: Term, budget: Budget) -> Answer<Wave> {
+    let attempts: &[Lanes] = match budget.encoding {
+        _ if terms.is_zero(condition) => return Answer::Impossible,
+        Encoding::Automatic => &[Lanes::Symbolic, Lanes::SpelledOut],
+        Encoding::BitVectors | Encoding::Integers => &[Lanes::Symbolic],
+        Encoding::SpelledOut => &[Lanes::SpelledOut],
+    };
+    for &lanes in attempts {
+        let mut flat = Flat::new(terms, assumptions, condition, lanes);
+        match scalar::solve(&mut flat.terms, flat.goal, budget) {
+            Answer::Found(model) => {
+                let mut waves = flat.waves(terms, &model).into_iter();
+                if let Some(wave) = waves.find(|wave| wave.first_lane(terms, assumptions, condition).is_some()) {
+                    return Answer::Found(wave);
+                }
+            }
+            Answer::Impossible => return Answer::Impossible,
+            // More lanes would only be harder.
+            Answer::Undecided => break,
+        }
+    }
+    Answer::Undecided
+}

@@ -95,6 +95,11 @@ impl Terms {
         conditions.into_iter().fold(self.boolean(false), |any, next| self.or(any, next))
     }
 
+    /// True where `condition` has `value`.
+    pub fn literal(&mut self, condition: Term, value: bool) -> Term {
+        if value { condition } else { self.not(condition) }
+    }
+
     pub fn implies(&mut self, condition: Term, consequence: Term) -> Term {
         let otherwise = self.not(condition);
         self.or(otherwise, consequence)

@@ -141,6 +141,10 @@ impl Terms {
         term
     }
 
+    pub fn find_input(&self, name: &str) -> Option<Term> {
+        self.by_name.get(name).copied()
+    }
+
     /// A variable that is distinct from all others, whatever its name.
     pub fn fresh(&mut self, name: &str, width: u32, spread: Spread, role: Role) -> Term {
         let op = Op::Var(self.variables.len() as u32);
@@ -165,6 +169,24 @@ impl Terms {
         let mut cone: Vec<Term> = seen.into_iter().collect();
         cone.sort_unstable();
         cone
+    }
+
+    /// The Booleans whose values `condition` fixes, through "and", "not" and "not or". It holds
+    /// exactly when all of them have these values.
+    pub fn conjuncts(&self, condition: Term) -> Vec<(Term, bool)> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let (mut pending, mut conjuncts) = (vec![(condition, true)], Vec::new());
+        while let Some((term, value)) = pending.pop() {
+            let node = self.node(term);
+            match (&node.op, value) {
+                _ if !seen.insert((term, value)) => {}
+                (Op::Not, _) => pending.push((node.args[0], !value)),
+                (Op::And, true) | (Op::Or, false) => pending.extend(node.args.iter().map(|&arg| (arg, value))),
+                _ => conjuncts.push((term, value)),
+            }
+        }
+        conjuncts.sort_unstable();
+        conjuncts
     }
 
     /// Rebuilds `roots` with each key of `replacements` swapped for its value.

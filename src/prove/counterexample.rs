@@ -1,0 +1,159 @@
+//! A refutation, as data and as text.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use num_bigint::BigUint;
+use num_traits::Zero;
+use rustc_hash::FxHashSet;
+use serde::{Serialize, Serializer};
+
+use super::Claim;
+use super::wave::{self, Wave};
+use crate::term::{Batch, Op, Role, Term, Terms};
+
+const INPUTS_PER_LINE: usize = 6;
+
+/// A wave on which a check fails. Inputs that are not listed are 0, or do not matter.
+#[derive(Clone, Debug, Serialize)]
+pub struct Counterexample {
+    check: String,
+    lane: u32,
+    inputs: Vec<Reading>,
+    source: Reading,
+    candidate: Reading,
+    trace: Vec<TraceLine>,
+    #[serde(skip)]
+    wave: BTreeMap<String, Vec<BigUint>>,
+}
+
+/// A named value: in one lane, or in all of them.
+#[derive(Clone, Debug, Serialize)]
+struct Reading {
+    name: String,
+    lane: Option<u32>,
+    #[serde(serialize_with = "hexadecimal")]
+    value: BigUint,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct TraceLine {
+    line: u32,
+    text: String,
+    writes: Vec<Reading>,
+}
+
+impl Counterexample {
+    /// `claim` must fail on `wave`.
+    pub(super) fn new(terms: &mut Terms, claim: &Claim, wave: &Wave) -> Self {
+        let mut batch = wave.batch(terms);
+        let failing = claim.checks.iter().find_map(|check| {
+            let failure = check.failure(terms);
+            Some((check, batch.evaluate(terms, failure).narrow().iter().position(|&fails| fails != 0)?))
+        });
+        let (check, lane) = failing.expect("the counterexample was replayed");
+        let mut reader = Reader { terms, batch, lane };
+        let inputs = claim.variables(terms, |role| role == Role::Input);
+        let name = |input: Term| terms.as_variable(input).map_or(String::new(), |variable| variable.name.clone());
+
+        let cone = terms.cone([check.when, check.source, check.candidate]);
+        let across_lanes = cone.iter().any(|&term| matches!(terms.node(term).op, Op::Ballot | Op::ReadLane));
+        let read_by_source: FxHashSet<Term> = terms.cone([check.source]).into_iter().collect();
+        let is_exec = |input: Term| Some(input) == wave::exec(terms);
+        let mut shown = Vec::new();
+        let relevant = inputs.iter().copied().filter(|input| cone.binary_search(input).is_ok());
+        for input in relevant.sorted_by_key(|&input| !is_exec(input)) {
+            let mut readings = vec![reader.read(&name(input), input)];
+            if across_lanes && !terms.is_uniform(input) {
+                readings = reader.read_all_lanes(&name(input), input);
+            }
+            if is_exec(input) || read_by_source.contains(&input) || readings.iter().any(|read| !read.value.is_zero()) {
+                shown.extend(readings);
+            }
+        }
+
+        let trace = claim.trace.iter().map(|step| TraceLine {
+            line: step.line,
+            text: step.text.split_whitespace().join(" "),
+            writes: step.writes.iter().map(|(register, value)| reader.read(register, *value)).collect(),
+        });
+        let lanes = |input| (0..terms.lanes() as usize).map(|lane| wave.get(input, lane)).collect();
+        Counterexample {
+            check: check.name.clone(),
+            lane: lane as u32,
+            inputs: shown,
+            trace: trace.collect(),
+            source: reader.read(&check.name, check.source),
+            candidate: reader.read(&check.name, check.candidate),
+            wave: inputs.iter().map(|&input| (name(input), lanes(input))).collect(),
+        }
+    }
+
+    /// The first lane where the check fails.
+    pub fn lane(&self) -> u32 {
+        self.lane
+    }
+
+    /// The value of an input that the claim mentions.
+    pub fn input(&self, name: &str, lane: u32) -> Option<BigUint> {
+        self.wave.get(name)?.get(lane as usize).cloned()
+    }
+}
+
+struct Reader<'a> {
+    terms: &'a Terms,
+    batch: Batch,
+    lane: usize,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, name: &str, term: Term) -> Reading {
+        let lane = (!self.terms.is_uniform(term)).then_some(self.lane as u32);
+        Reading { name: name.to_owned(), lane, value: self.batch.evaluate(self.terms, term).get(self.lane) }
+    }
+
+    /// One reading if all lanes agree, else those of the failing lane and the lanes that are not 0.
+    fn read_all_lanes(&mut self, name: &str, term: Term) -> Vec<Reading> {
+        let column = self.batch.evaluate(self.terms, term);
+        let reading = |lane, value| Reading { name: name.to_owned(), lane, value };
+        let values = (0..self.terms.lanes()).map(|lane| (lane, column.get(lane as usize)));
+        if values.clone().map(|(_, value)| value).all_equal() {
+            return vec![reading(None, column.get(0))];
+        }
+        let listed = values.filter(|(lane, value)| *lane as usize == self.lane || !value.is_zero());
+        listed.map(|(lane, value)| reading(Some(lane), value)).collect()
+    }
+}
+
+fn hexadecimal<S: Serializer>(value: &BigUint, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{value:#x}"))
+}
+
+impl fmt::Display for Reading {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.lane {
+            Some(lane) => write!(f, "{}[{lane}] = {:#x}", self.name, self.value),
+            None => write!(f, "{} = {:#x}", self.name, self.value),
+        }
+    }
+}
+
+impl fmt::Display for Counterexample {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "refuted: {} differs", self.check)?;
+        if self.source.lane.or(self.candidate.lane).is_some() {
+            write!(f, " in lane {}", self.lane)?;
+        }
+        for inputs in self.inputs.chunks(INPUTS_PER_LINE) {
+            write!(f, "\n  {}", inputs.iter().join("   "))?;
+        }
+        write!(f, "\n  source     {}\n  candidate  {}", self.source, self.candidate)?;
+        let width = self.trace.iter().map(|step| step.text.chars().count()).max().unwrap_or(0).min(80);
+        for TraceLine { line, text, writes } in &self.trace {
+            let row = format!("{line:5} | {text:width$}   {}", writes.iter().join("   "));
+            write!(f, "\n{}", row.trim_end())?;
+        }
+        Ok(())
+    }
+}
