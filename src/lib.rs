@@ -1,6 +1,7 @@
 //! An e-graph superoptimizer and prover for Boolean and carry code on GPUs.
 
 mod error;
+mod llvm;
 mod prove;
 mod source;
 mod target;

@@ -1,0 +1,152 @@
+//! Instructions and their operands.
+
+use std::ops::Range;
+
+use num_bigint::BigUint;
+
+use super::intrinsic::Intrinsic;
+use super::module::{Attributes, BlockId, Location, ValueId};
+use crate::target::Type;
+use crate::term::FloatOrder;
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    pub line: u32,
+    /// From the result's name to the last attachment.
+    pub span: Range<usize>,
+    /// Such as `add`, `load`, `call` or `#dbg_value`.
+    pub opcode: String,
+    /// The name of a directly called function.
+    pub callee: Option<String>,
+    pub result: Option<ValueId>,
+    pub operation: Operation,
+    pub flags: Flags,
+    /// In the order written, with types that suit the operation. Empty unless that is modelled.
+    pub operands: Vec<Operand>,
+    /// What a call says about its result, and then about each argument.
+    pub attributes: Vec<Attributes>,
+    /// Every value that is mentioned, whatever the operation.
+    pub uses: Vec<ValueId>,
+    /// Every block that is mentioned, in order: a terminator's successors, or a phi's sources.
+    pub blocks: Vec<BlockId>,
+    /// From the `!dbg` attachment.
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    Binary(Binary),
+    Compare(Predicate),
+    FloatCompare(FloatOrder),
+    FloatNegate,
+    /// `trunc`, `zext`, `ptrtoint` and `inttoptr`.
+    Resize,
+    SignExtend,
+    Bitcast,
+    Select,
+    Freeze,
+    /// The field that covers these of the aggregate's scalars.
+    ExtractValue(Range<usize>),
+    InsertValue(Range<usize>),
+    ExtractElement,
+    InsertElement,
+    Shuffle,
+    Intrinsic(Intrinsic),
+    Phi,
+    Branch,
+    /// The operands are the value and each case; the first block is the default.
+    Switch,
+    Return,
+    Unreachable,
+    /// Debug information and other markers that change no value.
+    Ignored,
+    /// With the reason.
+    Unmodelled(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div(Signedness),
+    Rem(Signedness),
+    Shl,
+    Shr(Signedness),
+    And,
+    Or,
+    Xor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signedness {
+    Unsigned,
+    Signed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Predicate {
+    Equal,
+    NotEqual,
+    Less(Signedness),
+    AtMost(Signedness),
+    Greater(Signedness),
+    AtLeast(Signedness),
+}
+
+/// The flags that change an instruction's meaning, under LLVM's names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Flags {
+    pub nuw: bool,
+    pub nsw: bool,
+    pub exact: bool,
+    pub disjoint: bool,
+    pub nneg: bool,
+    pub samesign: bool,
+    pub nnan: bool,
+    pub ninf: bool,
+    pub nsz: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Operand {
+    pub ty: Type,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Content {
+    Value(ValueId),
+    /// A literal for each scalar, or one for all of them.
+    Constant(Vec<Literal>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Literal {
+    Bits(BigUint),
+    Undef,
+    Poison,
+}
+
+impl Instruction {
+    /// Whether the result depends on other lanes, and so on which lanes are active.
+    pub fn is_wave_operation(&self) -> bool {
+        matches!(self.operation, Operation::Intrinsic(Intrinsic::Wave(_)))
+    }
+}
+
+/// A vector's element, or else the type itself.
+pub fn element(ty: &Type) -> &Type {
+    match ty {
+        Type::Vector(_, element) => element,
+        _ => ty,
+    }
+}
+
+/// `ty` with its element replaced.
+pub fn with_element(ty: &Type, element: Type) -> Type {
+    match ty {
+        Type::Vector(count, _) => Type::Vector(*count, Box::new(element)),
+        _ => element,
+    }
+}

@@ -1,0 +1,88 @@
+//! Cheap upper bounds, which show most flags that compilers infer to make no poison.
+
+use num_bigint::BigUint;
+use rustc_hash::FxHashMap;
+
+use crate::term::{Op, Term, Terms, ones};
+
+/// How far to look beyond the terms whose bounds are known.
+const MAX_DEPTH: u32 = 24;
+
+#[derive(Clone, Debug)]
+pub struct Bound {
+    /// The largest unsigned value.
+    pub max: BigUint,
+    /// The bits that can be set.
+    pub mask: BigUint,
+}
+
+impl Bound {
+    fn up_to(max: BigUint) -> Self {
+        Bound { mask: ones(max.bits() as u32), max }
+    }
+
+    fn within(mask: BigUint) -> Self {
+        Bound { max: mask.clone(), mask }
+    }
+}
+
+#[derive(Default)]
+pub struct Bounds(FxHashMap<Term, Bound>);
+
+impl Bounds {
+    pub fn of(&mut self, terms: &Terms, term: Term) -> Bound {
+        self.find(terms, term, MAX_DEPTH)
+    }
+
+    /// How many bits hold the value as a signed number.
+    pub fn signed_bits(&mut self, terms: &Terms, term: Term) -> u32 {
+        let node = terms.node(term);
+        let extended = match &node.op {
+            Op::Sext => terms.width(node.args[0]),
+            Op::Const(value) => (value ^ ones(node.width)).bits() as u32 + 1,
+            _ => node.width,
+        };
+        extended.min(self.of(terms, term).max.bits() as u32 + 1).min(node.width)
+    }
+
+    fn find(&mut self, terms: &Terms, term: Term, depth: u32) -> Bound {
+        if let Some(known) = self.0.get(&term) {
+            return known.clone();
+        }
+        let all = ones(terms.width(term));
+        let derived = depth.checked_sub(1).and_then(|depth| self.derive(terms, term, depth));
+        let bound = derived.filter(|bound| bound.mask <= all).unwrap_or_else(|| Bound::within(all));
+        self.0.insert(term, bound.clone());
+        bound
+    }
+
+    /// A bound that holds provided that it fits the term's width.
+    fn derive(&mut self, terms: &Terms, term: Term, depth: u32) -> Option<Bound> {
+        let node = terms.node(term);
+        let mut arg = |index: usize| self.find(terms, node.args[index], depth);
+        let count = || terms.as_u64(node.args[1]).filter(|&count| count < node.width.into());
+        Some(match &node.op {
+            Op::Const(value) => Bound::within(value.clone()),
+            Op::And => Bound::within(arg(0).mask & arg(1).mask),
+            Op::Or | Op::Xor => Bound::within(arg(0).mask | arg(1).mask),
+            Op::Add => Bound::up_to(arg(0).max + arg(1).max),
+            Op::Mul => Bound::up_to(arg(0).max * arg(1).max),
+            Op::Shl => Bound::within((arg(0).mask << count()?) & ones(node.width)),
+            Op::Lshr => match count() {
+                Some(count) => Bound { max: arg(0).max >> count, mask: arg(0).mask >> count },
+                None => Bound::up_to(arg(0).max),
+            },
+            Op::Ite => Bound { max: arg(1).max.max(arg(2).max), mask: arg(1).mask | arg(2).mask },
+            Op::Extract(low) => {
+                let mask = (arg(0).mask >> low) & ones(node.width);
+                Bound { max: (arg(0).max >> low).min(mask.clone()), mask }
+            }
+            Op::Concat => {
+                let (high, low, shift) = (arg(0), arg(1), terms.width(node.args[1]));
+                Bound { max: high.max << shift | low.max, mask: high.mask << shift | low.mask }
+            }
+            Op::Popcount | Op::Clz | Op::Ctz => Bound::up_to(node.width.into()),
+            _ => return None,
+        })
+    }
+}

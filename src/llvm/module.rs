@@ -1,0 +1,165 @@
+//! A parsed module: its functions, their blocks and their values.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use num_bigint::BigUint;
+
+use super::Instruction;
+use crate::error::LineError;
+use crate::target::{Convention, Extension, Machine, Parameter, Signature, Target, Type};
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// What all spans index.
+    pub text: String,
+    pub triple: Option<String>,
+    /// The definitions, in order.
+    pub functions: Vec<Function>,
+}
+
+/// An index into `Function::values`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ValueId(pub usize);
+
+/// An index into `Function::blocks`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// Without the `@`, quotes or escapes.
+    pub name: String,
+    pub line: u32,
+    /// From `define` to the closing brace.
+    pub span: Range<usize>,
+    /// As spelled, such as `amdgpu_kernel`.
+    pub convention: Option<String>,
+    /// Parameter `n` is `ValueId(n)`.
+    pub parameters: Vec<Attributes>,
+    pub result: Attributes,
+    /// `None` if the type is not modelled.
+    pub result_type: Option<Type>,
+    pub variadic: bool,
+    /// String attributes such as `target-cpu`, those of attribute groups included.
+    pub properties: Vec<(String, String)>,
+    /// The parameters, then the instructions' results.
+    pub values: Vec<Value>,
+    /// The entry block comes first, and each block ends with a terminator.
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Value {
+    /// As spelled in operands, with the `%`.
+    pub name: String,
+    /// Known if the type is modelled, and the definition or a modelled use states it.
+    pub ty: Option<Type>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub instructions: Vec<Instruction>,
+}
+
+/// What is said about a parameter, an argument or a result.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Attributes {
+    pub inreg: bool,
+    pub extension: Extension,
+    /// Poison here is undefined behaviour.
+    pub noundef: bool,
+    /// The value is poison outside each of these half-open ranges, which may wrap.
+    pub ranges: Vec<(BigUint, BigUint)>,
+    /// The value is poison in these float classes.
+    pub excluded_classes: u16,
+    /// The value is poison unless this many low bits are zero.
+    pub aligned_bits: u32,
+    /// Promises that have no meaning here, such as `returned`.
+    pub unmodelled: Vec<String>,
+    /// The attribute, such as `byval`, that passes the value through memory.
+    pub in_memory: Option<String>,
+}
+
+/// A place in the program that the IR was compiled from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Location {
+    pub file: Arc<str>,
+    pub line: u32,
+}
+
+/// How float compares read denormals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Denormals {
+    Kept,
+    Flushed,
+    /// Decided at run time.
+    Dynamic,
+}
+
+impl Module {
+    /// Refuses a module that was compiled for the other vendor's GPUs.
+    pub fn check_target(&self, target: Target) -> Result<(), LineError> {
+        let triple = self.triple.as_deref().unwrap_or_default();
+        let example = match target.0 {
+            Machine::Ptx(_) if triple.starts_with("amdgcn") => "gfx1100",
+            Machine::Gcn(_) if triple.starts_with("nvptx") => "sm_90",
+            _ => return Ok(()),
+        };
+        let chip = self.functions.iter().find_map(|function| function.property("target-cpu")).unwrap_or(example);
+        Err(LineError::new(0, format!("this IR is for {triple}; pass --target {chip}, or compile it for {target}")))
+    }
+}
+
+impl Function {
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.properties.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.blocks.iter().flat_map(|block| &block.instructions)
+    }
+
+    /// The mode for floats of this width.
+    pub fn denormals(&self, width: u32) -> Denormals {
+        let single = self.property("denormal-fp-math-f32").filter(|_| width == 32);
+        // The attribute is "output,input", or one mode for both.
+        match single.or(self.property("denormal-fp-math")).and_then(|modes| modes.rsplit(',').next()) {
+            None | Some("ieee" | "") => Denormals::Kept,
+            Some("preserve-sign" | "positive-zero") => Denormals::Flushed,
+            Some(_) => Denormals::Dynamic,
+        }
+    }
+
+    /// The parameters and the result, if all have modelled types.
+    pub fn interface(&self) -> Result<(Vec<Parameter>, Parameter), LineError> {
+        let describe = |what: &str, ty: &Option<Type>, attributes: &Attributes| match (ty, &attributes.in_memory) {
+            (_, Some(attribute)) => Err(format!("{what} goes through memory (`{attribute}`)")),
+            (None, _) => Err(format!("the type of {what} is not modelled, or is over a limit")),
+            (Some(ty), _) => {
+                Ok(Parameter { ty: ty.clone(), uniform: attributes.inreg, extension: attributes.extension })
+            }
+        };
+        let parameters = self.values.iter().zip(&self.parameters);
+        let parameters = parameters.map(|(value, attributes)| describe(&value.name, &value.ty, attributes));
+        let both =
+            || Ok((parameters.collect::<Result<_, _>>()?, describe("the result", &self.result_type, &self.result)?));
+        both().map_err(|cause: String| LineError::new(self.line, cause))
+    }
+
+    /// The interface, if llc's way of calling the function is modelled too.
+    pub fn signature(&self) -> Result<Signature, LineError> {
+        let refuse = |cause: String| Err(LineError::new(self.line, cause));
+        let convention = match self.convention.as_deref() {
+            _ if self.variadic => return refuse("variable arguments go through memory".into()),
+            None | Some("ccc" | "fastcc" | "ptx_device") => Convention::Default,
+            Some("amdgpu_gfx") => Convention::Graphics,
+            Some("amdgpu_ps") => Convention::PixelShader,
+            Some(other) => return refuse(format!("the calling convention `{other}` is not modelled")),
+        };
+        let (parameters, result) = self.interface()?;
+        let names = self.properties.iter().map(|(name, _)| name);
+        let unused_implicit_inputs = names.filter(|name| name.starts_with("amdgpu-no-")).cloned().collect();
+        Ok(Signature { name: self.name.clone(), convention, parameters, result, unused_implicit_inputs })
+    }
+}

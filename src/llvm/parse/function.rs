@@ -1,0 +1,254 @@
+//! Function definitions: the header, the names of values and blocks, and the body.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::Context;
+use super::attributes::{attributes, properties};
+use super::cursor::{Cursor, Fault, Parsed};
+use super::lexer::{Kind, Statements, Token};
+use super::operation::{OperationReader, opcode};
+use crate::error::LineError;
+use crate::llvm::instruction::{Content, Flags, Instruction, Operation};
+use crate::llvm::module::{Block, BlockId, Function, Value, ValueId};
+use crate::target::Type;
+
+const TERMINATORS: [&str; 11] = [
+    "ret",
+    "br",
+    "switch",
+    "unreachable",
+    "indirectbr",
+    "invoke",
+    "callbr",
+    "resume",
+    "catchswitch",
+    "catchret",
+    "cleanupret",
+];
+
+#[derive(Clone, Copy)]
+pub enum Named {
+    Value(ValueId),
+    Block(BlockId),
+}
+
+/// A function's local names. Values and blocks share them, and those without one are numbered.
+#[derive(Default)]
+pub struct Names<'a> {
+    known: FxHashMap<Cow<'a, str>, Named>,
+    next_number: u64,
+}
+
+impl<'a> Names<'a> {
+    pub fn get(&self, token: &Token) -> Option<Named> {
+        self.known.get(&*key(token)).copied()
+    }
+
+    /// Returns the name as operands spell it.
+    fn define(&mut self, token: Option<Token<'a>>, named: Named, line: u32) -> Result<String, LineError> {
+        let name = token.map_or_else(|| self.next_number.to_string().into(), |token| key(&token));
+        let spelling = token.map_or_else(|| format!("%{name}"), |token| token.text.to_owned());
+        if let Ok(number) = name.parse::<u32>() {
+            self.next_number = u64::from(number) + 1;
+        }
+        match self.known.insert(name, named) {
+            None => Ok(spelling),
+            Some(_) => Err(LineError::new(line, format!("{} is defined twice", spelling.trim_end_matches(':')))),
+        }
+    }
+}
+
+/// `%"x"` is `%x`, but `%"1"` is not `%1`.
+fn key<'a>(token: &Token<'a>) -> Cow<'a, str> {
+    let name = token.name();
+    if token.text.contains('"') && name.parse::<u64>().is_ok() { format!("\"{name}\"").into() } else { name }
+}
+
+/// Hands each statement of a body to `visit`, and returns where the body ends.
+pub fn read_body<'a>(
+    define: &Token,
+    statements: &mut Statements<'a>,
+    mut visit: impl FnMut(Vec<Token<'a>>),
+) -> Result<usize, LineError> {
+    loop {
+        let statement = statements.read()?;
+        match Cursor(&statement).peek() {
+            "" | "define" => return Err(LineError::new(define.line, "the function has no body that ends with `}`")),
+            "}" => return Ok(statement[0].end()),
+            "uselistorder" => {}
+            _ => visit(statement),
+        }
+    }
+}
+
+pub fn read<'a>(header: &[Token<'a>], mut body: Statements<'a>, context: &Context) -> Result<Function, LineError> {
+    let mut statements = Vec::new();
+    let end = read_body(&header[0], &mut body, |statement| statements.push(statement))?;
+    let mut names = Names::default();
+    let mut function = read_header(header, end, context, &mut names)?;
+    let blocks = name_body(&statements, &mut function, &mut names)?;
+    for block in blocks {
+        let read = |(tokens, result)| read_instruction(tokens, result, &mut function, &names, context);
+        let instructions = block.into_iter().map(read).collect::<Result<_, _>>()?;
+        function.blocks.push(Block { instructions });
+    }
+    Ok(function)
+}
+
+fn at_line<T>(line: u32, parsed: Parsed<T>) -> Result<T, LineError> {
+    parsed.map_err(|(Fault::Malformed(cause) | Fault::Unmodelled(cause))| LineError::new(line, cause))
+}
+
+fn if_modelled(line: u32, ty: Parsed<Type>) -> Result<Option<Type>, LineError> {
+    if matches!(ty, Err(Fault::Unmodelled(_))) { Ok(None) } else { at_line(line, ty).map(Some) }
+}
+
+fn read_header<'a>(
+    header: &'a [Token<'a>],
+    end: usize,
+    context: &Context,
+    names: &mut Names<'a>,
+) -> Result<Function, LineError> {
+    let (line, types) = (header[0].line, &context.types);
+    let mut cursor = Cursor(&header[1..]);
+    let mut before_name = cursor.until(|token| token.kind == Kind::Global);
+    let (Some(name), Some(parameters)) = (cursor.advance(), cursor.group("(")) else {
+        return Err(LineError::new(line, "expected the function's @name and its parameters"));
+    };
+    let groups = cursor.0.iter().filter_map(|token| context.attribute_groups.get(token.text));
+    let mut function = Function {
+        name: name.name().trim_start_matches('\u{1}').to_owned(),
+        line,
+        span: header[0].start..end,
+        convention: before_name.0.iter().find(|token| is_convention(token)).map(|token| token.text.to_owned()),
+        result: at_line(line, attributes(&mut before_name, types))?,
+        result_type: if_modelled(line, types.read(&mut before_name))?,
+        parameters: Vec::new(),
+        variadic: parameters.items().any(|item| item.peek() == "..."),
+        properties: properties(cursor).into_iter().chain(groups.flatten().cloned()).collect(),
+        values: Vec::new(),
+        blocks: Vec::new(),
+    };
+    for mut parameter in parameters.items().filter(|item| item.peek() != "...") {
+        let ty = if_modelled(line, types.read(&mut parameter))?;
+        function.parameters.push(at_line(line, attributes(&mut parameter, types))?);
+        let name = names.define(parameter.take(Kind::Local), Named::Value(ValueId(function.values.len())), line)?;
+        if !parameter.is_done() {
+            return at_line(line, parameter.expected("`,` between parameters"));
+        }
+        function.values.push(Value { name, ty });
+    }
+    Ok(function)
+}
+
+fn is_convention(token: &Token) -> bool {
+    let families = ["cc", "amdgpu_", "ptx_", "spir_"];
+    token.kind == Kind::Word
+        && (token.text.ends_with("cc") || families.iter().any(|start| token.text.starts_with(start)))
+}
+
+/// An instruction's tokens and its result.
+type Statement<'a> = (&'a [Token<'a>], Option<ValueId>);
+
+/// Sorts statements into blocks and defines all names, as a use may come before its definition.
+fn name_body<'a>(
+    statements: &'a [Vec<Token<'a>>],
+    function: &mut Function,
+    names: &mut Names<'a>,
+) -> Result<Vec<Vec<Statement<'a>>>, LineError> {
+    let unterminated = |line| Err(LineError::new(line, "the block ends without a terminator such as `ret`"));
+    let (mut blocks, mut open) = (Vec::new(), None);
+    for tokens in statements {
+        let first = tokens[0];
+        let label = Some(first).filter(|token| token.kind == Kind::Label);
+        if open.is_none() {
+            names.define(label, Named::Block(BlockId(blocks.len())), first.line)?;
+        } else if label.is_some() {
+            return unterminated(first.line);
+        }
+        let block = open.get_or_insert_with(Vec::new);
+        if label.is_some() {
+            continue;
+        }
+        let (name, word, rest) = opcode(tokens);
+        let result = (name.is_some() || gives_value(word, rest)).then_some(ValueId(function.values.len()));
+        if let Some(id) = result {
+            function.values.push(Value { name: names.define(name, Named::Value(id), first.line)?, ty: None });
+        }
+        block.push((&tokens[..], result));
+        if TERMINATORS.contains(&word) {
+            blocks.extend(open.take());
+        }
+    }
+    if open.is_some() || blocks.is_empty() {
+        return unterminated(statements.last().map_or(function.line, |tokens| tokens[0].line));
+    }
+    Ok(blocks)
+}
+
+fn gives_value(opcode: &str, mut rest: Cursor) -> bool {
+    match opcode {
+        "call" | "invoke" | "callbr" => {
+            rest.until(super::types::starts_type);
+            !rest.eat("void")
+        }
+        _ => !(TERMINATORS.contains(&opcode) || matches!(opcode, "store" | "fence") || opcode.starts_with('#')),
+    }
+}
+
+fn read_instruction(
+    tokens: &[Token],
+    result: Option<ValueId>,
+    function: &mut Function,
+    names: &Names,
+    context: &Context,
+) -> Result<Instruction, LineError> {
+    let (_, word, rest) = opcode(tokens);
+    let line = tokens[0].line;
+    let mut instruction = Instruction {
+        line,
+        span: tokens[0].start..tokens[tokens.len() - 1].end(),
+        opcode: word.to_owned(),
+        callee: None,
+        result,
+        operation: Operation::Ignored,
+        flags: Flags::default(),
+        operands: Vec::new(),
+        attributes: Vec::new(),
+        uses: Vec::new(),
+        blocks: Vec::new(),
+        location: context.metadata.location(rest),
+    };
+    for token in rest.0.iter().filter(|token| token.kind == Kind::Local) {
+        match names.get(token) {
+            Some(Named::Value(id)) => instruction.uses.push(id),
+            Some(Named::Block(id)) => instruction.blocks.push(id),
+            None => {}
+        }
+    }
+    let reader = OperationReader::new(rest, &mut instruction, names, context);
+    let ty = at_line(line, reader.read(word))?;
+    at_line(line, note_types(&instruction, ty, function))?;
+    Ok(instruction)
+}
+
+/// Records the types that an instruction states, which must agree with all other statements.
+fn note_types(instruction: &Instruction, result_type: Option<Type>, function: &mut Function) -> Parsed<()> {
+    let operands = instruction.operands.iter().filter_map(|operand| match operand.content {
+        Content::Value(id) => Some((id, operand.ty.clone())),
+        Content::Constant(_) => None,
+    });
+    for (id, ty) in operands.chain(instruction.result.zip(result_type)) {
+        let value = &mut function.values[id.0];
+        if *value.ty.get_or_insert_with(|| ty.clone()) != ty {
+            return Err(Fault::Malformed(format!("{} has another type elsewhere", value.name)));
+        }
+    }
+    let returned = instruction.operands.first().map_or(&Type::Void, |operand| &operand.ty);
+    if instruction.operation == Operation::Return && function.result_type.as_ref().is_some_and(|ty| ty != returned) {
+        return Err(Fault::Malformed("`ret` does not give the function's result type".into()));
+    }
+    Ok(())
+}

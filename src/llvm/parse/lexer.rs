@@ -1,0 +1,177 @@
+//! Tokens, and their grouping into statements.
+
+use std::borrow::Cow;
+
+use logos::Logos;
+
+use crate::error::LineError;
+
+/// How deep brackets, and types named within types, may nest.
+pub const MAX_NESTING: usize = 256;
+/// A global's initializer may be longer, as it is not read.
+const MAX_STATEMENT_TOKENS: usize = 1 << 20;
+
+#[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
+#[logos(skip r"[ \t\r\n\f]+")]
+#[logos(skip(r";[^\n]*", allow_greedy = true))]
+#[logos(subpattern name = r#"[-a-zA-Z$._0-9]+|"[^"]*""#)]
+pub enum Kind {
+    #[regex("%(?&name)")]
+    Local,
+    #[regex("@(?&name)")]
+    Global,
+    /// A block's label, or the name of a metadata field.
+    #[regex("(?&name):")]
+    Label,
+    #[regex("[a-zA-Z_][a-zA-Z_.0-9]*")]
+    Word,
+    #[regex("-?[0-9]+")]
+    Integer,
+    #[regex(r"[-+]?[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?|0x[KLMHR]?[0-9a-fA-F]+")]
+    Float,
+    #[regex(r#""[^"]*""#)]
+    String,
+    #[regex(r"![-a-zA-Z$._0-9\\]*")]
+    Metadata,
+    /// An attribute group, or a debug record.
+    #[regex("#[a-z_0-9]+")]
+    Hash,
+    /// A comdat, or an entry of a link-time summary.
+    #[regex(r"\$(?&name)|\^[0-9]+")]
+    Linkage,
+    #[regex(r"[(\[{<]")]
+    Open,
+    #[regex(r"[)\]}>]")]
+    Close,
+    #[regex(r"[=,*|:]|\.\.\.")]
+    Punctuation,
+    #[token("/*", |lexer| lexer.remainder().find("*/").map(|length| lexer.bump(length + 2)))]
+    Comment,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    pub line: u32,
+    pub start: usize,
+}
+
+impl<'a> Token<'a> {
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    /// A name or string without its sigil, colon, quotes and escapes.
+    pub fn name(&self) -> Cow<'a, str> {
+        let bare = match self.kind {
+            Kind::Local | Kind::Global => &self.text[1..],
+            Kind::Label => &self.text[..self.text.len() - 1],
+            _ => self.text,
+        };
+        let bare = bare.trim_matches('"');
+        if bare.contains('\\') { Cow::Owned(unescape(bare)) } else { Cow::Borrowed(bare) }
+    }
+}
+
+fn unescape(mut text: &str) -> String {
+    let mut bytes = Vec::new();
+    while let Some((before, after)) = text.split_once('\\') {
+        bytes.extend(before.bytes());
+        let byte = after.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        bytes.push(byte.unwrap_or(b'\\'));
+        text = if byte.is_some() { &after[2..] } else { after.strip_prefix('\\').unwrap_or(after) };
+    }
+    bytes.extend(text.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Cuts text into statements: top-level items, function headers, labels, instructions, and the
+/// brace that ends a function. This needs no grammar, so unknown syntax stays in its statement.
+#[derive(Clone)]
+pub struct Statements<'a> {
+    lexer: logos::Lexer<'a, Kind>,
+    ahead: Option<Token<'a>>,
+    line: u32,
+    /// The offset up to which lines have been counted.
+    counted: usize,
+}
+
+impl<'a> Statements<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Statements { lexer: Kind::lexer(text), ahead: None, line: 1, counted: 0 }
+    }
+
+    /// The next statement, which is empty at the end of the text. A header loses its opening brace.
+    pub fn read(&mut self) -> Result<Vec<Token<'a>>, LineError> {
+        let mut tokens: Vec<Token> = Vec::new();
+        let mut open: Vec<Token> = Vec::new();
+        let mut named = false;
+        while let Some(token) = self.token()? {
+            let first = *tokens.first().unwrap_or(&token);
+            if let ([], [.., last]) = (&open[..], &tokens[..]) {
+                if first.text == "define" && named && token.text == "{" {
+                    return Ok(tokens);
+                }
+                if first.text != "define" && starts_statement(last, &token) {
+                    self.ahead = Some(token);
+                    return Ok(tokens);
+                }
+            }
+            if tokens.is_empty() && (token.kind == Kind::Label || token.text == "}") {
+                return Ok(vec![token]);
+            }
+            named |= token.kind == Kind::Global;
+            track_brackets(&mut open, token)?;
+            if tokens.len() == MAX_STATEMENT_TOKENS && first.kind != Kind::Global {
+                return Err(LineError::new(first.line, "the statement is over the limit of 2^20 tokens"));
+            }
+            tokens.truncate(MAX_STATEMENT_TOKENS - 1);
+            tokens.push(token);
+        }
+        match open.last() {
+            Some(bracket) => Err(LineError::new(bracket.line, format!("`{}` is never closed", bracket.text))),
+            None => Ok(tokens),
+        }
+    }
+
+    fn token(&mut self) -> Result<Option<Token<'a>>, LineError> {
+        if let Some(token) = self.ahead.take() {
+            return Ok(Some(token));
+        }
+        let Some(kind) = self.lexer.find(|kind| *kind != Ok(Kind::Comment)) else { return Ok(None) };
+        let (source, start) = (self.lexer.source(), self.lexer.span().start);
+        self.line += source[self.counted..start].bytes().filter(|&byte| byte == b'\n').count() as u32;
+        self.counted = start;
+        match (kind, source[start..].chars().next().unwrap_or_default()) {
+            (Ok(kind), _) => Ok(Some(Token { kind, text: self.lexer.slice(), line: self.line, start })),
+            (_, '"') => Err(LineError::new(self.line, "the string is never closed")),
+            (_, other) => Err(LineError::new(self.line, format!("{other:?} cannot stand here in LLVM IR"))),
+        }
+    }
+}
+
+/// Whether `next` begins a statement, when no bracket is open.
+fn starts_statement(last: &Token, next: &Token) -> bool {
+    let continues = matches!(last.text, "," | "=")
+        || matches!(next.text, "," | "=" | "[" | "(" | "to" | "unwind" | "cleanup" | "catch" | "filter");
+    matches!(next.text, "}" | "ret" | "br" | "define") || next.line > last.line && !continues
+}
+
+fn track_brackets<'a>(open: &mut Vec<Token<'a>>, token: Token<'a>) -> Result<(), LineError> {
+    let fail = |line, cause: String| Err(LineError::new(line, cause));
+    match token.kind {
+        Kind::Open if open.len() == MAX_NESTING => {
+            return fail(token.line, format!("brackets nest deeper than the limit of {MAX_NESTING}"));
+        }
+        Kind::Open => open.push(token),
+        Kind::Close => match open.pop() {
+            Some(bracket)
+                if matches!((bracket.text, token.text), ("(", ")") | ("[", "]") | ("{", "}") | ("<", ">")) => {}
+            Some(bracket) => return fail(bracket.line, format!("`{}` is closed by `{}`", bracket.text, token.text)),
+            None => return fail(token.line, format!("`{}` closes nothing", token.text)),
+        },
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! A tolerant reader for the IR of LLVM 7 to 22. It reads what has a meaning here in full; of
+//! everything else it keeps the place, the result and the values used.
+
+mod attributes;
+mod constant;
+mod cursor;
+mod function;
+mod lexer;
+mod metadata;
+mod operation;
+mod types;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Module;
+use crate::error::LineError;
+use cursor::Cursor;
+use lexer::{Kind, Statements, Token};
+use metadata::Metadata;
+use types::Types;
+
+/// What functions refer to, wherever in the module it stands.
+#[derive(Default)]
+struct Context<'a> {
+    types: Types<'a>,
+    metadata: Metadata<'a>,
+    attribute_groups: FxHashMap<&'a str, Vec<(String, String)>>,
+}
+
+impl Module {
+    pub fn parse(text: &str) -> Result<Module, LineError> {
+        let mut context = Context::default();
+        let mut definitions = Vec::new();
+        let mut statements = Statements::new(text);
+        loop {
+            let statement = statements.read()?;
+            match statement.first() {
+                None => break,
+                Some(first) if first.text == "define" => {
+                    let body = statements.clone();
+                    function::read_body(first, &mut statements, drop)?;
+                    definitions.push((statement, body));
+                }
+                Some(_) => context.note(&statement)?,
+            }
+        }
+        let functions = definitions.into_iter().map(|(header, body)| function::read(&header, body, &context));
+        let functions = functions.collect::<Result<Vec<_>, _>>()?;
+        let mut names = FxHashSet::default();
+        if let Some(again) = functions.iter().find(|function| !names.insert(&function.name)) {
+            return Err(LineError::new(again.line, format!("@{} is defined twice", again.name)));
+        }
+        Ok(Module { text: text.to_owned(), triple: context.types.triple, functions })
+    }
+}
+
+impl<'a> Context<'a> {
+    fn note(&mut self, statement: &[Token<'a>]) -> Result<(), LineError> {
+        let first = statement[0];
+        let word = |index: usize| statement.get(index).map_or("", |token| token.text);
+        let string = || statement.get(3).map(|token| token.name().into_owned());
+        match (first.kind, first.text, word(1)) {
+            (_, "target", "triple") => self.types.triple = string(),
+            (_, "target", "datalayout") => self.types.data_layout = string().unwrap_or_default(),
+            (_, "attributes", group) => {
+                self.attribute_groups.insert(group, attributes::properties(Cursor(statement)));
+            }
+            (Kind::Local, _, "=") if word(2) == "type" => {
+                self.types.definitions.insert(first.name(), statement[3..].to_vec());
+            }
+            (Kind::Metadata, _, "=") => _ = self.metadata.define(statement),
+            (Kind::Global | Kind::Linkage, _, "=") => {}
+            (_, "declare" | "source_filename" | "module" | "deplibs" | "uselistorder" | "uselistorder_bb", _) => {}
+            (_, found, _) => {
+                let cause = format!("expected LLVM IR such as `define` or `declare`, found `{found:.60}`");
+                return Err(LineError::new(first.line, cause));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,386 @@
+//! What follows an opcode. Types are checked here, so that giving a meaning cannot fail on them.
+
+use super::Context;
+use super::attributes::{attributes, flags, range};
+use super::constant::constant;
+use super::cursor::{Cursor, Fault, Parsed, unmodelled};
+use super::function::{Named, Names};
+use super::lexer::{Kind, Token};
+use crate::llvm::instruction::Signedness::{Signed, Unsigned};
+use crate::llvm::instruction::{Binary, Content, Instruction, Operand, Operation, Predicate, element, with_element};
+use crate::llvm::intrinsic::{Intrinsic, is_marker};
+use crate::target::Type;
+use crate::term::FloatOrder;
+
+/// In the order of their numbers.
+const FLOAT_PREDICATES: [&str; 16] =
+    ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"];
+
+/// Splits an instruction into its result's name, its opcode and the rest.
+pub fn opcode<'a>(tokens: &'a [Token<'a>]) -> (Option<Token<'a>>, &'a str, Cursor<'a>) {
+    let (name, mut cursor) = match tokens {
+        [name, equals, rest @ ..] if name.kind == Kind::Local && equals.text == "=" => (Some(*name), Cursor(rest)),
+        _ => (None, Cursor(tokens)),
+    };
+    while cursor.eat("tail") || cursor.eat("musttail") || cursor.eat("notail") {}
+    (name, cursor.advance().map_or("", |token| token.text), cursor)
+}
+
+fn binary(opcode: &str) -> Option<Binary> {
+    Some(match opcode {
+        "add" => Binary::Add,
+        "sub" => Binary::Sub,
+        "mul" => Binary::Mul,
+        "udiv" => Binary::Div(Unsigned),
+        "sdiv" => Binary::Div(Signed),
+        "urem" => Binary::Rem(Unsigned),
+        "srem" => Binary::Rem(Signed),
+        "shl" => Binary::Shl,
+        "lshr" => Binary::Shr(Unsigned),
+        "ashr" => Binary::Shr(Signed),
+        "and" => Binary::And,
+        "or" => Binary::Or,
+        "xor" => Binary::Xor,
+        _ => return None,
+    })
+}
+
+fn predicate(word: &str) -> Option<Predicate> {
+    let signedness = if word.starts_with('s') { Signed } else { Unsigned };
+    Some(match word {
+        "eq" => Predicate::Equal,
+        "ne" => Predicate::NotEqual,
+        "ult" | "slt" => Predicate::Less(signedness),
+        "ule" | "sle" => Predicate::AtMost(signedness),
+        "ugt" | "sgt" => Predicate::Greater(signedness),
+        "uge" | "sge" => Predicate::AtLeast(signedness),
+        _ => return None,
+    })
+}
+
+fn is_integer(ty: &Type) -> bool {
+    matches!(element(ty), Type::Int(_))
+}
+
+fn is_float(ty: &Type) -> bool {
+    matches!(element(ty), Type::Float(_))
+}
+
+fn is_pointer(ty: &Type) -> bool {
+    matches!(element(ty), Type::Pointer { .. })
+}
+
+pub struct OperationReader<'a> {
+    cursor: Cursor<'a>,
+    attachments: Cursor<'a>,
+    instruction: &'a mut Instruction,
+    result_type: Option<Type>,
+    names: &'a Names<'a>,
+    context: &'a Context<'a>,
+}
+
+impl<'a> OperationReader<'a> {
+    pub fn new(mut rest: Cursor<'a>, instruction: &'a mut Instruction, names: &'a Names, context: &'a Context) -> Self {
+        let Cursor(tokens) = rest.until(|token| token.kind == Kind::Metadata);
+        let cursor = Cursor(if rest.is_done() { tokens } else { &tokens[..tokens.len().saturating_sub(1)] });
+        OperationReader { cursor, attachments: rest, instruction, result_type: None, names, context }
+    }
+
+    /// Completes the instruction, and returns its result's type if that is known.
+    pub fn read(mut self, opcode: &str) -> Parsed<Option<Type>> {
+        self.instruction.flags = flags(&mut self.cursor);
+        self.instruction.operation = match self.operation(opcode) {
+            Ok(operation) if self.cursor.is_done() || operation == Operation::Ignored => operation,
+            Ok(_) => return self.cursor.expected("the end of the instruction"),
+            Err(Fault::Unmodelled(reason)) => {
+                self.instruction.operands.clear();
+                Operation::Unmodelled(reason)
+            }
+            Err(malformed) => return Err(malformed),
+        };
+        Ok(self.result_type)
+    }
+
+    fn operation(&mut self, opcode: &str) -> Parsed<Operation> {
+        if let Some(binary) = binary(opcode) {
+            let ty = self.pair()?;
+            return self.gives(is_integer(&ty), ty, Operation::Binary(binary));
+        }
+        match opcode {
+            "icmp" | "fcmp" => self.compare(opcode),
+            "trunc" | "zext" | "sext" | "bitcast" | "ptrtoint" | "inttoptr" => self.cast(opcode),
+            "fneg" => self.operand().and_then(|ty| self.gives(is_float(&ty), ty, Operation::FloatNegate)),
+            "freeze" => self.operand().and_then(|ty| self.gives(true, ty, Operation::Freeze)),
+            "select" => {
+                let [condition, ty, other] = self.operands()?;
+                let fits = condition == Type::Int(1) || condition == with_element(&ty, Type::Int(1));
+                self.gives(fits && ty == other, ty, Operation::Select)
+            }
+            "extractvalue" | "insertvalue" => self.field_access(opcode == "insertvalue"),
+            "extractelement" | "insertelement" | "shufflevector" => self.vector_access(opcode),
+            "call" | "invoke" => self.call(opcode),
+            "phi" => self.phi(),
+            "br" => self.branch(),
+            "switch" => self.switch(),
+            "ret" if self.cursor.0.len() == 1 && self.cursor.eat("void") => Ok(Operation::Return),
+            "ret" => self.operand().map(|_| Operation::Return),
+            "unreachable" => Ok(Operation::Unreachable),
+            _ if opcode.starts_with("#dbg_") => Ok(Operation::Ignored),
+            _ if !opcode.starts_with(|first: char| first.is_ascii_lowercase()) => {
+                Err(Fault::Malformed(format!("expected an instruction, found `{opcode:.60}`")))
+            }
+            _ => {
+                self.result_type = self.stated_result(opcode);
+                unmodelled(format!("`{opcode:.60}`"))
+            }
+        }
+    }
+
+    /// The result type of an instruction that is not modelled, where it is written out.
+    fn stated_result(&mut self, opcode: &str) -> Option<Type> {
+        match opcode {
+            "load" | "fadd" | "fsub" | "fmul" | "fdiv" | "frem" => _ = self.cursor.until(super::types::starts_type),
+            "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp" | "addrspacecast" => {
+                self.cursor.until(|token| token.text == "to");
+                self.cursor.advance();
+            }
+            _ => return None,
+        }
+        self.ty().ok()
+    }
+
+    fn gives(&mut self, well_typed: bool, ty: Type, operation: Operation) -> Parsed<Operation> {
+        if !well_typed {
+            let name = self.instruction.callee.as_ref().unwrap_or(&self.instruction.opcode);
+            return Err(Fault::Malformed(format!("these types do not suit `{name}`")));
+        }
+        self.result_type = Some(ty);
+        Ok(operation)
+    }
+
+    fn ty(&mut self) -> Parsed<Type> {
+        self.context.types.read(&mut self.cursor)
+    }
+
+    fn value(&mut self, ty: &Type) -> Parsed<()> {
+        let content = match self.cursor.take(Kind::Local) {
+            None => Content::Constant(constant(&mut self.cursor, ty, &self.context.types)?),
+            Some(token) => match self.names.get(&token) {
+                Some(Named::Value(id)) => Content::Value(id),
+                _ => return Err(Fault::Malformed(format!("the value {:.60} is never defined", token.text))),
+            },
+        };
+        self.instruction.operands.push(Operand { ty: ty.clone(), content });
+        Ok(())
+    }
+
+    fn operand(&mut self) -> Parsed<Type> {
+        let ty = self.ty()?;
+        self.value(&ty).map(|()| ty)
+    }
+
+    fn operands<const N: usize>(&mut self) -> Parsed<[Type; N]> {
+        let mut types = [const { Type::Void }; N];
+        for (index, ty) in types.iter_mut().enumerate() {
+            if index > 0 {
+                self.cursor.expect(",")?;
+            }
+            *ty = self.operand()?;
+        }
+        Ok(types)
+    }
+
+    /// Two values after one type.
+    fn pair(&mut self) -> Parsed<Type> {
+        let ty = self.operand()?;
+        self.cursor.expect(",")?;
+        self.value(&ty).map(|()| ty)
+    }
+
+    fn block(&mut self) -> Parsed<()> {
+        let token = self.cursor.0.first().filter(|token| token.kind == Kind::Local);
+        if !matches!(token.and_then(|token| self.names.get(token)), Some(Named::Block(_))) {
+            return self.cursor.expected("a block of this function");
+        }
+        self.cursor.advance();
+        Ok(())
+    }
+
+    /// `, label %name`.
+    fn successor(&mut self) -> Parsed<()> {
+        self.cursor.expect(",")?;
+        self.cursor.expect("label")?;
+        self.block()
+    }
+
+    /// Runs `read` on `inside`, all of which it must use.
+    fn within<T>(&mut self, inside: Cursor<'a>, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let outside = std::mem::replace(&mut self.cursor, inside);
+        let value = read(self)?;
+        if !self.cursor.is_done() {
+            return self.cursor.expected("`,` or a closing bracket");
+        }
+        self.cursor = outside;
+        Ok(value)
+    }
+
+    fn group(&mut self, bracket: &str) -> Parsed<Cursor<'a>> {
+        self.cursor.group(bracket).map_or_else(|| self.cursor.expected(&format!("`{bracket}`")), Ok)
+    }
+
+    fn compare(&mut self, opcode: &str) -> Parsed<Operation> {
+        let word = self.cursor.peek();
+        let float_order = FLOAT_PREDICATES.iter().position(|known| *known == word).map(|bits| FloatOrder(bits as u8));
+        let operation = match opcode {
+            "icmp" => predicate(word).map(Operation::Compare),
+            _ => float_order.map(Operation::FloatCompare),
+        };
+        let Some(operation) = operation else { return self.cursor.expected("a predicate") };
+        self.cursor.advance();
+        let ty = self.pair()?;
+        let fits = if opcode == "icmp" { is_integer(&ty) || is_pointer(&ty) } else { is_float(&ty) };
+        self.gives(fits, with_element(&ty, Type::Int(1)), operation)
+    }
+
+    fn cast(&mut self, opcode: &str) -> Parsed<Operation> {
+        let from = self.operand()?;
+        self.cursor.expect("to")?;
+        let to = self.ty()?;
+        let same_shape = with_element(&from, element(&to).clone()) == to;
+        let integers = same_shape && is_integer(&from) && is_integer(&to);
+        let plain = |ty: &Type| is_integer(ty) || is_float(ty) || is_pointer(ty);
+        let (fits, operation) = match opcode {
+            "trunc" => (integers && from.bits() > to.bits(), Operation::Resize),
+            "zext" => (integers && from.bits() < to.bits(), Operation::Resize),
+            "sext" => (integers && from.bits() < to.bits(), Operation::SignExtend),
+            "ptrtoint" => (same_shape && is_pointer(&from) && is_integer(&to), Operation::Resize),
+            "inttoptr" => (same_shape && is_integer(&from) && is_pointer(&to), Operation::Resize),
+            _ => (plain(&from) && plain(&to) && from.bits() == to.bits(), Operation::Bitcast),
+        };
+        self.gives(fits, to, operation)
+    }
+
+    fn field_access(&mut self, insert: bool) -> Parsed<Operation> {
+        let whole = self.operand()?;
+        let inserted = if insert { Some(self.cursor.expect(",").and_then(|()| self.operand())?) } else { None };
+        let (mut field, mut first) = (&whole, 0);
+        while self.cursor.eat(",") {
+            let index: usize = self.cursor.number()?;
+            (first, field) = match field {
+                Type::Array(count, element) if index < *count as usize => {
+                    (first + index * element.scalars().len(), &**element)
+                }
+                Type::Struct { fields, .. } if index < fields.len() => {
+                    (first + fields[..index].iter().flat_map(Type::scalars).count(), &fields[index])
+                }
+                _ => return Err(Fault::Malformed(format!("the value has no field {index}"))),
+            };
+        }
+        let scalars = first..first + field.scalars().len();
+        match inserted {
+            Some(ty) => self.gives(ty == *field, whole.clone(), Operation::InsertValue(scalars)),
+            None => self.gives(true, field.clone(), Operation::ExtractValue(scalars)),
+        }
+    }
+
+    fn vector_access(&mut self, opcode: &str) -> Parsed<Operation> {
+        let is_vector = |ty: &Type| matches!(ty, Type::Vector(..));
+        if opcode == "extractelement" {
+            let [vector, index] = self.operands()?;
+            let fits = is_vector(&vector) && matches!(index, Type::Int(_));
+            return self.gives(fits, element(&vector).clone(), Operation::ExtractElement);
+        }
+        let [vector, second, third] = self.operands()?;
+        if opcode == "insertelement" {
+            let fits = is_vector(&vector) && *element(&vector) == second && matches!(third, Type::Int(_));
+            return self.gives(fits, vector, Operation::InsertElement);
+        }
+        let constant_mask = matches!(self.instruction.operands[2].content, Content::Constant(_));
+        let fits = is_vector(&vector) && vector == second && is_vector(&third) && is_integer(&third) && constant_mask;
+        self.gives(fits, with_element(&third, element(&vector).clone()), Operation::Shuffle)
+    }
+
+    fn call(&mut self, opcode: &str) -> Parsed<Operation> {
+        let types = &self.context.types;
+        let mut promised = attributes(&mut self.cursor, types)?;
+        let result = self.ty();
+        self.result_type = result.clone().ok();
+        let Some(callee) = self.cursor.take(Kind::Global) else {
+            return unmodelled(if self.cursor.peek() == "asm" { "inline assembly" } else { "an indirect call" });
+        };
+        let callee = self.instruction.callee.insert(callee.name().into_owned());
+        let intrinsic = match Intrinsic::named(callee) {
+            Some(intrinsic) if opcode == "call" => intrinsic,
+            None if opcode == "call" && is_marker(callee) => return Ok(Operation::Ignored),
+            _ => return unmodelled(format!("a call to @{callee:.200}")),
+        };
+        if let Some(node) = self.attachments.after("!range") {
+            let bounds = self.context.metadata.tuples.get(node.text).map_or(&[][..], Vec::as_slice);
+            promised.ranges.push(range(Cursor(bounds), types).or_else(|_| unmodelled("this `!range`"))?);
+        }
+        promised.noundef |= self.attachments.after("!noundef").is_some();
+        self.instruction.attributes.push(promised);
+        for argument in self.group("(")?.items() {
+            self.within(argument, Self::argument)?;
+        }
+        if self.cursor.0.iter().any(|token| token.text == "[") {
+            return unmodelled("an operand bundle");
+        }
+        self.cursor = Cursor(&[]);
+        let result = result?;
+        let arguments: Vec<&Type> = self.instruction.operands.iter().map(|operand| &operand.ty).collect();
+        if !intrinsic.accepts(&arguments, &result) {
+            return unmodelled("the intrinsic, with these types,");
+        }
+        self.gives(true, result, Operation::Intrinsic(intrinsic))
+    }
+
+    fn argument(&mut self) -> Parsed<()> {
+        let ty = self.ty()?;
+        if self.cursor.0.iter().any(|token| token.kind == Kind::Global) {
+            return unmodelled("the address of a global");
+        }
+        self.instruction.attributes.push(attributes(&mut self.cursor, &self.context.types)?);
+        self.value(&ty)
+    }
+
+    fn phi(&mut self) -> Parsed<Operation> {
+        let ty = self.ty()?;
+        self.result_type = Some(ty.clone());
+        while let Some(incoming) = self.cursor.group("[") {
+            self.within(incoming, |reader| {
+                reader.value(&ty)?;
+                reader.cursor.expect(",")?;
+                reader.block()
+            })?;
+            self.cursor.eat(",");
+        }
+        // A numbered type can share its name with a block.
+        let sources = self.instruction.blocks.len() == self.instruction.operands.len();
+        if sources { Ok(Operation::Phi) } else { unmodelled("a phi of a numbered type") }
+    }
+
+    fn branch(&mut self) -> Parsed<Operation> {
+        if self.cursor.eat("label") {
+            return self.block().map(|()| Operation::Branch);
+        }
+        let condition = self.operand()?;
+        self.successor()?;
+        self.successor()?;
+        self.gives(condition == Type::Int(1), Type::Void, Operation::Branch)
+    }
+
+    fn switch(&mut self) -> Parsed<Operation> {
+        let ty = self.operand()?;
+        self.successor()?;
+        let cases = self.group("[")?;
+        self.within(cases, |reader| {
+            let mut fits = matches!(ty, Type::Int(_));
+            while !reader.cursor.is_done() {
+                fits &= reader.operand()? == ty;
+                reader.successor()?;
+            }
+            reader.gives(fits, Type::Void, Operation::Switch)
+        })
+    }
+}
