@@ -1,5 +1,6 @@
 //! Pairs two programs and asks the prover whether they agree.
 
+pub mod ptx;
 mod specification;
 mod specify;
 

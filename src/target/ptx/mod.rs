@@ -1,23 +1,74 @@
-//! NVIDIA PTX.
+//! NVIDIA PTX: its text, its meaning as terms, and llc's calling convention.
 
-use super::{Layout, Signature};
+mod execute;
+mod form;
+mod instruction;
+mod layout;
+mod lexer;
+mod operand;
+mod parse;
+mod print;
+mod scope;
+mod syntax;
+mod table;
+mod types;
+
+pub use execute::{Outcome, execute};
+pub use instruction::Instruction;
+pub use print::{Body, function_text, module_text, symbol};
+pub use syntax::{Function, Module};
+
+/// A version of the PTX language: major, minor.
+type Version = (u8, u8);
 
 /// An NVIDIA architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ptx {
     name: &'static str,
+    number: u16,
+    /// The first version that can name it.
+    since: Version,
 }
+
+const ARCHITECTURES: [Ptx; 12] = [
+    Ptx { name: "sm_75", number: 75, since: (6, 3) },
+    Ptx { name: "sm_80", number: 80, since: (7, 0) },
+    Ptx { name: "sm_86", number: 86, since: (7, 1) },
+    Ptx { name: "sm_87", number: 87, since: (7, 4) },
+    Ptx { name: "sm_88", number: 88, since: (9, 0) },
+    Ptx { name: "sm_89", number: 89, since: (7, 8) },
+    Ptx { name: "sm_90", number: 90, since: (7, 8) },
+    Ptx { name: "sm_100", number: 100, since: (8, 6) },
+    Ptx { name: "sm_103", number: 103, since: (8, 8) },
+    Ptx { name: "sm_107", number: 107, since: (9, 4) },
+    Ptx { name: "sm_110", number: 110, since: (9, 0) },
+    Ptx { name: "sm_120", number: 120, since: (8, 7) },
+];
 
 impl Ptx {
     pub fn all() -> impl Iterator<Item = Ptx> {
-        [Ptx { name: "sm_90" }].into_iter()
+        ARCHITECTURES.into_iter()
     }
 
     pub fn name(self) -> &'static str {
         self.name
     }
 
-    pub fn layout(self, _: &Signature) -> Result<Layout, String> {
-        Err("no calling convention is described yet".into())
+    /// What emitted code may use. 8.3 is the first version with every modelled instruction.
+    fn level(self) -> Level {
+        Level { version: self.since.max((8, 3)), sm: self.number }
+    }
+}
+
+/// What a module may use, or what an instruction needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Level {
+    version: Version,
+    sm: u16,
+}
+
+impl Level {
+    fn allows(self, needed: Level) -> bool {
+        self.version >= needed.version && self.sm >= needed.sm
     }
 }

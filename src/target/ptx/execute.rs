@@ -1,0 +1,270 @@
+//! Runs a straight-line function on terms.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::Instruction;
+use super::instruction::Access;
+use super::operand::Operand;
+use super::syntax::{Function, Register, Statement, Variable};
+use super::table::{Context, Flags};
+use super::types::{Kind, Type};
+use crate::error::LineError;
+use crate::target::{Obstacle, Place};
+use crate::term::{Role, Spread, Step, Term, Terms};
+
+/// What a function returns. Several results lie one after another, each at its alignment.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// For each byte that was written, a term and the byte's position in it.
+    bytes: BTreeMap<u32, (Term, u32)>,
+    undefined: Role,
+    pub trace: Vec<Step>,
+}
+
+impl Outcome {
+    pub fn written_bytes(&self) -> impl Iterator<Item = u32> {
+        self.bytes.keys().copied()
+    }
+
+    /// `bits` bits of the result, from `first_bit` up.
+    pub fn read(&self, terms: &mut Terms, first_bit: u32, bits: u32) -> Term {
+        let bytes = (first_bit / 8..(first_bit + bits).div_ceil(8)).map(|byte| {
+            let unwritten = || (terms.fresh(&format!("result byte {byte}"), 8, Spread::PerLane, self.undefined), 0);
+            let (term, position) = self.bytes.get(&byte).copied().unwrap_or_else(unwritten);
+            (term, position, 1)
+        });
+        let runs = bytes.coalesce(|run, next| match run.0 == next.0 && run.1 + run.2 == next.1 {
+            true => Ok((run.0, run.1, run.2 + 1)),
+            false => Err((run, next)),
+        });
+        let runs: Vec<_> = runs.collect();
+        let parts: Vec<Term> =
+            runs.iter().map(|&(term, first, count)| terms.extract(term, 8 * first, 8 * count)).collect();
+        let whole = terms.join(&parts);
+        terms.extract(whole, first_bit % 8, bits)
+    }
+
+    fn write(&mut self, terms: &Terms, offset: u32, value: Term) {
+        self.bytes.extend((0..terms.width(value) / 8).map(|byte| (offset + byte, (value, byte))));
+    }
+}
+
+/// Runs `function` on the words of `Place::Parameter`. `undefined` picks what is read before it is
+/// written: `Role::Input` for a candidate, `Role::Choice` for a source.
+pub fn execute(terms: &mut Terms, function: &Function, undefined: Role) -> Result<Outcome, Obstacle> {
+    let [carry, borrow] = ["carry", "borrow"].map(|name| terms.fresh(name, 1, Spread::PerLane, undefined));
+    let mut thread = Thread {
+        terms,
+        function,
+        line: function.line,
+        registers: FxHashMap::default(),
+        flags: Flags { carry, borrow, has_read_active_mask: false },
+        outcome: Outcome { bytes: BTreeMap::new(), undefined, trace: Vec::new() },
+    };
+    for (index, parameter) in function.parameters.iter().enumerate() {
+        if let Some(register) = &parameter.register {
+            let value = thread.argument(index, 0, register.ty.bits);
+            thread.registers.insert(register, value);
+        }
+    }
+    for statement in &function.statements {
+        let Some(instruction) = &statement.instruction else { continue };
+        thread.line = statement.line;
+        if instruction.form.clone()?.has("ret") && instruction.guard.is_none() {
+            break;
+        }
+        thread.run(statement, instruction)?;
+    }
+    for (offset, result) in function.result_offsets().zip(&function.results) {
+        if let Some(register) = &result.register {
+            let value = thread.register(register);
+            let value = thread.terms.zext(value, 8 * result.bytes);
+            thread.outcome.write(thread.terms, offset, value);
+        }
+    }
+    Ok(thread.outcome)
+}
+
+impl Function {
+    /// Where each result begins.
+    fn result_offsets(&self) -> impl Iterator<Item = u32> {
+        self.results.iter().scan(0u32, |end, result| {
+            let start = end.next_multiple_of(result.align.min(128));
+            *end = start + result.bytes;
+            Some(start)
+        })
+    }
+
+    /// The size of all results together.
+    pub fn result_bytes(&self) -> u32 {
+        self.result_offsets().zip(&self.results).last().map_or(0, |(offset, result)| offset + result.bytes)
+    }
+}
+
+struct Thread<'a> {
+    terms: &'a mut Terms,
+    function: &'a Function,
+    line: u32,
+    registers: FxHashMap<&'a Register, Term>,
+    flags: Flags,
+    outcome: Outcome,
+}
+
+impl<'a> Thread<'a> {
+    fn run(&mut self, statement: &Statement, instruction: &'a Instruction) -> Result<(), Obstacle> {
+        let form = instruction.form.clone()?;
+        let guard = match &instruction.guard {
+            None => self.terms.boolean(true),
+            Some(_) if matches!(form.entry.cost_class, "return" | "vote") => {
+                return Err(self.unmodelled(format!("a guarded `{}`", form.words[0])));
+            }
+            Some(guard) => self.read(guard, Type::PREDICATE)?,
+        };
+        let (outputs, inputs): (Vec<Access>, Vec<Access>) =
+            instruction.accesses().into_iter().partition(|access| access.written);
+        let mut destinations = outputs.iter().map(|access| access.operand).filter(|&operand| *operand != Operand::Sink);
+        if destinations.clone().tuple_combinations().any(|(first, second)| first == second) {
+            return Err(self.unmodelled("writing one register twice in an instruction"));
+        }
+        if let Some(Operand::Symbol(name)) = destinations.find(|operand| matches!(operand, Operand::Symbol(_))) {
+            return Err(self.undeclared(name));
+        }
+        let inputs: Vec<Term> = inputs.iter().map(|access| self.read(access.operand, access.ty)).try_collect()?;
+        let mut context = Context { terms: self.terms, form, flags: self.flags, undefined: self.outcome.undefined };
+        let values = (form.entry.meaning)(&mut context, &inputs);
+        let flags = context.flags;
+        self.flags = Flags {
+            carry: self.terms.ite(guard, flags.carry, self.flags.carry),
+            borrow: self.terms.ite(guard, flags.borrow, self.flags.borrow),
+            ..flags
+        };
+        let mut writes = Vec::new();
+        for (access, value) in outputs.into_iter().zip(values) {
+            writes.extend(self.write(access, guard, value)?);
+        }
+        if instruction.writes_carry() {
+            let subtracts = form.words[0].starts_with("sub");
+            writes.push(("CC.CF".to_owned(), if subtracts { self.flags.borrow } else { self.flags.carry }));
+        }
+        let text = self.function.source[statement.span.clone()].split_whitespace().join(" ");
+        self.outcome.trace.push(Step { line: statement.line, text, writes });
+        Ok(())
+    }
+
+    fn read(&mut self, operand: &'a Operand, ty: Type) -> Result<Term, Obstacle> {
+        let bits = match operand {
+            Operand::Register(register) => {
+                self.check_float_size(register, ty)?;
+                let value = self.register(register);
+                return Ok(self.terms.extract(value, 0, ty.bits));
+            }
+            Operand::Not(predicate) => return self.read(predicate, ty).map(|value| self.terms.not(value)),
+            Operand::Address(base, offset) => return self.load(base, *offset, ty.bits),
+            Operand::Symbol(name) if name == "%laneid" && ty.bits == 32 => return Ok(self.terms.lane_id()),
+            Operand::Symbol(name) => return Err(self.undeclared(name)),
+            Operand::Integer(value) if ty == Type::PREDICATE => u64::from(*value != 0),
+            Operand::Integer(value) if ty.bits <= 64 => *value,
+            Operand::Single(bits) if ty.bits == 32 => (*bits).into(),
+            Operand::Double(bits) if ty.bits == 64 => *bits,
+            Operand::Double(bits) if !f64::from_bits(*bits).is_nan() => (f64::from_bits(*bits) as f32).to_bits().into(),
+            Operand::Parameter(_) | Operand::Result(_) => return Err(self.unmodelled("the address of a parameter")),
+            _ => return Err(self.unmodelled(format!("this constant as a {ty}"))),
+        };
+        Ok(self.terms.constant(bits, ty.bits))
+    }
+
+    /// Gives the name and new value of what was written.
+    fn write(&mut self, access: Access<'a>, guard: Term, value: Term) -> Result<Option<(String, Term)>, Obstacle> {
+        let unguarded = self.terms.is_all_ones(guard);
+        match access.operand {
+            Operand::Register(register) => {
+                self.check_float_size(register, access.ty)?;
+                let extend = if access.ty.is_signed() { Terms::sext } else { Terms::zext };
+                let value = extend(self.terms, value, register.ty.bits);
+                let old = if unguarded { value } else { self.register(register) };
+                let value = self.terms.ite(guard, value, old);
+                self.registers.insert(register, value);
+                Ok(Some((register.name.clone(), value)))
+            }
+            Operand::Address(base, offset) => {
+                let offset = self.result_offset(base, *offset, access.ty.bits)?;
+                let old = if unguarded { value } else { self.outcome.read(self.terms, 8 * offset, access.ty.bits) };
+                let value = self.terms.ite(guard, value, old);
+                self.outcome.write(self.terms, offset, value);
+                Ok(Some((if offset == 0 { "result".to_owned() } else { format!("result+{offset}") }, value)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn register(&mut self, register: &'a Register) -> Term {
+        let role = self.outcome.undefined;
+        let unwritten = || self.terms.fresh(&register.name, register.ty.bits, Spread::PerLane, role);
+        *self.registers.entry(register).or_insert_with(unwritten)
+    }
+
+    fn load(&mut self, base: &Operand, offset: i64, bits: u32) -> Result<Term, Obstacle> {
+        match *base {
+            Operand::Parameter(index) => {
+                let offset = self.within(&self.function.parameters[index], offset, bits)?;
+                Ok(self.argument(index, 8 * offset, bits))
+            }
+            Operand::Result(_) => Err(self.invalid("a result cannot be loaded")),
+            _ => Err(self.unmodelled("a load that does not name an argument")),
+        }
+    }
+
+    fn result_offset(&self, base: &Operand, offset: i64, bits: u32) -> Result<u32, Obstacle> {
+        match *base {
+            Operand::Result(index) => {
+                let start = self.function.result_offsets().nth(index).unwrap_or_default();
+                Ok(start + self.within(&self.function.results[index], offset, bits)?)
+            }
+            Operand::Parameter(_) => Err(self.invalid("an argument cannot be stored to")),
+            _ => Err(self.unmodelled("a store that does not name the result")),
+        }
+    }
+
+    fn within(&self, variable: &Variable, offset: i64, bits: u32) -> Result<u32, Obstacle> {
+        let (bytes, offset) = (bits / 8, u32::try_from(offset).unwrap_or(u32::MAX));
+        if offset.saturating_add(bytes) > variable.bytes {
+            return Err(self.unmodelled(format!("an access outside a parameter of {} bytes", variable.bytes)));
+        }
+        if offset % bytes != 0 || variable.align < bytes {
+            return Err(self.unmodelled(format!("an access of {bytes} bytes that may be misaligned")));
+        }
+        Ok(offset)
+    }
+
+    fn argument(&mut self, index: usize, first_bit: u32, bits: u32) -> Term {
+        let places = (first_bit / 32..(first_bit + bits).div_ceil(32))
+            .map(|word| Place::Parameter { index: index as u16, word: word as u16 });
+        let words: Vec<Term> = places.map(|place| place.on_entry(self.terms)).collect();
+        let whole = self.terms.join(&words);
+        self.terms.extract(whole, first_bit % 32, bits)
+    }
+
+    /// ptxas takes some accesses that cut or extend a float, and may convert it.
+    fn check_float_size(&self, register: &Register, ty: Type) -> Result<(), Obstacle> {
+        let is_float = ty.kind == Kind::Float || register.ty.kind == Kind::Float;
+        match is_float && register.ty.bits != ty.bits {
+            true => Err(self.unmodelled(format!("the {} register `{}` as a {ty}", register.ty, register.name))),
+            false => Ok(()),
+        }
+    }
+
+    fn undeclared(&self, name: &str) -> Obstacle {
+        Obstacle::Unmodelled(LineError::new(self.line, format!("`{name}` is not a declared scalar register")))
+    }
+
+    fn unmodelled(&self, what: impl std::fmt::Display) -> Obstacle {
+        Obstacle::Unmodelled(LineError::new(self.line, format!("{what} is not modelled")))
+    }
+
+    fn invalid(&self, cause: &str) -> Obstacle {
+        Obstacle::Invalid(LineError::new(self.line, cause))
+    }
+}

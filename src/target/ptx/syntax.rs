@@ -1,0 +1,60 @@
+//! A parsed module.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::types::Type;
+use super::{Instruction, symbol};
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The functions and kernels that have a body.
+    pub functions: Vec<Function>,
+}
+
+impl Module {
+    /// The function that stands for `name` of LLVM IR or of another module.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        let symbol = symbol(name);
+        self.functions.iter().find(|function| function.name == symbol)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub line: u32,
+    /// An `.entry` rather than a `.func`.
+    pub is_kernel: bool,
+    pub parameters: Vec<Variable>,
+    pub results: Vec<Variable>,
+    pub statements: Vec<Statement>,
+    /// The whole module's text, which spans index.
+    pub source: Arc<str>,
+}
+
+/// An argument or a result.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub bytes: u32,
+    pub align: u32,
+    /// Its register, unless it is a `.param`.
+    pub register: Option<Register>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Register {
+    pub name: String,
+    /// Tells apart registers that share a name in different pairs of braces.
+    pub scope: u32,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub line: u32,
+    /// From the guard to the semicolon.
+    pub span: Range<usize>,
+    /// `None` for a label.
+    pub instruction: Option<Instruction>,
+}
