@@ -1,24 +1,55 @@
-//! AMD GCN, CDNA and RDNA.
+//! AMD GCN, CDNA and RDNA: chips, instructions, their meaning over a wave, and llc's conventions.
 
-use super::{Layout, Signature};
+mod chip;
+mod constant;
+mod convention;
+mod dual;
+mod encoding;
+mod hazard;
+mod instruction;
+mod operand;
+mod parse;
+mod print;
+mod register;
+mod table;
 
-/// A chip in one of its wave sizes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Gcn {
-    name: &'static str,
-    pub lanes: u32,
+pub use chip::Gcn;
+pub use constant::is_inline_constant;
+pub use hazard::{Entry, insert_waits};
+pub use instruction::Instruction;
+pub use print::{function_text, module_text};
+pub use register::{File, Register, Span};
+
+use super::Obstacle;
+use crate::error::LineError;
+
+/// An [`Obstacle`] that has no line yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Flaw {
+    Unmodelled(String),
+    Invalid(String),
 }
 
-impl Gcn {
-    pub fn all() -> impl Iterator<Item = Gcn> {
-        [Gcn { name: "gfx900", lanes: 64 }, Gcn { name: "gfx1100", lanes: 32 }].into_iter()
+impl Flaw {
+    fn invalid<T>(cause: impl Into<String>) -> Result<T, Flaw> {
+        Err(Flaw::Invalid(cause.into()))
     }
 
-    pub fn name(self) -> &'static str {
-        self.name
+    fn unmodelled<T>(cause: impl Into<String>) -> Result<T, Flaw> {
+        Err(Flaw::Unmodelled(cause.into()))
     }
 
-    pub fn layout(self, _: &Signature) -> Result<Layout, String> {
-        Err("no calling convention is described yet".into())
+    fn into_cause(self) -> String {
+        let (Flaw::Unmodelled(cause) | Flaw::Invalid(cause)) = self;
+        cause
+    }
+
+    fn at(self, line: u32, text: &str) -> Obstacle {
+        let quoted: String = text.chars().take(120).collect();
+        let locate = |cause| LineError::new(line, format!("`{quoted}`: {cause}"));
+        match self {
+            Flaw::Unmodelled(cause) => Obstacle::Unmodelled(locate(cause)),
+            Flaw::Invalid(cause) => Obstacle::Invalid(locate(cause)),
+        }
     }
 }

@@ -1,0 +1,148 @@
+//! llc's calling conventions: where arguments and results are, and what a function must keep.
+
+use std::ops::Range;
+
+use super::chip::{Feature, VGPRS};
+use super::{Entry, File, Gcn, Register};
+use crate::target::{Convention, Extension, Layout, Parameter, Piece, Place, Signature, Type};
+
+/// The inputs that come in SGPRs before any `inreg` argument: the attribute that drops each, and its registers.
+const IMPLICIT_INPUTS: [(&str, u16); 8] = [
+    ("dispatch-ptr", 2),
+    ("queue-ptr", 2),
+    ("implicitarg-ptr", 2),
+    ("dispatch-id", 2),
+    ("workgroup-id-x", 1),
+    ("workgroup-id-y", 1),
+    ("workgroup-id-z", 1),
+    ("lds-kernel-id", 1),
+];
+
+impl Entry {
+    pub fn of(signature: &Signature) -> Entry {
+        if signature.convention == Convention::PixelShader { Entry::Launched } else { Entry::Called }
+    }
+}
+
+/// Hands out registers to the arguments, or to the result.
+struct Assigner {
+    gcn: Gcn,
+    /// What is placed, for messages.
+    subject: &'static str,
+    vgprs: Range<u16>,
+    sgprs: Range<u16>,
+    scalars: usize,
+    pieces: Vec<Piece>,
+}
+
+impl Gcn {
+    /// Where llc puts a function's arguments and results, or why they do not fit in registers.
+    pub fn layout(self, signature: &Signature) -> Result<Layout, String> {
+        let assigner =
+            |subject, vgprs, sgprs| Assigner { gcn: self, subject, vgprs, sgprs, scalars: 0, pieces: Vec::new() };
+        let (mut arguments, mut results) = match signature.convention {
+            // v31 holds the work-item's number.
+            Convention::Default => {
+                (assigner("arguments", 0..31, self.first_inreg(signature)..30), assigner("result", 0..32, 0..0))
+            }
+            Convention::Graphics => (assigner("arguments", 0..32, 4..30), assigner("result", 0..136, 0..0)),
+            Convention::PixelShader => (assigner("arguments", 0..136, 0..44), assigner("result", 0..136, 0..44)),
+        };
+        for parameter in &signature.parameters {
+            arguments.place(&parameter.ty, parameter, &|_| parameter.uniform)?;
+        }
+        let shader = signature.convention == Convention::PixelShader;
+        results.place(&signature.result.ty, &signature.result, &|ty| shader && !matches!(ty, Type::Float(_)))?;
+        Ok(Layout { arguments: arguments.pieces, results: results.pieces })
+    }
+
+    /// The VGPRs and the SGPRs that a function may overwrite. VCC and SCC are free too.
+    pub fn scratch_registers(self, signature: &Signature) -> (Vec<u16>, Vec<u16>) {
+        let free =
+            |file, count| (0..count).filter(|&index| !self.must_keep(signature, Register { file, index })).collect();
+        (free(File::Vector, VGPRS), free(File::Scalar, self.sgprs()))
+    }
+
+    /// Whether the caller counts on finding `register` unchanged, unless a result is in it. Inactive
+    /// lanes of all VGPRs are the caller's besides.
+    pub fn must_keep(self, signature: &Signature, register: Register) -> bool {
+        let index = register.index;
+        match (register.file, signature.convention) {
+            (File::Exec, _) => index < self.mask_words(),
+            (File::Vcc | File::M0 | File::Scc, _) | (_, Convention::PixelShader) => false,
+            (File::Vector, _) => index >= 40 && index % 16 >= 8,
+            (File::Scalar, _) if index < 4 => !self.has(Feature::FlatScratch),
+            (File::Scalar, Convention::Graphics) => !(35..64).contains(&index),
+            (File::Scalar, Convention::Default) => matches!(index, 30..=39 | 48..=55 | 64..=71 | 80..=87 | 96..),
+        }
+    }
+
+    fn first_inreg(self, signature: &Signature) -> u16 {
+        if self.has(Feature::FlatScratch) {
+            return 0;
+        }
+        let unused = &signature.unused_implicit_inputs;
+        let is_dropped = |input: &str| unused.iter().any(|name| name.trim_start_matches("amdgpu-no-") == input);
+        4 + IMPLICIT_INPUTS.iter().filter(|(input, _)| !is_dropped(input)).map(|(_, words)| words).sum::<u16>()
+    }
+}
+
+impl Assigner {
+    /// `in_sgprs` says whether a scalar of this type goes in SGPRs.
+    fn place(&mut self, ty: &Type, parameter: &Parameter, in_sgprs: &dyn Fn(&Type) -> bool) -> Result<(), String> {
+        match ty {
+            Type::Void => Ok(()),
+            Type::Struct { fields, .. } => fields.iter().try_for_each(|field| self.place(field, parameter, in_sgprs)),
+            Type::Vector(count, element) if element.bits() == 16 && self.gcn.generation() >= 8 => {
+                let mut place = Place::Vgpr(0);
+                for position in 0..*count {
+                    if position % 2 == 0 {
+                        place = self.next(in_sgprs(element))?;
+                    }
+                    let (scalar, extension) = (self.scalars, Extension::Unspecified);
+                    self.pieces.push(Piece {
+                        scalar,
+                        scalar_bit: 0,
+                        bits: 16,
+                        place,
+                        place_bit: position % 2 * 16,
+                        extension,
+                    });
+                    self.scalars += 1;
+                }
+                Ok(())
+            }
+            Type::Vector(count, element) | Type::Array(count, element) => {
+                (0..*count).try_for_each(|_| self.place(element, parameter, in_sgprs))
+            }
+            Type::Float(16) if self.gcn.generation() < 8 => {
+                Err(format!("{} passes a half as a float", self.gcn.name()))
+            }
+            Type::Int(bits) | Type::Float(bits) | Type::Pointer { bits, .. } => {
+                for scalar_bit in (0..*bits).step_by(32) {
+                    let (scalar, place, extension) = (self.scalars, self.next(in_sgprs(ty))?, parameter.extension);
+                    self.pieces.push(Piece {
+                        scalar,
+                        scalar_bit,
+                        bits: (bits - scalar_bit).min(32),
+                        place,
+                        place_bit: 0,
+                        extension,
+                    });
+                }
+                self.scalars += 1;
+                Ok(())
+            }
+        }
+    }
+
+    fn next(&mut self, scalar: bool) -> Result<Place, String> {
+        let subject = self.subject;
+        match scalar {
+            true => {
+                self.sgprs.next().map(Place::Sgpr).ok_or_else(|| format!("the {subject} would not fit in the SGPRs"))
+            }
+            false => self.vgprs.next().map(Place::Vgpr).ok_or_else(|| format!("the {subject} would go through memory")),
+        }
+    }
+}
