@@ -1,5 +1,6 @@
 //! An e-graph superoptimizer and prover for Boolean and carry code on GPUs.
 
+mod cli;
 mod error;
 mod llvm;
 mod prove;
@@ -8,6 +9,9 @@ mod target;
 mod term;
 mod verify;
 
+#[doc(hidden)]
+pub use cli::run_command_line;
 pub use error::Error;
 pub use source::Source;
 pub use target::Target;
+pub use verify::{Finding, Outcome, Report, VerifyOptions, verify};

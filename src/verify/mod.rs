@@ -1,8 +1,142 @@
 //! Pairs two programs and asks the prover whether they agree.
 
+mod code;
+mod ir;
+mod language;
+mod pairing;
+mod program;
 pub mod ptx;
+mod report;
 mod specification;
 mod specify;
 
+use rayon::prelude::*;
+
+pub use code::prove_code;
+pub use program::Program;
+pub use report::{Finding, Outcome, Report};
 pub use specification::{Expected, Specification};
 pub use specify::specify;
+
+use crate::error::{Error, LineError};
+use crate::prove::{Budget, Claim, prove};
+use crate::source::Source;
+use crate::target::{Obstacle, Target};
+use crate::term::Terms;
+use program::Routine;
+
+/// What to check. The default is every function.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct VerifyOptions {
+    /// Check only the function of this name.
+    pub function: Option<String>,
+    /// For a source in GCN assembly, the registers that matter afterwards, spelled as for `--live-out`.
+    pub live_out: Vec<String>,
+    /// For a source in GCN assembly, take at least one lane to be active.
+    pub assume_active: bool,
+}
+
+/// Checks each function of `source` against its counterpart in `candidate`, in parallel.
+///
+/// The source is LLVM IR or the target's assembly. The candidate is assembly, or IR if the source is.
+///
+/// ```
+/// use lanefold::{Outcome, Source, Target, VerifyOptions, verify};
+///
+/// let source = Source::new("sign.ll", "
+///     define i32 @sign_mask(i32 %x) {
+///       %negative = icmp slt i32 %x, 0
+///       %mask = sext i1 %negative to i32
+///       ret i32 %mask
+///     }");
+/// let (target, options) = (Target::new("gfx1100", None)?, VerifyOptions::default());
+///
+/// let right = Source::new("right.s", "v_ashrrev_i32 v0, 31, v0");
+/// assert!(verify(&source, &right, target, &options)?.is_proven());
+///
+/// let wrong = Source::new("wrong.s", "v_lshrrev_b32 v0, 31, v0");
+/// assert_eq!(verify(&source, &wrong, target, &options)?.findings()[0].outcome(), Outcome::Refuted);
+/// # Ok::<(), lanefold::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If a text cannot be read, is for another target, or does not go with the other or with the options.
+pub fn verify(source: &Source, candidate: &Source, target: Target, options: &VerifyOptions) -> Result<Report, Error> {
+    let programs = [Program::read(source, target)?, Program::read(candidate, target)?];
+    check_usage(&programs, options)?;
+    let [sources, candidates] = programs.each_ref().map(Program::routines);
+    let [source_names, names] =
+        [&sources, &candidates].map(|routines| Vec::from_iter(routines.iter().map(Routine::name)));
+    let pairing = pairing::pair(&source_names, &names, options.function.as_deref(), |name| programs[1].symbol(name))
+        .map_err(|cause| LineError::new(0, cause).in_file(&source.name))?;
+
+    let checker = Checker { target, source: &source.name, candidate: &candidate.name };
+    let findings = pairing.pairs.par_iter().map(|&(index, partner)| {
+        let finding = match partner {
+            Some(partner) => checker.check(sources[index], candidates[partner]),
+            None => Finding::stopped(Outcome::Skipped, format!("{} has no function of this name", candidate.name)),
+        };
+        finding.named(source_names[index])
+    });
+    let unpaired = pairing.unpaired.iter().filter_map(|&index| names[index].map(str::to_owned)).collect();
+    Ok(Report::new(target, findings.collect(), unpaired))
+}
+
+fn check_usage(programs: &[Program; 2], options: &VerifyOptions) -> Result<(), Error> {
+    let cause = match programs {
+        [Program::Ptx(_), Program::Ir(_)] => "IR cannot be the candidate for assembly; give the IR first",
+        _ if options.assume_active || !options.live_out.is_empty() => {
+            "--live-out and --assume-active are for a source in GCN assembly; here a function's results are what is live"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(cause))
+}
+
+/// Checks pairs of functions from two files of these names.
+struct Checker<'a> {
+    target: Target,
+    source: &'a str,
+    candidate: &'a str,
+}
+
+impl Checker<'_> {
+    fn check(&self, source: Routine, candidate: Routine) -> Finding {
+        match self.claim(source, candidate) {
+            Ok((mut terms, claim)) => Finding::new(prove(&mut terms, &claim, (), Budget::default())),
+            Err(finding) => finding,
+        }
+    }
+
+    fn claim(&self, source: Routine, candidate: Routine) -> Result<(Terms, Claim), Finding> {
+        let skipped = |error: LineError| Finding::stopped(Outcome::Skipped, error.in_file(self.source));
+        let mut terms = Terms::new(self.target.lanes());
+        let claim = match (source, candidate) {
+            (Routine::Ir(_, source), Routine::Ir(module, candidate)) => {
+                ir::Behaviour::of(&mut terms, source).map_err(skipped)?.claim(&mut terms, module, candidate)
+            }
+            (Routine::Ir(module, source), code) => {
+                let mut specification = specify(module, source, self.target).map_err(skipped)?;
+                let claim = code::claim(&mut specification, code);
+                terms = specification.terms;
+                claim
+            }
+            (Routine::Ptx(source), Routine::Ptx(candidate)) => ptx::claim_equal(&mut terms, source, candidate),
+            _ => unreachable!("the languages were checked"),
+        };
+        Ok((terms, claim.map_err(|obstacle| self.stopped(obstacle))?))
+    }
+
+    fn stopped(&self, obstacle: Obstacle) -> Finding {
+        let (outcome, error) = match obstacle {
+            Obstacle::Unmodelled(error) => (Outcome::Unknown, error),
+            Obstacle::Invalid(error) => (Outcome::Invalid, error),
+        };
+        match error.cause.strip_prefix("in the source, ") {
+            Some(cause) => Finding::stopped(outcome, LineError::new(error.line, cause).in_file(self.source)),
+            None => Finding::stopped(outcome, error.in_file(self.candidate)),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The command line: arguments, printing and exit statuses, with a file per subcommand.
+
+mod arguments;
+mod completions;
+mod output;
+mod verify;
+
+use std::num::NonZeroU16;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Error;
+
+/// Z3 recurses over formulas, on the thread that calls it.
+const STACK_BYTES: usize = 64 << 20;
+
+const AFTER_HELP: &str = "\
+Examples:
+  lanefold verify add.ll add.s --target gfx1100
+  lanefold help verify
+
+Exit status:
+  0  all proven           2  bad input or usage
+  1  something refuted    3  something unknown or skipped";
+
+#[derive(Parser)]
+#[command(version, about, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use; the output does not depend on it [default: one per core]
+    #[arg(long, short, global = true, value_name = "N", display_order = 100)]
+    jobs: Option<NonZeroU16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Verify(verify::Arguments),
+    Completions(completions::Arguments),
+}
+
+impl Command {
+    fn run(self) -> Result<Status, Error> {
+        match self {
+            Command::Verify(arguments) => verify::run(arguments),
+            Command::Completions(arguments) => completions::run(arguments),
+        }
+    }
+}
+
+/// How a command ended. Of several, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success,
+    /// Something is unknown or was skipped.
+    Incomplete,
+    BadInput,
+    Refuted,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        ExitCode::from(match status {
+            Status::Success => 0,
+            Status::Refuted => 1,
+            Status::BadInput => 2,
+            Status::Incomplete => 3,
+        })
+    }
+}
+
+/// The whole of the `lanefold` binary.
+pub fn run_command_line() -> ExitCode {
+    let Cli { command, jobs } = Cli::parse();
+    let threads = jobs.map_or(0, |jobs| jobs.get().into());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
+    let pool = pool.map_err(|error| Error::new(format!("cannot start threads: {error}; lower --jobs")));
+    let status = pool.and_then(|pool| pool.install(|| command.run())).unwrap_or_else(|error| {
+        output::note(format!("error: {error}"));
+        Status::BadInput
+    });
+    status.into()
+}

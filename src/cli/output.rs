@@ -1,0 +1,98 @@
+//! Results go to standard output or, whole or not at all, to a file. Notes go to standard error.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Mutex, Once};
+
+use crate::error::Error;
+
+/// What shells report for a process that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+/// Held while a temporary file exists.
+static REPLACING: Mutex<()> = Mutex::new(());
+
+/// Writes to `path`, or to standard output for `None` and `-`. A reader that has left is no error.
+pub fn write(path: Option<&Path>, content: impl AsRef<[u8]>) -> Result<(), Error> {
+    let path = path.filter(|path| *path != Path::new("-"));
+    let written = match path {
+        None => io::stdout().write_all(content.as_ref()).and_then(|()| io::stdout().flush()),
+        // A device or a pipe must not be replaced.
+        Some(path) if fs::metadata(path).is_ok_and(|found| !found.is_file()) => fs::write(path, content),
+        Some(path) => replace(path, content.as_ref()),
+    };
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            let name = path.map_or("standard output".into(), Path::to_string_lossy);
+            Err(Error::new(format!("cannot write {name}: {}", error.kind())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes `value` to standard output as JSON.
+pub fn json(value: &impl serde::Serialize) -> Result<(), Error> {
+    write(None, serde_json::to_string_pretty(value).map_err(Error::new)? + "\n")
+}
+
+/// Prints a line on standard error, if anyone is there to read it.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    delay_interrupts();
+    let _guard = REPLACING.lock();
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    // Unlike `tempfile_in`, this gives the permissions of any other new file.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    if let Ok(old) = fs::metadata(&path) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+/// From now on, a signal to stop waits until no temporary file exists.
+fn delay_interrupts() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        // This fails where signals are ignored, as under nohup, and then none will come.
+        let _ = ctrlc::try_set_handler(|| {
+            let _guard = REPLACING.lock();
+            std::process::exit(INTERRUPTED);
+        });
+    });
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn replacing_a_file_keeps_links_and_permissions_and_leaves_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, link) = (folder.path().join("out.s"), folder.path().join("link.s"));
+        write(Some(&file), "old").unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+        symlink(&file, &link).unwrap();
+        write(Some(&link), "new").unwrap();
+        assert_eq!(fs::read_to_string(&file).unwrap(), "new");
+        assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
+
+    #[test]
+    fn a_missing_folder_is_an_error_that_names_the_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let error = write(Some(&folder.path().join("missing/out.s")), "text").unwrap_err();
+        assert!(error.to_string().contains("missing/out.s"), "{error}");
+    }
+}

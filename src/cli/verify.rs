@@ -1,0 +1,62 @@
+//! `lanefold verify`.
+
+use std::path::{Path, PathBuf};
+
+use super::arguments::TargetArguments;
+use super::{Status, output};
+use crate::error::Error;
+use crate::source::Source;
+use crate::verify::{Finding, Outcome, VerifyOptions, verify};
+
+const EXAMPLES: &str = "\
+Examples:
+  llc -mtriple=amdgcn -mcpu=gfx1100 add.ll -o - | lanefold verify add.ll - --target gfx1100
+  lanefold verify before.s after.s --target gfx900 --live-out v0,vcc
+  lanefold verify before.ptx after.ptx --target sm_90 --function mul_mod
+  lanefold verify before.ll after.ll --target gfx1100 --json";
+
+/// Prove that a candidate computes what a source does, or show a wave where it does not
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// LLVM IR, GCN assembly or PTX; `-` is standard input
+    source: PathBuf,
+    /// Assembly for the target, or LLVM IR if the source is
+    candidate: PathBuf,
+    #[command(flatten)]
+    target: TargetArguments,
+    /// Check only this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// For a source in GCN assembly: the registers that matter afterwards
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    live_out: Vec<String>,
+    /// For a source in GCN assembly: take at least one lane to be active
+    #[arg(long)]
+    assume_active: bool,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<Status, Error> {
+    let Arguments { source, candidate, target, function, live_out, assume_active, json } = arguments;
+    let target = target.resolve()?;
+    if source == candidate && source == Path::new("-") {
+        return Err(Error::new("only one of the two files can be standard input"));
+    }
+    let options = VerifyOptions { function, live_out, assume_active };
+    let report = verify(&Source::read(source)?, &Source::read(candidate)?, target, &options)?;
+    if json { output::json(&report) } else { output::write(None, report.to_string()) }?;
+    output::note(report.summary());
+    Ok(report.findings().iter().map(status).max().unwrap_or(Status::Incomplete))
+}
+
+fn status(finding: &Finding) -> Status {
+    match finding.outcome() {
+        Outcome::Proven => Status::Success,
+        Outcome::Refuted => Status::Refuted,
+        Outcome::Invalid => Status::BadInput,
+        Outcome::Unknown | Outcome::Skipped => Status::Incomplete,
+    }
+}

@@ -1,0 +1,64 @@
+//! Parsed input in any of the three languages.
+
+use super::language::Language;
+use super::pairing::Name;
+use crate::error::{Error, LineError};
+use crate::llvm;
+use crate::source::Source;
+use crate::target::{Machine, Target, ptx};
+
+pub enum Program {
+    Ir(llvm::Module),
+    Ptx(ptx::Module),
+}
+
+/// One function of a program.
+#[derive(Clone, Copy)]
+pub enum Routine<'a> {
+    Ir(&'a llvm::Module, &'a llvm::Function),
+    Ptx(&'a ptx::Function),
+}
+
+impl Program {
+    /// Reads IR or the target's assembly, and refuses what was made for another kind of chip.
+    pub fn read(source: &Source, target: Target) -> Result<Self, Error> {
+        let program = match Language::of(source, target)? {
+            Language::Ir => Self::ir(&source.text, target),
+            Language::Gcn | Language::Ptx => Self::assembly(&source.text, target),
+        };
+        program.map_err(|error| error.in_file(&source.name))
+    }
+
+    fn ir(text: &str, target: Target) -> Result<Self, LineError> {
+        let module = llvm::Module::parse(text)?;
+        module.check_target(target).map(|()| Program::Ir(module))
+    }
+
+    pub fn assembly(text: &str, target: Target) -> Result<Self, LineError> {
+        match target.0 {
+            Machine::Gcn(_) => Err(LineError::new(0, "GCN assembly cannot be read yet")),
+            Machine::Ptx(chip) => ptx::Module::parse(text, chip).map(Program::Ptx),
+        }
+    }
+
+    pub fn routines(&self) -> Vec<Routine<'_>> {
+        match self {
+            Program::Ir(module) => module.functions.iter().map(|function| Routine::Ir(module, function)).collect(),
+            Program::Ptx(module) => module.functions.iter().map(Routine::Ptx).collect(),
+        }
+    }
+
+    /// What a compiler calls the function `name` in this language.
+    pub fn symbol(&self, name: &str) -> String {
+        if matches!(self, Program::Ptx(_)) { ptx::symbol(name) } else { name.to_owned() }
+    }
+}
+
+impl<'a> Routine<'a> {
+    pub fn name(&self) -> Name<'a> {
+        match self {
+            Routine::Ir(_, function) => Some(&function.name),
+            Routine::Ptx(function) => Some(&function.name),
+        }
+    }
+}

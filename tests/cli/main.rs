@@ -1,0 +1,73 @@
+//! Runs the binary as users do. Each subcommand has a module.
+
+mod frame;
+mod verify;
+
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+/// How a run ended, and what it printed.
+#[derive(Debug, PartialEq, Eq)]
+struct Run {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Run {
+    fn of(command: &mut assert_cmd::Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let status = output.status.code().expect("no signal ends the run");
+        Run { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Asserts the exit status, and that either stream has `text`.
+    #[track_caller]
+    fn expect(&self, status: i32, text: &str) -> &Self {
+        let found = self.stdout.contains(text) || self.stderr.contains(text);
+        let Run { status: actual, stdout, stderr } = self;
+        assert!(*actual == status && found, "wanted status {status} and {text:?}, got {actual}:\n{stdout}{stderr}");
+        self
+    }
+}
+
+/// The binary with these space-separated arguments, to be run in the project's root.
+fn lanefold(arguments: &str) -> assert_cmd::Command {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_lanefold"));
+    command.args(arguments.split_whitespace()).current_dir(env!("CARGO_MANIFEST_DIR"));
+    command
+}
+
+/// A path within the project.
+fn project(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A temporary folder to put files in and to run commands in.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Folder(TempDir::new().unwrap())
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+        self
+    }
+
+    fn lanefold(&self, arguments: &str) -> Run {
+        Run::of(lanefold(arguments).current_dir(&self.0))
+    }
+
+    /// Runs an outside tool, which must succeed, and returns what it printed.
+    #[track_caller]
+    fn tool(&self, command_line: &str) -> String {
+        let mut words = command_line.split_whitespace();
+        let run = Run::of(assert_cmd::Command::new(words.next().unwrap()).args(words).current_dir(&self.0));
+        assert_eq!(run.status, 0, "{command_line}: {}", run.stderr);
+        run.stdout
+    }
+}
