@@ -13,7 +13,10 @@ use super::table::{Context, Flags};
 use super::types::{Kind, Type};
 use crate::error::LineError;
 use crate::target::{Obstacle, Place};
-use crate::term::{Role, Spread, Step, Term, Terms};
+use crate::term::{Node, Op, Role, Spread, Step, Term, Terms};
+
+/// How many selects and offsets an address may be made of.
+const MAX_ADDRESS_STEPS: u32 = 64;
 
 /// What a function returns. Several results lie one after another, each at its alignment.
 #[derive(Clone, Debug)]
@@ -61,6 +64,7 @@ pub fn execute(terms: &mut Terms, function: &Function, undefined: Role) -> Resul
         function,
         line: function.line,
         registers: FxHashMap::default(),
+        addresses: FxHashMap::default(),
         flags: Flags { carry, borrow, has_read_active_mask: false },
         outcome: Outcome { bytes: BTreeMap::new(), undefined, trace: Vec::new() },
     };
@@ -109,6 +113,8 @@ struct Thread<'a> {
     function: &'a Function,
     line: u32,
     registers: FxHashMap<&'a Register, Term>,
+    /// Of the arguments, by position.
+    addresses: FxHashMap<usize, Term>,
     flags: Flags,
     outcome: Outcome,
 }
@@ -170,7 +176,8 @@ impl<'a> Thread<'a> {
             Operand::Single(bits) if ty.bits == 32 => (*bits).into(),
             Operand::Double(bits) if ty.bits == 64 => *bits,
             Operand::Double(bits) if !f64::from_bits(*bits).is_nan() => (f64::from_bits(*bits) as f32).to_bits().into(),
-            Operand::Parameter(_) | Operand::Result(_) => return Err(self.unmodelled("the address of a parameter")),
+            Operand::Parameter(index) if ty.bits == 64 => return Ok(self.address_of(*index)),
+            Operand::Parameter(_) | Operand::Result(_) => return Err(self.unmodelled("this address")),
             _ => return Err(self.unmodelled(format!("this constant as a {ty}"))),
         };
         Ok(self.terms.constant(bits, ty.bits))
@@ -206,14 +213,42 @@ impl<'a> Thread<'a> {
         *self.registers.entry(register).or_insert_with(unwritten)
     }
 
-    fn load(&mut self, base: &Operand, offset: i64, bits: u32) -> Result<Term, Obstacle> {
-        match *base {
-            Operand::Parameter(index) => {
-                let offset = self.within(&self.function.parameters[index], offset, bits)?;
-                Ok(self.argument(index, 8 * offset, bits))
+    fn address_of(&mut self, index: usize) -> Term {
+        let unknown = || self.terms.fresh("address", 64, Spread::PerLane, Role::Unconfirmed("where an argument lies"));
+        *self.addresses.entry(index).or_insert_with(unknown)
+    }
+
+    fn load(&mut self, base: &'a Operand, offset: i64, bits: u32) -> Result<Term, Obstacle> {
+        if matches!(base, Operand::Result(_)) {
+            return Err(self.invalid("a result cannot be loaded"));
+        }
+        let address = match base {
+            Operand::Parameter(index) => self.address_of(*index),
+            Operand::Register(register) => self.register(register),
+            _ => return Err(self.unmodelled("a load from anything but an argument")),
+        };
+        let mut steps = MAX_ADDRESS_STEPS;
+        self.load_from(address, offset, bits, &mut steps)
+    }
+
+    /// llc turns a select of arguments into a load from a selected address.
+    fn load_from(&mut self, address: Term, offset: i64, bits: u32, steps: &mut u32) -> Result<Term, Obstacle> {
+        if let Some((&index, _)) = self.addresses.iter().find(|(_, known)| **known == address) {
+            let offset = self.within(&self.function.parameters[index], offset, bits)?;
+            return Ok(self.argument(index, 8 * offset, bits));
+        }
+        *steps = steps.saturating_sub(1);
+        let Node { op, args, .. } = self.terms.node(address).clone();
+        match (op, args.last().and_then(|&last| self.terms.as_u64(last))) {
+            (Op::Ite, _) if *steps > 0 => {
+                let if_true = self.load_from(args[1], offset, bits, steps)?;
+                let if_false = self.load_from(args[2], offset, bits, steps)?;
+                Ok(self.terms.ite(args[0], if_true, if_false))
             }
-            Operand::Result(_) => Err(self.invalid("a result cannot be loaded")),
-            _ => Err(self.unmodelled("a load that does not name an argument")),
+            (Op::Add, Some(more)) if *steps > 0 => {
+                self.load_from(args[0], offset.wrapping_add(more as i64), bits, steps)
+            }
+            _ => Err(self.unmodelled("a load from a computed address")),
         }
     }
 
