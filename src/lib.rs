@@ -7,6 +7,7 @@ mod prove;
 mod source;
 mod target;
 mod term;
+mod toolchain;
 mod verify;
 
 #[doc(hidden)]
