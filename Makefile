@@ -1,0 +1,33 @@
+# The tools that scripts/setup installs come first.
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/bin:$(PATH)
+
+VECTORS := ../shared/vectors/gfx1100.jsonl
+GPU_TEST := cargo test --locked --lib -- --ignored --nocapture --exact
+
+.PHONY: demo test gpu-check gpu-bench
+
+demo:
+	@scripts/setup build
+	cargo run --locked --release -- opt benches/corpus/modular.ll --target gfx1100
+
+test:
+	@scripts/setup test
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo test --locked
+	@echo "The proof tests again, on the current Z3:"
+	cargo --config "target.'cfg(all())'.runner = ['env', 'LD_PRELOAD=.tools/libz3.so']" test --locked --lib -- prove:: verify::
+ifneq ($(wildcard $(VECTORS)),)
+	LANEFOLD_VECTORS=$(VECTORS) cargo test --locked --lib -- --ignored replays_emulator_vectors
+else
+	@echo "Not replayed: there are no emulator vectors at $(VECTORS)."
+endif
+
+gpu-check:
+	@scripts/setup gpu
+	$(GPU_TEST) model_checks::ptx_hardware::the_gpu_agrees_with_the_evaluator
+
+gpu-bench:
+	@scripts/setup gpu
+	$(GPU_TEST) model_checks::ptx_timing::times_field_arithmetic
