@@ -6,6 +6,8 @@ mod counterexample;
 mod lanes;
 mod scalar;
 mod shrink;
+#[cfg(test)]
+mod tests;
 mod wave;
 
 use std::ops::Deref;
@@ -84,6 +86,12 @@ enum Answer<T> {
     Found(T),
     Impossible,
     Undecided,
+}
+
+impl<T> Answer<T> {
+    fn or_else(self, next: impl FnOnce() -> Self) -> Self {
+        if matches!(self, Answer::Undecided) { next() } else { self }
+    }
 }
 
 const SPENT: &str = "the solver's budget ran out";

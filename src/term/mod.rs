@@ -8,6 +8,8 @@ mod build;
 mod eval;
 mod float;
 mod op;
+#[cfg(test)]
+pub mod random;
 mod simplify;
 #[cfg(test)]
 mod tests;

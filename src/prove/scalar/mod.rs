@@ -1,17 +1,35 @@
 //! Decides formulas without lanes.
 
+mod algebra;
 mod bitvector;
+mod form;
+mod integer;
+mod limbs;
+mod meaning;
+mod merge;
+mod sample;
 mod solver;
+mod sweep;
+#[cfg(test)]
+mod tests;
 
 use num_bigint::BigUint;
 
 pub use bitvector::script;
 
-use super::{Answer, Budget};
-use crate::term::{Batch, Column, Term, Terms};
+use super::{Answer, Budget, Encoding};
+use crate::term::{Batch, Column, Op, Term, Terms};
+use algebra::Algebra;
+use sample::Samples;
+use sweep::Sweeper;
 
 /// The width of the words that wide values are split into.
 pub const LIMB: u32 = 32;
+
+const MOST_PASSES: usize = 3;
+const DEEPEST_SPLIT: u32 = 4;
+/// Enough for Z3 to decide most short functions.
+const FIRST_TRY: u32 = 100_000;
 
 /// Values of variables, which are no wider than a limb. Those that are missing are 0.
 #[derive(Clone, Debug, Default)]
@@ -29,10 +47,86 @@ impl Model {
 
 /// Looks for values that make `goal` true.
 pub fn solve(terms: &mut Terms, goal: Term, budget: Budget) -> Answer<Model> {
-    bitvector::solve(terms, goal, &[], budget.work)
+    match budget.encoding {
+        Encoding::BitVectors | Encoding::SpelledOut => bitvector::solve(terms, goal, &[], budget.work),
+        Encoding::Integers => {
+            let goal = limbs::split(terms, goal);
+            let mut solver = Portfolio { terms, algebra: Algebra::default(), work: budget.work };
+            let goal = solver.simplify(goal);
+            integer::solve(solver.terms, &mut solver.algebra, goal, budget.work)
+        }
+        Encoding::Automatic => Portfolio { terms, algebra: Algebra::default(), work: budget.work }.solve(goal),
+    }
 }
 
 /// Looks for values that make `goal` true whatever the `bound` variables hold.
 pub fn solve_for_all(terms: &Terms, goal: Term, bound: &[Term], budget: Budget) -> Answer<Model> {
     bitvector::solve(terms, goal, bound, budget.work)
+}
+
+struct Portfolio<'a> {
+    terms: &'a mut Terms,
+    algebra: Algebra,
+    work: u32,
+}
+
+impl Portfolio<'_> {
+    /// Each method in turn, cheapest first.
+    fn solve(&mut self, whole: Term) -> Answer<Model> {
+        let goal = limbs::split(self.terms, whole);
+        if let Some(model) = Samples::new(self.terms, goal).find(self.terms, goal) {
+            return Answer::Found(model);
+        }
+        let goal = self.simplify(goal);
+        if self.fails_in_all_cases(goal, DEEPEST_SPLIT) {
+            return Answer::Impossible;
+        }
+        bitvector::solve(self.terms, goal, &[], self.work.min(FIRST_TRY)).or_else(|| {
+            let goal = self.sweep(goal);
+            if self.fails_in_all_cases(goal, DEEPEST_SPLIT) {
+                return Answer::Impossible;
+            }
+            [self.work / 64, self.work].into_iter().fold(Answer::Undecided, |answer, work| {
+                answer
+                    .or_else(|| integer::solve(self.terms, &mut self.algebra, goal, work / 8))
+                    .or_else(|| bitvector::solve(self.terms, goal, &[], work))
+            })
+        })
+    }
+
+    /// Bounds and conjuncts that one pass finds late help the next.
+    fn simplify(&mut self, mut goal: Term) -> Term {
+        for pass in 0..MOST_PASSES {
+            let merged = merge::merge(self.terms, &mut self.algebra, goal, |_, _| None);
+            if merged == goal && pass > 0 {
+                break;
+            }
+            goal = merged;
+        }
+        goal
+    }
+
+    fn sweep(&mut self, goal: Term) -> Term {
+        let mut sweeper = Sweeper::new(self.terms, goal, self.work / 8);
+        let goal = merge::merge(self.terms, &mut self.algebra, goal, |terms, term| sweeper.find_equal(terms, term));
+        self.simplify(goal)
+    }
+
+    /// Whether simplifying shows `goal` false once some selects are taken each way. This settles
+    /// code that selects after a sum against code that masks an operand.
+    fn fails_in_all_cases(&mut self, goal: Term, depth: u32) -> bool {
+        if self.terms.is_zero(goal) || depth == 0 {
+            return self.terms.is_zero(goal);
+        }
+        let selects = self.terms.cone([goal]).into_iter().map(|term| self.terms.node(term));
+        let conditions = selects.filter(|node| node.op == Op::Ite && node.width > 1).map(|node| node.args[0]);
+        conditions.min().is_some_and(|condition| {
+            [true, false].into_iter().all(|value| {
+                let literal = self.terms.literal(condition, value);
+                let case = self.terms.and(goal, literal);
+                let case = self.simplify(case);
+                self.fails_in_all_cases(case, depth - 1)
+            })
+        })
+    }
 }

@@ -1,6 +1,6 @@
 //! Runs one query in Z3.
 
-use z3::{Config, Params, SatResult, Solver};
+use z3::{Config, Params, SatResult, Solver, Tactic};
 
 use super::{Answer, Model};
 
@@ -11,6 +11,10 @@ pub fn in_fresh_context<R: Send + Sync>(query: impl FnOnce() -> R + Send + Sync)
 
 pub fn for_logic(logic: &str) -> Solver {
     Solver::new_for_logic(logic).expect("every Z3 has the standard logics")
+}
+
+pub fn for_integers() -> Solver {
+    Tactic::new("simplify").and_then(&Tactic::new("smt")).solver()
 }
 
 pub fn check(solver: &Solver, work: u32, read: impl FnOnce(&z3::Model) -> Model) -> Answer<Model> {

@@ -1,0 +1,172 @@
+//! Splits wide values into limbs joined by carries. Proofs trust this.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::LIMB;
+use crate::term::{Node, Op, Term, Terms, ones};
+
+/// Wider products stay whole, as their limb products grow with the square of the width.
+const WIDEST_PRODUCT: u32 = 1024;
+
+type Adder = fn(&mut Terms, Term, Term, Term) -> (Term, Term);
+
+/// A term equal to `root`, in which only adders, products and rare operators exceed a limb, and no
+/// shift has a constant count.
+pub fn split(terms: &mut Terms, root: Term) -> Term {
+    let mut splitter = Splitter { terms, limbs: FxHashMap::default() };
+    for term in splitter.terms.cone([root]) {
+        let limbs = splitter.split(&splitter.terms.node(term).clone());
+        splitter.limbs.insert(term, limbs);
+    }
+    splitter.terms.join(&splitter.limbs[&root])
+}
+
+struct Splitter<'a> {
+    terms: &'a mut Terms,
+    /// Lowest first; only the last may be narrower than a limb.
+    limbs: FxHashMap<Term, Vec<Term>>,
+}
+
+impl Splitter<'_> {
+    fn split(&mut self, node: &Node) -> Vec<Term> {
+        let args = node.args.iter().map(|arg| self.limbs[arg].clone()).collect_vec();
+        let width = node.width;
+        let wide = args.iter().any(|limbs| limbs.len() > 1);
+        let count = node.args.last().and_then(|&count| self.terms.as_u64(count)).filter(|&count| count < width.into());
+        let pieces = match (&node.op, &args[..], count.map(|count| count as u32)) {
+            (&Op::Extract(low), [value], _) => self.slice(value, low, width),
+            (Op::Concat, [high, low], _) => [&low[..], high].concat(),
+            (Op::Sext, [value], _) => self.sign_extend(value.clone(), width),
+            (Op::Shl, [value, _], Some(count)) => {
+                [vec![self.terms.constant(0, count)], self.slice(value, 0, width - count)].concat()
+            }
+            (Op::Lshr, [value, _], Some(count)) => {
+                [self.slice(value, count, width - count), vec![self.terms.constant(0, count)]].concat()
+            }
+            (Op::Ashr, [value, _], Some(count)) => {
+                let kept = self.slice(value, count, width - count);
+                self.sign_extend(kept, width)
+            }
+            (Op::Not | Op::And | Op::Or | Op::Xor, ..) => self.limb_by_limb(&node.op, &[], &args),
+            (Op::Ite, [condition, arms @ ..], _) => self.limb_by_limb(&Op::Ite, condition, arms),
+            (Op::Add | Op::Sub, ..) if wide => self.sum(node),
+            (Op::Mul, [left, right], _) if wide && width <= WIDEST_PRODUCT => self.product(left, right),
+            (Op::Eq, [left, right], _) => {
+                let equal = left.iter().zip(right).map(|(&left, &right)| self.terms.eq(left, right)).collect_vec();
+                vec![self.terms.all(equal)]
+            }
+            (Op::Ult, [left, right], _) if wide => vec![self.below(left, right)],
+            (Op::Slt, [left, right], _) if wide => {
+                let (left, right) = (self.flip_sign(left), self.flip_sign(right));
+                vec![self.below(&left, &right)]
+            }
+            _ => {
+                let whole = args.iter().map(|limbs| self.terms.join(limbs)).collect_vec();
+                vec![self.terms.make(node.op.clone(), &whole, width)]
+            }
+        };
+        self.regroup(&pieces)
+    }
+
+    /// The limbs of the value that `pieces` make up, lowest first.
+    fn regroup(&mut self, pieces: &[Term]) -> Vec<Term> {
+        let (mut limbs, mut filled): (Vec<Term>, u32) = (Vec::new(), 0);
+        for &piece in pieces {
+            let (mut low, width) = (0, self.terms.width(piece));
+            while low < width {
+                let taken = (LIMB - filled).min(width - low);
+                let part = self.terms.extract(piece, low, taken);
+                match limbs.last_mut() {
+                    Some(limb) if filled > 0 => *limb = self.terms.concat(part, *limb),
+                    _ => limbs.push(part),
+                }
+                (low, filled) = (low + taken, (filled + taken) % LIMB);
+            }
+        }
+        limbs
+    }
+
+    /// The pieces of `width` bits from bit `low` up.
+    fn slice(&mut self, limbs: &[Term], low: u32, width: u32) -> Vec<Term> {
+        let piece = |index: u32| {
+            let (start, end) = (low.max(index * LIMB), (low + width).min((index + 1) * LIMB));
+            self.terms.extract(limbs[index as usize], start % LIMB, end - start)
+        };
+        (low / LIMB..(low + width).div_ceil(LIMB)).map(piece).collect()
+    }
+
+    fn sign_extend(&mut self, mut pieces: Vec<Term>, width: u32) -> Vec<Term> {
+        let mut filled: u32 = pieces.iter().map(|&piece| self.terms.width(piece)).sum();
+        let sign = self.terms.sign(pieces[pieces.len() - 1]);
+        while filled < width {
+            let copies = (LIMB - filled % LIMB).min(width - filled);
+            pieces.push(self.terms.sext(sign, copies));
+            filled += copies;
+        }
+        pieces
+    }
+
+    fn limb_by_limb(&mut self, op: &Op, shared: &[Term], args: &[Vec<Term>]) -> Vec<Term> {
+        let limb = |index: usize| {
+            let operands = shared.iter().copied().chain(args.iter().map(|limbs| limbs[index])).collect_vec();
+            self.terms.make(op.clone(), &operands, self.terms.width(args[0][index]))
+        };
+        (0..args[0].len()).map(limb).collect()
+    }
+
+    /// One chain for `a + b`, `a - b`, `a + b + bit` and `a - b - bit`.
+    fn sum(&mut self, node: &Node) -> Vec<Term> {
+        let (first, second) = (node.args[0], node.args[1]);
+        let with_carry = |inner: Term, extended: Term| {
+            let (inner, extended) = (self.terms.node(inner), self.terms.node(extended));
+            let is_bit = extended.op == Op::Concat
+                && self.terms.is_zero(extended.args[0])
+                && self.terms.width(extended.args[1]) == 1;
+            (inner.op == node.op && is_bit).then(|| (inner.args[0], inner.args[1], self.limbs[&extended.args[1]][0]))
+        };
+        let fused = with_carry(first, second).or_else(|| with_carry(second, first).filter(|_| node.op == Op::Add));
+        let (left, right, carry) = fused.unwrap_or_else(|| (first, second, self.terms.boolean(false)));
+        let adder = if node.op == Op::Add { Terms::add_with_carry } else { Terms::sub_with_borrow };
+        chain(self.terms, adder, &self.limbs[&left], &self.limbs[&right], carry).0
+    }
+
+    fn below(&mut self, left: &[Term], right: &[Term]) -> Term {
+        let no_borrow = self.terms.boolean(false);
+        chain(self.terms, Terms::sub_with_borrow, left, right, no_borrow).1
+    }
+
+    fn flip_sign(&mut self, limbs: &[Term]) -> Vec<Term> {
+        let (&top, lower) = limbs.split_last().expect("a value has limbs");
+        let width = self.terms.width(top);
+        let sign_bit = self.terms.big_constant(ones(width) ^ ones(width - 1), width);
+        [lower, &[self.terms.xor(top, sign_bit)]].concat()
+    }
+
+    /// Long multiplication. A product of two limbs plus two more limbs fits in a double limb.
+    fn product(&mut self, left: &[Term], right: &[Term]) -> Vec<Term> {
+        let terms = &mut *self.terms;
+        let zero = terms.constant(0, LIMB);
+        let mut columns = vec![zero; left.len()];
+        for (row, &factor) in right.iter().enumerate() {
+            let mut carry = zero;
+            for (column, &limb) in columns[row..].iter_mut().zip(left) {
+                let [limb, factor, so_far, carried] = [limb, factor, *column, carry].map(|x| terms.zext(x, 2 * LIMB));
+                let product = terms.mul(limb, factor);
+                let total = [so_far, carried].into_iter().fold(product, |sum, next| terms.add(sum, next));
+                (*column, carry) = (terms.extract(total, 0, LIMB), terms.extract(total, LIMB, LIMB));
+            }
+        }
+        columns.into_iter().zip(left).map(|(column, &like)| terms.zext(column, terms.width(like))).collect()
+    }
+}
+
+fn chain(terms: &mut Terms, adder: Adder, left: &[Term], right: &[Term], mut carry: Term) -> (Vec<Term>, Term) {
+    let mut limbs = Vec::new();
+    for (&left, &right) in left.iter().zip(right) {
+        let (limb, carry_out) = adder(terms, left, right, carry);
+        limbs.push(limb);
+        carry = carry_out;
+    }
+    (limbs, carry)
+}

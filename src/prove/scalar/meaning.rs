@@ -1,0 +1,213 @@
+//! The unsigned value of each operator, as a form. Proofs trust this.
+
+use itertools::Itertools;
+use num_bigint::BigInt;
+use num_traits::{One, Signed, Zero};
+use rustc_hash::FxHashMap;
+
+use super::algebra::{Algebra, Definition, Switch};
+use super::form::{Form, Range, power};
+use crate::term::{Node, Op, Term, Terms};
+
+/// Beyond these sizes a form is kept behind an atom, which can only lose a proof.
+const MOST_PARTS: usize = 200;
+const MOST_MONOMIALS: usize = 16;
+const MOST_SCALED_PARTS: usize = 4;
+const MOST_MASK_EDGES: usize = 8;
+
+impl Algebra {
+    /// The form of `root`. Those of all terms on the way are kept in `known`.
+    pub fn form(&mut self, terms: &Terms, root: Term, known: &mut FxHashMap<Term, Form>) -> Form {
+        let mut pending = vec![root];
+        while let Some(term) = pending.pop() {
+            let args = &terms.node(term).args;
+            if let Some(&missing) = args.iter().find(|arg| !known.contains_key(arg)) {
+                pending.extend([term, missing]);
+            } else if !known.contains_key(&term) {
+                let form = self.meaning(terms, term, &args.iter().map(|arg| &known[arg]).collect_vec());
+                known.insert(term, form);
+            }
+        }
+        known[&root].clone()
+    }
+
+    fn meaning(&mut self, terms: &Terms, term: Term, args: &[&Form]) -> Form {
+        let node = terms.node(term);
+        let (width, last_width) = (node.width, node.args.last().map_or(0, |&arg| terms.width(arg)));
+        let form = self.tabulate(node, args, last_width).or_else(|| self.operator(node, args, last_width));
+        let form = match form {
+            Some(form) if form.parts.len() <= MOST_PARTS => self.bounded(form, Range::unsigned(width)),
+            Some(form) => self.define(Definition::Alias(form), Range::unsigned(width)),
+            None => self.define(Definition::Opaque(term), Range::unsigned(width)),
+        };
+        // Teaches the algebra that nothing carries out of this value.
+        self.floor(&form, width);
+        form
+    }
+
+    /// An operator whose operands all follow one Boolean has two values, which are computed.
+    fn tabulate(&mut self, node: &Node, args: &[&Form], last_width: u32) -> Option<Form> {
+        let (mut shared_bit, mut rows) = (None, [Vec::new(), Vec::new()]);
+        for arg in args {
+            let values = match arg.as_constant() {
+                Some(value) => [value.clone(), value.clone()],
+                None => {
+                    let Switch { bit, if_clear, if_set } = self.as_switch(arg)?;
+                    (*shared_bit.get_or_insert_with(|| bit.clone()) == bit).then_some([if_clear, if_set])?
+                }
+            };
+            for (row, value) in rows.iter_mut().zip(values) {
+                row.push(value.to_biguint()?);
+            }
+        }
+        let bit = shared_bit?;
+        let [if_clear, if_set] =
+            rows.map(|row| BigInt::from(node.op.apply(&row.iter().collect_vec(), last_width, node.width)));
+        Some(bit.affine(if_set - &if_clear, if_clear))
+    }
+
+    fn operator(&mut self, node: &Node, args: &[&Form], last_width: u32) -> Option<Form> {
+        let width = node.width;
+        Some(match (&node.op, args) {
+            (Op::Const(value), []) => Form::constant(value.clone()),
+            (Op::Not, [value]) => value.affine(-1, power(width) - 1),
+            (Op::And, [left, right]) => self.and(left, right, width),
+            (Op::Or | Op::Xor, [left, right]) => {
+                let (both, total) = (self.and(left, right, width), self.sum(left, 1, right));
+                let form = self.sum(&total, if node.op == Op::Or { -1 } else { -2 }, &both);
+                let bits = self.range(left).high.max(self.range(right).high).bits();
+                self.bounded(form, Range::unsigned(bits as u32))
+            }
+            (Op::Add | Op::Sub, [left, right]) => {
+                let total = self.sum(left, if node.op == Op::Add { 1 } else { -1 }, right);
+                self.wrap(&total, width)
+            }
+            (Op::Mul, [left, right]) => {
+                let product = self.multiply(left, right);
+                self.wrap(&product, width)
+            }
+            (Op::Eq, [left, right]) => {
+                let (below, above) = (self.less(left, right, last_width), self.less(right, left, last_width));
+                self.sum(&below, 1, &above).affine(-1, 1)
+            }
+            (Op::Ult, [left, right]) => self.less(left, right, last_width),
+            (Op::Slt, [left, right]) => {
+                let (left, right) = (self.signed(left, last_width), self.signed(right, last_width));
+                self.less(&left, &right, last_width)
+            }
+            (Op::Ite, [condition, if_true, if_false]) => self.select(condition, if_true, if_false),
+            (&Op::Extract(low), [value]) => self.field(value, low, width),
+            (Op::Concat, [high, low]) => self.sum(low, power(last_width), high),
+            (Op::Sext, [value]) => {
+                let sign = self.floor(value, last_width - 1);
+                self.sum(value, power(width) - power(last_width), &sign)
+            }
+            _ => return None,
+        })
+    }
+
+    fn field(&mut self, value: &Form, low: u32, width: u32) -> Form {
+        let upper = self.floor(value, low);
+        self.wrap(&upper, width)
+    }
+
+    /// For values less than `2^width` apart.
+    fn less(&mut self, left: &Form, right: &Form, width: u32) -> Form {
+        let difference = self.sum(left, -1, right);
+        let less = self.floor(&difference, width).affine(-1, 0);
+        self.bounded(less, Range::unsigned(1))
+    }
+
+    fn signed(&mut self, value: &Form, width: u32) -> Form {
+        let sign = self.floor(value, width - 1);
+        let range = Range::unsigned(width).affine(&BigInt::one(), &-power(width - 1));
+        self.bounded(value.plus(&-power(width), &sign), range)
+    }
+
+    /// Small forms are multiplied out, so that bits above a narrow factor drop out of a narrow product.
+    fn multiply(&mut self, left: &Form, right: &Form) -> Form {
+        for (form, other) in [(left, right), (right, left)] {
+            let is_dense = |factor: &BigInt| edges(factor).len() > MOST_MASK_EDGES;
+            if form.parts.len() > MOST_SCALED_PARTS && other.as_constant().is_some_and(is_dense) {
+                let alias = self.define(Definition::Alias(form.clone()), self.range(form));
+                return self.product(&alias, other);
+            }
+        }
+        let is_select = self.as_switch(left).or(self.as_switch(right)).is_some();
+        if is_select || left.parts.len() * right.parts.len() > MOST_MONOMIALS {
+            return self.product(left, right);
+        }
+        let mut total =
+            right.affine(left.constant.clone(), -&left.constant * &right.constant).plus(&right.constant, left);
+        for ((first, left_factor), (second, right_factor)) in left.parts.iter().cartesian_product(&right.parts) {
+            total = total.plus(&(left_factor * right_factor), &self.product(&Form::atom(*first), &Form::atom(*second)));
+        }
+        let range = self.range(left).times(&self.range(right));
+        self.bounded(total, range)
+    }
+
+    fn and(&mut self, left: &Form, right: &Form, width: u32) -> Form {
+        let most = self.range(left).high.min(self.range(right).high);
+        let both = self.arithmetic_and(left, right, width).unwrap_or_else(|| {
+            let definition = Definition::And(left.min(right).clone(), left.max(right).clone());
+            self.define(definition, Range::between(BigInt::ZERO, most.clone()))
+        });
+        self.bounded(both, Range::between(BigInt::ZERO, most))
+    }
+
+    fn arithmetic_and(&mut self, left: &Form, right: &Form, width: u32) -> Option<Form> {
+        let is_bit = |range: Range| range.high <= BigInt::one();
+        if is_bit(self.range(left)) && is_bit(self.range(right)) {
+            return Some(self.both(left, right));
+        }
+        if left == right {
+            return Some(left.clone());
+        }
+        for (value, mask) in [(left, right), (right, left)] {
+            let bits = self.range(value).high.bits() as u32;
+            if mask.twos(bits) == bits && (&mask.constant % power(bits)).is_zero() {
+                return Some(Form::constant(0));
+            }
+            if let Some(mask) = mask.as_constant() {
+                return self.masked(value, mask);
+            }
+            if let Some(Switch { bit, if_clear, if_set }) = self.as_switch(mask)
+                && let Some((if_set, if_clear)) = self.masked(value, &if_set).zip(self.masked(value, &if_clear))
+            {
+                return Some(self.select(&bit, &if_set, &if_clear));
+            }
+        }
+        // a & b = a - (a & ~b), which lets a value and its complement share atoms.
+        let (value, mask) =
+            [(left, right), (right, left)].into_iter().find(|pair| pair.1.leans_negative(&BigInt::ZERO))?;
+        let others = self.and(value, &mask.affine(-1, power(width) - 1), width);
+        Some(value.plus(&-BigInt::one(), &others))
+    }
+
+    /// The conjunction of two Booleans, which is linear if one of its four cases cannot occur.
+    fn both(&mut self, left: &Form, right: &Form) -> Form {
+        let (total, difference) = (self.sum(left, 1, right), self.sum(left, -1, right));
+        let (sum, difference) = (self.range(&total), self.range(&difference));
+        match () {
+            () if sum.high <= BigInt::one() => Form::constant(0),
+            () if sum.low >= BigInt::one() => total.affine(1, -1),
+            () if difference.high <= BigInt::ZERO => left.clone(),
+            () if difference.low >= BigInt::ZERO => right.clone(),
+            () => self.product(left, right),
+        }
+    }
+
+    fn masked(&mut self, value: &Form, mask: &BigInt) -> Option<Form> {
+        let edges = Some(edges(mask)).filter(|edges| edges.len() <= MOST_MASK_EDGES && !mask.is_negative())?;
+        Some(edges.chunks(2).fold(Form::constant(0), |kept, run| {
+            let field = self.field(value, run[0], run[1] - run[0]);
+            self.sum(&kept, power(run[0]), &field)
+        }))
+    }
+}
+
+/// Where each run of ones in `mask` starts and ends.
+fn edges(mask: &BigInt) -> Vec<u32> {
+    let changes = mask ^ (mask << 1u8);
+    (0..changes.bits()).filter(|&bit| changes.bit(bit)).map(|bit| bit as u32).collect()
+}

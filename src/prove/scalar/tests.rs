@@ -1,0 +1,122 @@
+//! Holds each trusted rewriting and encoding to the evaluator, on random terms.
+
+use fastrand::Rng;
+use itertools::Itertools;
+use num_bigint::BigInt;
+use rustc_hash::FxHashMap;
+
+use super::algebra::{Algebra, Definition};
+use super::form::Form;
+use super::sample::Samples;
+use super::*;
+use crate::prove::tests::seeds;
+use crate::term::random::Generator;
+use crate::term::{Node, Spread};
+
+/// Random terms over three inputs, without floats, and a Boolean that depends on them all.
+fn random_terms(seed: u64, count: usize) -> (Terms, Vec<Term>, Term) {
+    let (mut terms, mut rng) = (Terms::new(1), Rng::with_seed(seed));
+    let choices: [&[u32]; 7] = [&[3, 4], &[8, 16, 32], &[32], &[32, 33], &[32, 64], &[64, 65, 128], &[24, 40, 100]];
+    let widths = choices[rng.usize(..choices.len())].to_vec();
+    let widest = widths[widths.len() - 1];
+    let pool = ["a", "b", "c"].map(|name| {
+        let limb = |low| terms.input(&format!("{name}{low}"), LIMB.min(widest - low), Spread::Uniform);
+        let limbs = (0..widest).step_by(LIMB as usize).map(limb).collect_vec();
+        terms.join(&limbs)
+    });
+    let mut generator = Generator { rng, pool: pool.to_vec(), widths, across_lanes: false };
+    while generator.pool.len() < count {
+        let Node { op, args, width } = generator.node(&mut terms);
+        if !matches!(op, Op::FloatClass(_) | Op::FloatCompare(_)) {
+            generator.pool.push(terms.make(op, &args, width));
+        }
+    }
+    let all = generator.pool.iter().fold(terms.boolean(false), |parity, &term| {
+        let sign = terms.sign(term);
+        terms.xor(parity, sign)
+    });
+    (terms, generator.pool, all)
+}
+
+fn value_of(form: &Form, atoms: &[BigInt]) -> BigInt {
+    form.parts.iter().map(|(atom, coefficient)| coefficient * &atoms[*atom]).sum::<BigInt>() + &form.constant
+}
+
+#[test]
+fn limbs_and_forms_have_the_values_of_their_terms() {
+    for seed in seeds(400) {
+        let (mut terms, pool, _) = random_terms(seed, 24);
+        let whole = terms.join(&pool);
+        let mut batch = Samples::new(&terms, whole).batch;
+        let (mut algebra, mut forms) = (Algebra::default(), Vec::new());
+        // The second round sees what the first has learnt.
+        for &term in pool.iter().chain(&pool) {
+            let split = limbs::split(&mut terms, term);
+            assert_eq!(batch.evaluate(&terms, split).clone(), *batch.evaluate(&terms, term), "seed {seed}");
+            forms.push((term, algebra.form(&terms, split, &mut FxHashMap::default())));
+        }
+        for row in 0..48 {
+            let mut atoms: Vec<BigInt> = Vec::new();
+            for (definition, range) in algebra.atoms() {
+                let value = match definition {
+                    Definition::Opaque(term) => batch.evaluate(&terms, *term).get(row).into(),
+                    Definition::Alias(form) => value_of(form, &atoms),
+                    Definition::Floor(form, bits) => value_of(form, &atoms) >> bits,
+                    Definition::Product(left, right) => value_of(left, &atoms) * value_of(right, &atoms),
+                    Definition::And(left, right) => value_of(left, &atoms) & value_of(right, &atoms),
+                };
+                assert!(range.low <= value && value <= range.high, "seed {seed}: {definition:?}");
+                atoms.push(value);
+            }
+            for (term, form) in &forms {
+                let (value, range) = (value_of(form, &atoms), algebra.range(form));
+                assert_eq!(value, batch.evaluate(&terms, *term).get(row).into(), "seed {seed}");
+                assert!(range.low <= value && value <= range.high, "seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn merging_and_sweeping_keep_the_goal() {
+    for seed in seeds(150) {
+        let (mut terms, pool, parity) = random_terms(seed, 14);
+        let fact = terms.sign(pool[8]);
+        let goal = terms.and(parity, fact);
+        let mut batch = Samples::new(&terms, parity).batch;
+        let expected = batch.evaluate(&terms, goal).clone();
+        let split = limbs::split(&mut terms, goal);
+        let mut portfolio = Portfolio { terms: &mut terms, algebra: Algebra::default(), work: 400_000 };
+        let simple = portfolio.simplify(split);
+        let swept = portfolio.sweep(simple);
+        for changed in [simple, swept] {
+            assert_eq!(*batch.evaluate(&terms, changed), expected, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn encodings_allow_the_evaluated_values() {
+    let mut integer_models = 0;
+    for seed in seeds(150) {
+        let (mut terms, pool, parity) = random_terms(seed, 10);
+        let mut batch = Samples::new(&terms, parity).batch;
+        let pin = |&term: &Term| {
+            let value = terms.big_constant(batch.evaluate(&terms, term).get(0), terms.width(term));
+            terms.eq(term, value)
+        };
+        let pins = pool.iter().map(pin).collect_vec();
+        let (inputs, results) = (terms.all(pins[..3].to_vec()), terms.all(pins[3..].to_vec()));
+        let [right, wrong] = [true, false].map(|value| {
+            let literal = terms.literal(results, value);
+            terms.and(inputs, literal)
+        });
+        assert!(matches!(bitvector::solve(&terms, right, &[], 10_000_000), Answer::Found(_)), "seed {seed}");
+        assert!(matches!(bitvector::solve(&terms, wrong, &[], 10_000_000), Answer::Impossible), "seed {seed}");
+        let right = limbs::split(&mut terms, right);
+        let answer = integer::solve(&terms, &mut Algebra::default(), right, 100_000);
+        assert!(!matches!(answer, Answer::Impossible), "seed {seed}");
+        integer_models += usize::from(matches!(answer, Answer::Found(_)));
+    }
+    assert!(integer_models > 100, "{integer_models}");
+}
