@@ -7,7 +7,7 @@ use num_bigint::BigUint;
 
 use super::Instruction;
 use crate::error::LineError;
-use crate::target::{Convention, Extension, Machine, Parameter, Signature, Target, Type};
+use crate::target::{Convention, Denormals, Extension, FloatModes, Machine, Parameter, Signature, Target, Type};
 
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -88,15 +88,6 @@ pub struct Location {
     pub line: u32,
 }
 
-/// How float compares read denormals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Denormals {
-    Kept,
-    Flushed,
-    /// Decided at run time.
-    Dynamic,
-}
-
 impl Module {
     /// Refuses a module that was compiled for the other vendor's GPUs.
     pub fn check_target(&self, target: Target) -> Result<(), LineError> {
@@ -160,6 +151,23 @@ impl Function {
         let (parameters, result) = self.interface()?;
         let names = self.properties.iter().map(|(name, _)| name);
         let unused_implicit_inputs = names.filter(|name| name.starts_with("amdgpu-no-")).cloned().collect();
-        Ok(Signature { name: self.name.clone(), convention, parameters, result, unused_implicit_inputs })
+        let float_modes = FloatModes { single: self.denormals(32), other: self.denormals(64) };
+        let (name, dropped_inputs) = (self.name.clone(), self.dropped_inputs(convention));
+        Ok(Signature { name, convention, parameters, result, unused_implicit_inputs, dropped_inputs, float_modes })
+    }
+
+    /// Of a pixel shader's first 16 vector inputs, those that nothing reads and no attribute asks for.
+    fn dropped_inputs(&self, convention: Convention) -> Vec<usize> {
+        if convention != Convention::PixelShader {
+            return Vec::new();
+        }
+        let asked_for: u32 = self.property("InitialPSInputAddr").and_then(|mask| mask.parse().ok()).unwrap_or(0);
+        let is_read =
+            |position: usize| self.instructions().flat_map(|user| &user.uses).any(|value| value.0 == position);
+        let inputs = (0..self.parameters.len()).filter(|&position| !self.parameters[position].inreg).zip(0..16);
+        inputs
+            .filter(|&(position, input)| asked_for >> input & 1 == 0 && !is_read(position))
+            .map(|(position, _)| position)
+            .collect()
     }
 }

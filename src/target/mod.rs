@@ -11,7 +11,7 @@ use std::fmt;
 use crate::error::Error;
 pub use layout::{Bound, Layout, Piece, Place, ResultPiece};
 pub use obstacle::Obstacle;
-pub use signature::{Convention, Extension, Parameter, Signature, Type};
+pub use signature::{Convention, Denormals, Extension, FloatModes, Parameter, Signature, Type};
 
 /// A GPU and its wave size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

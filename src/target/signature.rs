@@ -66,6 +66,23 @@ pub enum Convention {
     PixelShader,
 }
 
+/// How float compares read denormals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Denormals {
+    #[default]
+    Kept,
+    Flushed,
+    /// Decided at run time.
+    Dynamic,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FloatModes {
+    pub single: Denormals,
+    /// For halves and doubles.
+    pub other: Denormals,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     pub name: String,
@@ -74,6 +91,10 @@ pub struct Signature {
     pub result: Parameter,
     /// The `amdgpu-no-*` attributes, which free scalar registers for `inreg` arguments.
     pub unused_implicit_inputs: Vec<String>,
+    /// The positions of a pixel shader's parameters that get no register, as nothing reads them.
+    pub dropped_inputs: Vec<usize>,
+    /// What an AMD caller has put in the mode register.
+    pub float_modes: FloatModes,
 }
 
 impl Signature {

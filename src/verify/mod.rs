@@ -1,6 +1,7 @@
 //! Pairs two programs and asks the prover whether they agree.
 
 mod code;
+pub mod gcn;
 mod ir;
 mod language;
 mod pairing;

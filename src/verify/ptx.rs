@@ -35,7 +35,7 @@ pub fn claim(specification: &mut Specification, function: &Function) -> Result<C
 /// That `candidate` returns every byte that `source` does, given the same arguments by position.
 /// `terms` must have 32 lanes. An obstacle in the source says so in its cause.
 pub fn claim_equal(terms: &mut Terms, source: &Function, candidate: &Function) -> Result<Claim, Obstacle> {
-    let wanted = execute(terms, source, Role::Choice).map_err(in_source)?;
+    let wanted = execute(terms, source, Role::Choice).map_err(Obstacle::in_source)?;
     let found = execute(terms, candidate, Role::Input)?;
     let [wanted_sizes, found_sizes] = [source, candidate].map(interface);
     if wanted_sizes != found_sizes {
@@ -67,12 +67,4 @@ fn name(byte: u32) -> String {
 
 fn mismatch(function: &Function, cause: String) -> Obstacle {
     Obstacle::Invalid(LineError::new(function.line, cause))
-}
-
-fn in_source(obstacle: Obstacle) -> Obstacle {
-    let mark = |error: LineError| LineError::new(error.line, format!("in the source, {}", error.cause));
-    match obstacle {
-        Obstacle::Unmodelled(error) => Obstacle::Unmodelled(mark(error)),
-        Obstacle::Invalid(error) => Obstacle::Invalid(mark(error)),
-    }
 }

@@ -3,7 +3,7 @@
 use super::arithmetic::sign_bit;
 use super::{Interpreter, Meaning, Scalar};
 use crate::llvm::instruction::{Instruction, Operation};
-use crate::llvm::module::Denormals;
+use crate::target::Denormals;
 use crate::target::Type;
 use crate::term::{FloatClass, FloatOrder, Term, ones};
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::chip::{Feature, VGPRS};
 use super::{Entry, File, Gcn, Register};
 use crate::target::{Convention, Extension, Layout, Parameter, Piece, Place, Signature, Type};
@@ -48,7 +50,11 @@ impl Gcn {
             Convention::Graphics => (assigner("arguments", 0..32, 4..30), assigner("result", 0..136, 0..0)),
             Convention::PixelShader => (assigner("arguments", 0..136, 0..44), assigner("result", 0..136, 0..44)),
         };
-        for parameter in &signature.parameters {
+        let late = late_inputs(signature)?;
+        // Dropped inputs are given the registers after all others, which nothing will read.
+        for position in (0..signature.parameters.len()).sorted_by_key(|position| late.contains(position)) {
+            let parameter = &signature.parameters[position];
+            arguments.scalars = signature.parameters[..position].iter().map(|before| before.ty.scalars().len()).sum();
             arguments.place(&parameter.ty, parameter, &|_| parameter.uniform)?;
         }
         let shader = signature.convention == Convention::PixelShader;
@@ -85,6 +91,20 @@ impl Gcn {
         let is_dropped = |input: &str| unused.iter().any(|name| name.trim_start_matches("amdgpu-no-") == input);
         4 + IMPLICIT_INPUTS.iter().filter(|(input, _)| !is_dropped(input)).map(|(_, words)| words).sum::<u16>()
     }
+}
+
+/// The dropped inputs, unless llc then moves the others in ways that are not modelled.
+fn late_inputs(signature: &Signature) -> Result<&[usize], String> {
+    let dropped = &signature.dropped_inputs;
+    let inputs = || signature.parameters.iter().enumerate().filter(|(_, parameter)| !parameter.uniform);
+    let kept = inputs().map(|(position, _)| !dropped.contains(&position)).collect_vec();
+    let has_aggregate = inputs().any(|(_, parameter)| matches!(parameter.ty, Type::Struct { .. } | Type::Array(..)));
+    // The hardware needs an interpolation mode, so llc adds an input if none of the first is kept.
+    let adds_input = kept.iter().position(|&kept| kept).is_some_and(|first| first >= 4);
+    if !dropped.is_empty() && (has_aggregate || adds_input) {
+        return Err("the shader has unread inputs, for which llc moves the others".into());
+    }
+    Ok(dropped)
 }
 
 impl Assigner {

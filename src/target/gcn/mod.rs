@@ -7,18 +7,24 @@ mod dual;
 mod encoding;
 mod hazard;
 mod instruction;
+mod lanes;
+mod module;
 mod operand;
 mod parse;
 mod print;
 mod register;
 mod table;
+mod wave;
 
 pub use chip::Gcn;
 pub use constant::is_inline_constant;
 pub use hazard::{Entry, insert_waits};
 pub use instruction::Instruction;
+pub use lanes::LaneView;
+pub use module::{Action, Exit, Function, Module, Statement};
 pub use print::{function_text, module_text};
 pub use register::{File, Register, Span};
+pub use wave::{Start, Wave};
 
 use super::Obstacle;
 use crate::error::LineError;

@@ -1,0 +1,219 @@
+//! Claims about AMD code: against a specification, by llc's calling convention, and against other
+//! assembly, over the whole wave.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::{Expected, Specification};
+use crate::error::LineError;
+use crate::prove::{Check, Claim};
+use crate::target::gcn::{Entry, Exit, File, Function, Gcn, LaneView, Register, Span, Start, Wave};
+use crate::target::{FloatModes, Obstacle, Type};
+use crate::term::{Term, Terms};
+
+const RETURN_ADDRESS: Span = Span::new(File::Scalar, 30, 2);
+
+/// That `function` leaves the specified results, returns, and keeps all that is its caller's.
+pub fn claim(specification: &mut Specification, function: &Function) -> Result<Claim, Obstacle> {
+    let Specification { terms, signature, assumptions, results, .. } = specification;
+    let (gcn, entry, exec) = (function.gcn, Entry::of(signature), terms.exec());
+    let some_lane_active = assumptions.contains(&terms.nonzero(exec));
+    let start = Start { entry, some_lane_active, float_modes: signature.float_modes };
+    let wave = Wave::run(terms, gcn, &function.statements, start)?;
+    let mut checks = Checks::new(terms);
+
+    for expected in results.iter() {
+        checks.result(expected, &wave);
+    }
+    let invalid = |cause: &str| Err(Obstacle::Invalid(LineError::new(function.line, cause)));
+    match (entry, wave.exit) {
+        (Entry::Called, Exit::Returns(address)) => {
+            let (source, candidate) = (on_entry(checks.terms, RETURN_ADDRESS), wave.read(checks.terms, address));
+            checks.everywhere("the return address", source, candidate);
+        }
+        (Entry::Called, Exit::RunsOn) if function.name.is_none() => {}
+        (Entry::Called, _) => return invalid("the function does not return with `s_setpc_b64 s[30:31]`"),
+        (Entry::Launched, Exit::RunsOn) => {}
+        (Entry::Launched, Exit::EndsProgram) if signature.result.ty == Type::Void => {}
+        (Entry::Launched, _) => return invalid("a shader hands on its results by running on into its epilogue"),
+    }
+
+    let holds_result = |register| results.iter().any(|expected| Register::of(expected.piece.place) == register);
+    for span in wave.written.iter().map(|&register| whole_mask(gcn, register)).dedup() {
+        let (before, after) = (on_entry(checks.terms, span), wave.read(checks.terms, span));
+        let kept = gcn.must_keep(signature, span.first) && !holds_result(span.first);
+        if span.file() == File::Vector {
+            checks.in_lanes(false, &span.to_string(), before, after);
+            if kept {
+                checks.in_lanes(true, &span.to_string(), before, after);
+            }
+        } else if kept {
+            checks.everywhere(&span.to_string(), before, after);
+        }
+    }
+    Ok(Claim { assumptions: assumptions.clone(), checks: checks.checks, trace: wave.trace })
+}
+
+/// Registers whose values matter after the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LiveOut {
+    pub span: Span,
+    /// Whether only the lanes that are active when the source ends matter.
+    pub active_only: bool,
+}
+
+impl LiveOut {
+    /// Reads `v0`, `s[0:1]` or `vcc:active`.
+    pub fn parse(text: &str, gcn: Gcn) -> Result<LiveOut, String> {
+        let lower = text.trim().to_ascii_lowercase();
+        let (name, active_only) = lower.strip_suffix(":active").map_or((&lower[..], false), |name| (name, true));
+        let span = Span::parse(name).filter(|span| span.exists_on(gcn));
+        let span =
+            span.ok_or_else(|| format!("`{text}` is no register of {}, such as v0, s[0:1], vcc or scc", gcn.name()))?;
+        // In wave32, people say `vcc` and `exec` for the low halves.
+        let span = [gcn.vcc(), gcn.exec()]
+            .into_iter()
+            .find(|mask| mask.first == span.first && span.words == 2)
+            .unwrap_or(span);
+        let is_mask = u32::from(span.words) * 32 == gcn.lanes && span != Span::SCC;
+        if active_only && span.file() != File::Vector && !is_mask {
+            return Err(format!("`{text}`: {span} is not a mask of {} lanes", gcn.lanes));
+        }
+        Ok(LiveOut { span, active_only })
+    }
+}
+
+/// That `candidate` leaves what `source` does in each live-out register, for every exec mask but,
+/// with `assume_active`, zero. With no `live_out`, all that either side writes is live.
+/// `terms` must have the chip's lanes. An obstacle in the source says so in its cause.
+pub fn claim_equal(
+    terms: &mut Terms,
+    source: &Function,
+    candidate: &Function,
+    live_out: &[LiveOut],
+    assume_active: bool,
+) -> Result<Claim, Obstacle> {
+    let gcn = source.gcn;
+    let [wanted, found] = [source, candidate].map(|function| {
+        let is_shader = function.name.is_some() && !matches!(function.exit(), Exit::Returns(_));
+        let entry = if is_shader { Entry::Launched } else { Entry::Called };
+        let start = Start { entry, some_lane_active: assume_active, float_modes: FloatModes::default() };
+        Wave::run(terms, gcn, &function.statements, start)
+    });
+    let (wanted, found) = (wanted.map_err(Obstacle::in_source)?, found?);
+    let written: BTreeSet<Span> =
+        wanted.written.union(&found.written).map(|&register| whole_mask(gcn, register)).collect();
+    let written = written.into_iter().map(|span| LiveOut { span, active_only: false }).collect_vec();
+
+    let mut checks = Checks::new(terms);
+    for &live in if live_out.is_empty() { &written } else { live_out } {
+        checks.live_out(live, gcn, [&wanted, &found]);
+    }
+    match (wanted.exit, found.exit) {
+        (Exit::Returns(first), Exit::Returns(second)) => {
+            let (source, candidate) = (wanted.read(checks.terms, first), found.read(checks.terms, second));
+            checks.everywhere("the return address", source, candidate);
+        }
+        (first, second) if first == second => {}
+        (Exit::RunsOn, _) if source.name.is_none() => {}
+        (_, Exit::RunsOn) if candidate.name.is_none() => {}
+        _ => return Err(Obstacle::Invalid(LineError::new(candidate.line, "the code does not end as the source does"))),
+    }
+    let checks = checks.checks;
+    let exec = terms.exec();
+    let assumptions = assume_active.then(|| terms.nonzero(exec)).into_iter().collect();
+    Ok(Claim { assumptions, checks, trace: found.trace })
+}
+
+/// All of VCC or exec for a part of it, and any other register alone.
+fn whole_mask(gcn: Gcn, register: Register) -> Span {
+    [gcn.vcc(), gcn.exec()].into_iter().find(|mask| mask.overlaps(register.into())).unwrap_or(register.into())
+}
+
+fn on_entry(terms: &mut Terms, span: Span) -> Term {
+    let words = span.registers().map(|register| Wave::on_entry(terms, register)).collect_vec();
+    terms.join(&words)
+}
+
+struct Checks<'a> {
+    terms: &'a mut Terms,
+    /// The lanes that are inactive on entry, then those that are active.
+    views: [LaneView; 2],
+    checks: Vec<Check>,
+}
+
+impl<'a> Checks<'a> {
+    fn new(terms: &'a mut Terms) -> Self {
+        let exec = terms.exec();
+        let active = terms.lane_bit(exec);
+        let views = [terms.not(active), active].map(|condition| LaneView::new(terms, condition));
+        Checks { terms, views, checks: Vec::new() }
+    }
+
+    fn push(&mut self, name: &str, when: Term, source: Term, candidate: Term) {
+        if source != candidate {
+            self.checks.push(Check { name: name.to_owned(), when, source, candidate });
+        }
+    }
+
+    fn everywhere(&mut self, name: &str, source: Term, candidate: Term) {
+        let always = self.terms.boolean(true);
+        self.push(name, always, source, candidate);
+    }
+
+    /// Compares two values of a VGPR in the lanes that are `active` on entry, or in the others.
+    fn in_lanes(&mut self, active: bool, name: &str, source: Term, candidate: Term) {
+        let view = &mut self.views[usize::from(active)];
+        let (when, [source, candidate]) = (view.condition, [source, candidate].map(|word| view.word(self.terms, word)));
+        self.push(name, when, source, candidate);
+    }
+
+    fn result(&mut self, expected: &Expected, wave: &Wave) {
+        let Expected { piece, poison } = *expected;
+        let (terms, active) = (&mut *self.terms, &mut self.views[1]);
+        let register = Register::of(piece.place);
+        let word = wave.read(terms, register.into());
+        let defined = terms.not(poison);
+        let (when, source, word) = if register.file == File::Vector {
+            (terms.and(active.condition, defined), piece.value, active.word(terms, word))
+        } else {
+            let exec = terms.exec();
+            (terms.read_first_lane(defined, exec), terms.read_first_lane(piece.value, exec), word)
+        };
+        let candidate = terms.extract(word, piece.place_bit, terms.width(source));
+        let name = match piece.place_bit {
+            0 => register.to_string(),
+            _ => format!("{register}.h"),
+        };
+        self.push(&name, when, source, candidate);
+    }
+
+    fn live_out(&mut self, LiveOut { span, active_only }: LiveOut, gcn: Gcn, waves: [&Wave; 2]) {
+        let exec = waves[0].read_mask(self.terms, gcn.exec());
+        let active = self.terms.lane_bit(exec);
+        let mut at_end = LaneView::new(self.terms, active);
+        if span.file() == File::Vector {
+            for register in span.registers() {
+                let (name, words) = (register.to_string(), waves.map(|wave| wave.read(self.terms, register.into())));
+                if active_only {
+                    let [source, candidate] = words.map(|word| at_end.word(self.terms, word));
+                    self.push(&name, active, source, candidate);
+                } else {
+                    self.in_lanes(true, &name, words[0], words[1]);
+                    self.in_lanes(false, &name, words[0], words[1]);
+                }
+            }
+        } else if active_only {
+            let [source, candidate] = waves.map(|wave| {
+                let mask = wave.read_mask(self.terms, span);
+                let bit = self.terms.lane_bit(mask);
+                at_end.boolean(self.terms, bit)
+            });
+            self.push(&span.to_string(), active, source, candidate);
+        } else {
+            let [source, candidate] = waves.map(|wave| wave.read(self.terms, span));
+            self.everywhere(&span.to_string(), source, candidate);
+        }
+    }
+}
