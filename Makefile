@@ -5,7 +5,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VECTORS := ../shared/vectors/gfx1100.jsonl
 GPU_TEST := cargo test --locked --lib -- --ignored --nocapture --exact
 
-.PHONY: demo test gpu-check gpu-bench
+.PHONY: demo test validate gpu-check gpu-bench
 
 demo:
 	@scripts/setup build
@@ -31,3 +31,7 @@ gpu-check:
 gpu-bench:
 	@scripts/setup gpu
 	$(GPU_TEST) model_checks::ptx_timing::times_field_arithmetic
+
+validate:
+	@scripts/setup test
+	LANEFOLD_VALIDATE=10000 cargo test --locked --lib -- --nocapture model_checks::translation::

@@ -28,7 +28,7 @@ pub struct Arguments {
     /// Check only this function
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// For a source in GCN assembly: the registers that matter afterwards
+    /// For a source in GCN assembly: the registers that matter afterwards; `vcc:active` is its active lanes only
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     live_out: Vec<String>,
     /// For a source in GCN assembly: take at least one lane to be active

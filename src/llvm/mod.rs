@@ -5,6 +5,8 @@ mod intrinsic;
 mod meaning;
 mod module;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 pub use instruction::{Instruction, Operation};
 pub use meaning::{Interpreter, Scalar, Side};

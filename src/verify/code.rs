@@ -1,7 +1,7 @@
 //! Holds machine code to a specification.
 
 use super::program::{Program, Routine};
-use super::{Specification, ptx};
+use super::{Specification, gcn, ptx};
 use crate::error::LineError;
 use crate::prove::{Budget, Claim, Verdict, prove};
 use crate::target::Obstacle;
@@ -27,6 +27,7 @@ fn claim_of_text(specification: &mut Specification, text: &str) -> Result<Claim,
 /// That `code`, which is assembly for the specification's target, meets it.
 pub(super) fn claim(specification: &mut Specification, code: Routine) -> Result<Claim, Obstacle> {
     match code {
+        Routine::Gcn(function) => gcn::claim(specification, function),
         Routine::Ptx(function) => ptx::claim(specification, function),
         Routine::Ir(..) => unreachable!("IR is not machine code"),
     }

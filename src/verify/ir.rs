@@ -78,3 +78,19 @@ fn argument(terms: &mut Terms, name: &str, parameter: &Parameter) -> Vec<Scalar>
 fn scalar_name(value: &str, index: usize, count: usize) -> String {
     if count == 1 { value.to_owned() } else { format!("{value}#{index}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Source, Target, VerifyOptions, verify};
+
+    #[test]
+    fn each_case_gets_its_verdict() {
+        let target = Target::new("gfx1100", None).unwrap();
+        for case in include_str!("../../verify/cases/ir/refinements.ll").split("\n;").skip(1) {
+            let (source, candidate) = case.split_at(case.rfind("define").unwrap());
+            let [source, candidate] = [source, candidate].map(|text| Source::new("case.ll", text));
+            let report = verify(&source, &candidate, target, &VerifyOptions::default()).unwrap();
+            assert!(case.starts_with(&format!("; {}:", report.findings()[0].outcome())), "{case}{report}");
+        }
+    }
+}

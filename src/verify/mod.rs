@@ -22,8 +22,9 @@ pub use specify::specify;
 use crate::error::{Error, LineError};
 use crate::prove::{Budget, Claim, prove};
 use crate::source::Source;
-use crate::target::{Obstacle, Target};
+use crate::target::{Machine, Obstacle, Target};
 use crate::term::Terms;
+use gcn::LiveOut;
 use program::Routine;
 
 /// What to check. The default is every function.
@@ -66,14 +67,20 @@ pub struct VerifyOptions {
 /// If a text cannot be read, is for another target, or does not go with the other or with the options.
 pub fn verify(source: &Source, candidate: &Source, target: Target, options: &VerifyOptions) -> Result<Report, Error> {
     let programs = [Program::read(source, target)?, Program::read(candidate, target)?];
-    check_usage(&programs, options)?;
+    let live_out = check_usage(&programs, target, options).map_err(Error::new)?;
     let [sources, candidates] = programs.each_ref().map(Program::routines);
     let [source_names, names] =
         [&sources, &candidates].map(|routines| Vec::from_iter(routines.iter().map(Routine::name)));
     let pairing = pairing::pair(&source_names, &names, options.function.as_deref(), |name| programs[1].symbol(name))
         .map_err(|cause| LineError::new(0, cause).in_file(&source.name))?;
 
-    let checker = Checker { target, source: &source.name, candidate: &candidate.name };
+    let checker = Checker {
+        target,
+        source: &source.name,
+        candidate: &candidate.name,
+        live_out,
+        assume_active: options.assume_active,
+    };
     let findings = pairing.pairs.par_iter().map(|&(index, partner)| {
         let finding = match partner {
             Some(partner) => checker.check(sources[index], candidates[partner]),
@@ -85,15 +92,25 @@ pub fn verify(source: &Source, candidate: &Source, target: Target, options: &Ver
     Ok(Report::new(target, findings.collect(), unpaired))
 }
 
-fn check_usage(programs: &[Program; 2], options: &VerifyOptions) -> Result<(), Error> {
-    let cause = match programs {
-        [Program::Ptx(_), Program::Ir(_)] => "IR cannot be the candidate for assembly; give the IR first",
-        _ if options.assume_active || !options.live_out.is_empty() => {
-            "--live-out and --assume-active are for a source in GCN assembly; here a function's results are what is live"
+/// The live-out registers, if the programs go with each other and with the options.
+fn check_usage(programs: &[Program; 2], target: Target, options: &VerifyOptions) -> Result<Vec<LiveOut>, String> {
+    match (programs, target.0) {
+        ([Program::Gcn(_) | Program::Ptx(_), Program::Ir(_)], _) => {
+            Err("IR cannot be the candidate for assembly; give the IR first".into())
         }
-        _ => return Ok(()),
-    };
-    Err(Error::new(cause))
+        ([Program::Gcn(source), Program::Gcn(_)], Machine::Gcn(chip)) => {
+            if options.live_out.is_empty() && source.functions.iter().any(|function| function.name.is_some()) {
+                return Err(
+                    "assembly does not say where a function's results are; name them, as in --live-out v0,v1".into()
+                );
+            }
+            options.live_out.iter().map(|name| LiveOut::parse(name, chip)).collect()
+        }
+        _ if options.assume_active || !options.live_out.is_empty() => {
+            Err("--live-out and --assume-active are for a source in GCN assembly; here the results are live".into())
+        }
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// Checks pairs of functions from two files of these names.
@@ -101,6 +118,8 @@ struct Checker<'a> {
     target: Target,
     source: &'a str,
     candidate: &'a str,
+    live_out: Vec<LiveOut>,
+    assume_active: bool,
 }
 
 impl Checker<'_> {
@@ -123,6 +142,9 @@ impl Checker<'_> {
                 let claim = code::claim(&mut specification, code);
                 terms = specification.terms;
                 claim
+            }
+            (Routine::Gcn(source), Routine::Gcn(candidate)) => {
+                gcn::claim_equal(&mut terms, source, candidate, &self.live_out, self.assume_active)
             }
             (Routine::Ptx(source), Routine::Ptx(candidate)) => ptx::claim_equal(&mut terms, source, candidate),
             _ => unreachable!("the languages were checked"),

@@ -5,10 +5,11 @@ use super::pairing::Name;
 use crate::error::{Error, LineError};
 use crate::llvm;
 use crate::source::Source;
-use crate::target::{Machine, Target, ptx};
+use crate::target::{Machine, Target, gcn, ptx};
 
 pub enum Program {
     Ir(llvm::Module),
+    Gcn(gcn::Module),
     Ptx(ptx::Module),
 }
 
@@ -16,6 +17,7 @@ pub enum Program {
 #[derive(Clone, Copy)]
 pub enum Routine<'a> {
     Ir(&'a llvm::Module, &'a llvm::Function),
+    Gcn(&'a gcn::Function),
     Ptx(&'a ptx::Function),
 }
 
@@ -36,7 +38,7 @@ impl Program {
 
     pub fn assembly(text: &str, target: Target) -> Result<Self, LineError> {
         match target.0 {
-            Machine::Gcn(_) => Err(LineError::new(0, "GCN assembly cannot be read yet")),
+            Machine::Gcn(chip) => gcn::Module::parse(text, chip).map(Program::Gcn),
             Machine::Ptx(chip) => ptx::Module::parse(text, chip).map(Program::Ptx),
         }
     }
@@ -44,6 +46,7 @@ impl Program {
     pub fn routines(&self) -> Vec<Routine<'_>> {
         match self {
             Program::Ir(module) => module.functions.iter().map(|function| Routine::Ir(module, function)).collect(),
+            Program::Gcn(module) => module.functions.iter().map(Routine::Gcn).collect(),
             Program::Ptx(module) => module.functions.iter().map(Routine::Ptx).collect(),
         }
     }
@@ -58,6 +61,7 @@ impl<'a> Routine<'a> {
     pub fn name(&self) -> Name<'a> {
         match self {
             Routine::Ir(_, function) => Some(&function.name),
+            Routine::Gcn(function) => function.name.as_deref(),
             Routine::Ptx(function) => Some(&function.name),
         }
     }

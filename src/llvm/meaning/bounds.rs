@@ -86,3 +86,38 @@ impl Bounds {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::term::{Batch, Column, Spread};
+
+    #[test]
+    fn no_value_is_outside_its_bound() {
+        let operations =
+            [Terms::and, Terms::or, Terms::xor, Terms::add, Terms::mul, Terms::shl, Terms::lshr, Terms::umax];
+        let mut rng = fastrand::Rng::with_seed(0);
+        for _ in 0..200 {
+            let (mut terms, mut batch, mut bounds) = (Terms::new(32), Batch::new(256), Bounds::default());
+            let input = terms.input("x", 8, Spread::PerLane);
+            batch.set(input, Column::Narrow((0..256).collect()));
+            let mut pool =
+                vec![input, terms.constant(rng.u64(..8), 8), terms.constant(rng.u64(..), 8), terms.clz(input)];
+            for _ in 0..30 {
+                let [left, right] = [(); 2].map(|()| pool[rng.usize(..pool.len())]);
+                let part = terms.extract(left, rng.u32(..4), rng.u32(1..5));
+                let term = match rng.u8(..6) {
+                    0 | 1 => terms.zext(part, 8),
+                    2 => terms.sext(part, 8),
+                    _ => rng.choice(operations).unwrap()(&mut terms, left, right),
+                };
+                let (Bound { max, mask }, spare) = (bounds.of(&terms, term), 8 - bounds.signed_bits(&terms, term));
+                for &value in batch.evaluate(&terms, term).narrow() {
+                    assert!(BigUint::from(value) <= max && BigUint::from(value) & &mask == value.into());
+                    assert_eq!((value as i8) << spare >> spare, value as i8);
+                }
+                pool.push(term);
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Translation validation: llc compiles generated functions, and lanefold checks the code. A
+//! refutation is a fault of the model unless it is one of llc's known miscompiles.
+//!
+//! `LANEFOLD_VALIDATE` is the number of functions, and `LANEFOLD_VALIDATE_FROM` the first seed.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::generator::{Generated, Profile, module};
+use super::translation_faults::known_fault;
+use crate::target::Machine;
+use crate::toolchain::Tool;
+use crate::{Error, Finding, Outcome, Source, Target, VerifyOptions, verify};
+
+const MAX_BATCH: u64 = 50;
+
+/// One way to run llc.
+#[derive(Clone, Copy)]
+pub struct Compiler {
+    pub target: Target,
+    pub global_isel: bool,
+}
+
+impl Compiler {
+    /// NVPTX has one selector only, and llc 22 does not know sm_107.
+    fn all() -> Vec<Compiler> {
+        let both = Target::all().flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel }));
+        both.filter(|compiler| compiler.is_amd() || !compiler.global_isel && compiler.target.name() != "sm_107").collect()
+    }
+
+    pub fn is_amd(self) -> bool {
+        matches!(self.target.0, Machine::Gcn(_))
+    }
+
+    fn flags(self) -> String {
+        let Compiler { target, global_isel } = self;
+        let selector = if global_isel { " -global-isel" } else { "" };
+        match target.0 {
+            Machine::Gcn(_) => format!("-mtriple=amdgcn -mcpu={target} -mattr=+wavefrontsize{}{selector}", target.lanes()),
+            Machine::Ptx(_) => format!("-mtriple=nvptx64 -mcpu={target}"),
+        }
+    }
+
+    pub fn compile(self, ir: &str, more_flags: &str) -> Result<String, Error> {
+        Tool::new("llc-22").run(self.flags().split(' ').chain(more_flags.split_whitespace()), ir)
+    }
+
+    pub fn verify(self, ir: &str, code: &str) -> Vec<Finding> {
+        let (ir, code) = (Source::new("generated.ll", ir), Source::new("llc.s", code));
+        verify(&ir, &code, self.target, &VerifyOptions::default()).unwrap().findings().to_vec()
+    }
+
+    /// Halves the batch until the functions that llc cannot compile stand alone.
+    fn validate(self, functions: &[Generated]) -> Vec<Case> {
+        let ir = module(functions);
+        match (self.compile(&ir, ""), functions) {
+            (Ok(code), _) => functions.iter().zip_eq(self.verify(&ir, &code)).map(|(function, finding)| self.judge(function, finding)).collect(),
+            (Err(_), [_]) => vec![Case { class: Class::NotCompiled, details: String::new() }],
+            (Err(_), _) => functions.chunks(functions.len().div_ceil(2)).flat_map(|half| self.validate(half)).collect(),
+        }
+    }
+
+    fn judge(self, function: &Generated, finding: Finding) -> Case {
+        let class = match finding.outcome() {
+            Outcome::Proven => Class::Proven,
+            Outcome::Unknown | Outcome::Skipped => Class::Unknown,
+            Outcome::Refuted | Outcome::Invalid => known_fault(self, &function.text).map_or(Class::Unexplained, Class::Miscompiled),
+        };
+        Case { class, details: format!("=== llc-22 {}\n{}{finding}\n", self.flags(), function.text) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    Proven,
+    /// By the known fault of this name.
+    Miscompiled(&'static str),
+    Unknown,
+    Unexplained,
+    /// llc crashed or gave up.
+    NotCompiled,
+}
+
+struct Case {
+    class: Class,
+    details: String,
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
+}
+
+#[test]
+fn what_llc_compiles_is_proven() {
+    let (count, first) = (setting("LANEFOLD_VALIDATE", 280), setting("LANEFOLD_VALIDATE_FROM", 0));
+    let compilers = Compiler::all();
+    let seeds: Vec<u64> = (first..first + count).collect();
+    let batches = seeds.par_chunks(count.div_ceil(compilers.len() as u64).min(MAX_BATCH) as usize);
+    let validate = |(index, seeds): (usize, &[u64])| {
+        let compiler = compilers[index % compilers.len()];
+        let ballots = compiler.is_amd().then_some(compiler.target.lanes());
+        let profile = Profile { uniform: compiler.is_amd(), ballots, everything: false };
+        compiler.validate(&seeds.iter().map(|&seed| Generated::new(seed, profile)).collect_vec())
+    };
+    let cases: Vec<Case> = batches.enumerate().flat_map_iter(validate).collect();
+
+    let mut counts: BTreeMap<Class, usize> = BTreeMap::new();
+    let mut open = String::new();
+    for case in &cases {
+        *counts.entry(case.class).or_default() += 1;
+        if matches!(case.class, Class::Unknown | Class::Unexplained) {
+            write!(open, "{}", case.details).unwrap();
+        }
+    }
+    println!("{open}{count} functions from seed {first}, {} ways to run llc: {counts:?}", compilers.len());
+    let count_of = |class| counts.get(&class).copied().unwrap_or(0);
+    assert_eq!(count_of(Class::Unexplained), 0, "refuted or invalid, and not by a known fault");
+    assert!(count_of(Class::Unknown) <= cases.len().div_ceil(200), "over 0.5% have no verdict");
+    assert!(count_of(Class::NotCompiled) <= cases.len() / 20, "llc fails on over 5%");
+}
