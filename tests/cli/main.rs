@@ -2,6 +2,7 @@
 
 mod frame;
 mod verify;
+mod verify_compilers;
 
 use std::path::PathBuf;
 

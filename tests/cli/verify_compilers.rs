@@ -1,0 +1,60 @@
+//! `lanefold verify` on what compilers really print.
+
+use std::fs;
+
+use crate::{Folder, project};
+
+fn folder_with(path: &str, name: &str) -> Folder {
+    let folder = Folder::new();
+    folder.write(name, fs::read(project(path)).unwrap());
+    folder
+}
+
+#[test]
+fn clangs_assembly_matches_its_ir() {
+    let folder = folder_with("verify/cases/ir/routines.c", "routines.c");
+    let targets = [
+        ("gfx900", "--target=amdgcn-amd-amdhsa -mcpu=gfx900 -nogpulib -g"),
+        ("gfx1100", "--target=amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -fno-discard-value-names"),
+        ("sm_90", "--target=nvptx64-nvidia-cuda -march=sm_90 -g"),
+    ];
+    for (target, flags) in targets {
+        folder.tool(&format!("clang-22 {flags} -O2 -S routines.c -emit-llvm -o routines.ll"));
+        folder.tool(&format!("clang-22 {flags} -O2 -S routines.c -o routines.s"));
+        let run = folder.lanefold(&format!("verify routines.ll routines.s --target {target}"));
+        run.expect(3, "4 proven, 1 skipped").expect(3, "größer: proven").expect(3, "count_carries: skipped");
+    }
+}
+
+#[test]
+fn rustcs_ir_is_read_at_every_level() {
+    let folder = folder_with("verify/cases/ir/routines.rs", "routines.rs");
+    folder.tool("rustc --crate-type=lib --emit=llvm-ir -g routines.rs -o debug.ll");
+    folder.lanefold("verify debug.ll debug.ll --target sm_90").expect(3, "describe: skipped");
+    folder.tool("rustc --crate-type=lib --emit=llvm-ir -g -O routines.rs -o fast.ll");
+    let run = folder.lanefold("verify fast.ll fast.ll --target sm_90");
+    run.expect(3, "add_carry: proven").expect(3, "order: proven").expect(3, "describe: skipped");
+}
+
+#[test]
+fn old_syntax_means_what_llvm_upgrades_it_to() {
+    let folder = folder_with("verify/cases/ir/llvm7.ll", "old.ll");
+    folder.tool("opt-22 -S -strip-debug old.ll -o new.ll");
+    folder.tool("llc-22 new.ll -mcpu=gfx900");
+    for pair in ["old.ll new.ll", "new.ll old.ll", "old.ll new.s"] {
+        folder.lanefold(&format!("verify {pair} --target gfx900")).expect(0, "carry: proven");
+    }
+}
+
+#[test]
+fn whole_kernels_are_read_and_skipped_by_name() {
+    let folder = folder_with("benches/kernels/kernels.c", "kernels.c");
+    for level in ["-O0", "-O3"] {
+        folder.tool(&format!(
+            "clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx900 -nogpulib {level} -g -S -emit-llvm kernels.c"
+        ));
+        folder
+            .lanefold("verify kernels.ll kernels.ll --target gfx900")
+            .expect(3, "montgomery_mul: skipped: kernels.ll:");
+    }
+}
