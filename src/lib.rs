@@ -3,6 +3,9 @@
 mod cli;
 mod error;
 mod llvm;
+#[cfg(test)]
+#[path = "../verify/model/mod.rs"]
+mod model_checks;
 mod prove;
 mod source;
 mod target;
