@@ -47,9 +47,7 @@ impl Flat {
     /// The formula's variables that stand for `variables` of the wave.
     pub fn copies(&self, variables: &[Term]) -> Vec<Term> {
         let instances = variables.iter().filter_map(|variable| self.instances.get(variable)).flatten();
-        let mut copies = self.terms.cone(instances.map(|&(_, value)| value));
-        copies.retain(|&term| self.terms.as_variable(term).is_some());
-        copies
+        self.terms.variables(instances.map(|&(_, value)| value))
     }
 
     /// Waves that may reproduce `model`: lanes that it is silent about copy the first, or are off.

@@ -173,6 +173,11 @@ impl Terms {
         cone
     }
 
+    /// The variables that `roots` depend on, oldest first.
+    pub fn variables(&self, roots: impl IntoIterator<Item = Term>) -> Vec<Term> {
+        self.cone(roots).into_iter().filter(|&term| self.as_variable(term).is_some()).collect()
+    }
+
     /// The Booleans whose values `condition` fixes, through "and", "not" and "not or". It holds
     /// exactly when all of them have these values.
     pub fn conjuncts(&self, condition: Term) -> Vec<(Term, bool)> {

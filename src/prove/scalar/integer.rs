@@ -15,6 +15,14 @@ use super::form::{Atom, Form, Range, power};
 use super::{Answer, Model, solver};
 use crate::term::{Op, Term, Terms};
 
+/// Whether `goal` has sums or compares, which are where integers beat bits.
+pub fn suits(terms: &Terms, goal: Term) -> bool {
+    terms
+        .cone([goal])
+        .into_iter()
+        .any(|term| matches!(terms.node(term).op, Op::Add | Op::Sub | Op::Mul | Op::Ult | Op::Slt))
+}
+
 pub fn solve(terms: &Terms, algebra: &mut Algebra, goal: Term, work: u32) -> Answer<Model> {
     let mut forms = FxHashMap::default();
     algebra.form(terms, goal, &mut forms);

@@ -8,6 +8,7 @@ use crate::term::{Node, Op, Term, Terms, ones};
 
 /// Wider products stay whole, as their limb products grow with the square of the width.
 const WIDEST_PRODUCT: u32 = 1024;
+const DEEPEST_OR: u32 = 8;
 
 type Adder = fn(&mut Terms, Term, Term, Term) -> (Term, Term);
 
@@ -53,7 +54,8 @@ impl Splitter<'_> {
             (Op::Add | Op::Sub, ..) if wide => self.sum(node),
             (Op::Mul, [left, right], _) if wide && width <= WIDEST_PRODUCT => self.product(left, right),
             (Op::Eq, [left, right], _) => {
-                let equal = left.iter().zip(right).map(|(&left, &right)| self.terms.eq(left, right)).collect_vec();
+                let equal =
+                    left.iter().zip(right).map(|(&left, &right)| self.equal(left, right, DEEPEST_OR)).collect_vec();
                 vec![self.terms.all(equal)]
             }
             (Op::Ult, [left, right], _) if wide => vec![self.below(left, right)],
@@ -119,16 +121,40 @@ impl Splitter<'_> {
     fn sum(&mut self, node: &Node) -> Vec<Term> {
         let (first, second) = (node.args[0], node.args[1]);
         let with_carry = |inner: Term, extended: Term| {
-            let (inner, extended) = (self.terms.node(inner), self.terms.node(extended));
-            let is_bit = extended.op == Op::Concat
-                && self.terms.is_zero(extended.args[0])
-                && self.terms.width(extended.args[1]) == 1;
-            (inner.op == node.op && is_bit).then(|| (inner.args[0], inner.args[1], self.limbs[&extended.args[1]][0]))
+            let inner = Some(self.terms.node(inner)).filter(|inner| inner.op == node.op)?;
+            Some((inner.args[0], inner.args[1], self.as_bit(&self.limbs[&extended])?))
         };
         let fused = with_carry(first, second).or_else(|| with_carry(second, first).filter(|_| node.op == Op::Add));
         let (left, right, carry) = fused.unwrap_or_else(|| (first, second, self.terms.boolean(false)));
         let adder = if node.op == Op::Add { Terms::add_with_carry } else { Terms::sub_with_borrow };
         chain(self.terms, adder, &self.limbs[&left], &self.limbs[&right], carry).0
+    }
+
+    /// The Boolean that `limbs` are the zero extension of.
+    fn as_bit(&self, limbs: &[Term]) -> Option<Term> {
+        let mut value = limbs[1..].iter().all(|&limb| self.terms.is_zero(limb)).then_some(limbs[0])?;
+        while self.terms.width(value) > 1 {
+            let node = self.terms.node(value);
+            value = match (&node.op, &node.args[..]) {
+                (Op::Concat, &[high, low]) if self.terms.is_zero(high) => low,
+                (Op::Extract(0), &[whole]) => whole,
+                _ => return None,
+            };
+        }
+        Some(value)
+    }
+
+    /// An "or" is 0 if all its operands are, and an "xor" if its two are equal.
+    fn equal(&mut self, left: Term, right: Term, depth: u32) -> Term {
+        let Node { op, args, .. } = self.terms.node(left).clone();
+        match op {
+            Op::Xor if self.terms.is_zero(right) => self.terms.eq(args[0], args[1]),
+            Op::Or if self.terms.is_zero(right) && depth > 0 => {
+                let [first, second] = [0, 1].map(|index| self.equal(args[index], right, depth - 1));
+                self.terms.and(first, second)
+            }
+            _ => self.terms.eq(left, right),
+        }
     }
 
     fn below(&mut self, left: &[Term], right: &[Term]) -> Term {

@@ -14,6 +14,7 @@ const MOST_PARTS: usize = 200;
 const MOST_MONOMIALS: usize = 16;
 const MOST_SCALED_PARTS: usize = 4;
 const MOST_MASK_EDGES: usize = 8;
+const DEEPEST_SUM: u32 = 2;
 
 impl Algebra {
     /// The form of `root`. Those of all terms on the way are kept in `known`.
@@ -24,17 +25,24 @@ impl Algebra {
             if let Some(&missing) = args.iter().find(|arg| !known.contains_key(arg)) {
                 pending.extend([term, missing]);
             } else if !known.contains_key(&term) {
-                let form = self.meaning(terms, term, &args.iter().map(|arg| &known[arg]).collect_vec());
+                let form = self.meaning(terms, term, known);
                 known.insert(term, form);
             }
         }
         known[&root].clone()
     }
 
-    fn meaning(&mut self, terms: &Terms, term: Term, args: &[&Form]) -> Form {
+    fn meaning(&mut self, terms: &Terms, term: Term, known: &FxHashMap<Term, Form>) -> Form {
         let node = terms.node(term);
+        let args = node.args.iter().map(|arg| &known[arg]).collect_vec();
         let (width, last_width) = (node.width, node.args.last().map_or(0, |&arg| terms.width(arg)));
-        let form = self.tabulate(node, args, last_width).or_else(|| self.operator(node, args, last_width));
+        let form = self.tabulate(node, &args, last_width).or_else(|| {
+            if !matches!(node.op, Op::Add | Op::Sub) {
+                return self.operator(node, &args, last_width);
+            }
+            let total = self.unwrapped_sum(terms, term, known, DEEPEST_SUM);
+            Some(self.wrap(&total, width))
+        });
         let form = match form {
             Some(form) if form.parts.len() <= MOST_PARTS => self.bounded(form, Range::unsigned(width)),
             Some(form) => self.define(Definition::Alias(form), Range::unsigned(width)),
@@ -43,6 +51,16 @@ impl Algebra {
         // Teaches the algebra that nothing carries out of this value.
         self.floor(&form, width);
         form
+    }
+
+    /// Equal to `term` modulo its width. Wrapping `a + b + carry` once shows that at most 1 carries out.
+    fn unwrapped_sum(&mut self, terms: &Terms, term: Term, known: &FxHashMap<Term, Form>, depth: u32) -> Form {
+        let node = terms.node(term);
+        if depth == 0 || !matches!(node.op, Op::Add | Op::Sub) {
+            return known[&term].clone();
+        }
+        let [left, right] = [0, 1].map(|index| self.unwrapped_sum(terms, node.args[index], known, depth - 1));
+        self.sum(&left, if node.op == Op::Add { 1 } else { -1 }, &right)
     }
 
     /// An operator whose operands all follow one Boolean has two values, which are computed.
@@ -77,10 +95,6 @@ impl Algebra {
                 let form = self.sum(&total, if node.op == Op::Or { -1 } else { -2 }, &both);
                 let bits = self.range(left).high.max(self.range(right).high).bits();
                 self.bounded(form, Range::unsigned(bits as u32))
-            }
-            (Op::Add | Op::Sub, [left, right]) => {
-                let total = self.sum(left, if node.op == Op::Add { 1 } else { -1 }, right);
-                self.wrap(&total, width)
             }
             (Op::Mul, [left, right]) => {
                 let product = self.multiply(left, right);

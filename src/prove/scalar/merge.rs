@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::algebra::{Algebra, Switch};
 use super::form::Form;
+use super::table::Tables;
 use crate::term::{Node, Op, Term, Terms};
 
-/// A goal that is true for the same inputs as `goal`. Terms with equal forms become one, and each
-/// conjunct is taken as known in the terms after it.
+/// A goal that is true for the same inputs as `goal`. Terms with equal forms or truth tables
+/// become one, and each conjunct is taken as known in the terms after it.
 ///
 /// `lemma` may offer an equal term in place of one that has no match; it must be equal for all inputs.
 pub fn merge(
@@ -21,13 +22,14 @@ pub fn merge(
     let conjuncts = terms.conjuncts(goal);
     let mut merger = Merger { terms, algebra, forms: FxHashMap::default(), classes: FxHashMap::default() };
     let mut images: FxHashMap<Term, Term> = FxHashMap::default();
-    let mut facts = Vec::new();
+    let (mut facts, mut tables) = (Vec::new(), Tables::default());
     for term in merger.terms.cone(conjuncts.iter().map(|&(term, _)| term)) {
         let Node { op, args, width } = merger.terms.node(term).clone();
         let rebuilt = merger.terms.make(op, &args.iter().map(|arg| images[arg]).collect_vec(), width);
         let form = merger.form(rebuilt);
         let mut image = merger.find(&form, width).unwrap_or_else(|| {
-            let representative = lemma(merger.terms, rebuilt).unwrap_or(rebuilt);
+            let equal = tables.find_equal(merger.terms, rebuilt).or_else(|| lemma(merger.terms, rebuilt));
+            let representative = equal.unwrap_or(rebuilt);
             merger.classes.insert((form.clone(), width), representative);
             representative
         });

@@ -10,10 +10,12 @@ mod merge;
 mod sample;
 mod solver;
 mod sweep;
+mod table;
 #[cfg(test)]
 mod tests;
 
 use num_bigint::BigUint;
+use rustc_hash::FxHashSet;
 
 pub use bitvector::script;
 
@@ -71,27 +73,43 @@ struct Portfolio<'a> {
 }
 
 impl Portfolio<'_> {
-    /// Each method in turn, cheapest first.
     fn solve(&mut self, whole: Term) -> Answer<Model> {
         let goal = limbs::split(self.terms, whole);
         if let Some(model) = Samples::new(self.terms, goal).find(self.terms, goal) {
             return Answer::Found(model);
         }
         let goal = self.simplify(goal);
+        let (mut model, mut undecided) = (Model::default(), false);
+        for part in independent_parts(self.terms, goal) {
+            let sampled = Samples::new(self.terms, part).find(self.terms, part);
+            match sampled.map_or_else(|| self.decide(part), Answer::Found) {
+                Answer::Found(found) => model.0.extend(found.0),
+                Answer::Impossible => return Answer::Impossible,
+                Answer::Undecided => undecided = true,
+            }
+        }
+        if undecided { Answer::Undecided } else { Answer::Found(model) }
+    }
+
+    /// Each method in turn, cheapest first.
+    fn decide(&mut self, goal: Term) -> Answer<Model> {
+        self.attempt(goal, self.work.min(FIRST_TRY)).or_else(|| {
+            let swept = self.sweep(goal);
+            self.attempt(swept, self.work / 32).or_else(|| self.attempt(swept, self.work))
+        })
+    }
+
+    fn attempt(&mut self, goal: Term, work: u32) -> Answer<Model> {
         if self.fails_in_all_cases(goal, DEEPEST_SPLIT) {
             return Answer::Impossible;
         }
-        bitvector::solve(self.terms, goal, &[], self.work.min(FIRST_TRY)).or_else(|| {
-            let goal = self.sweep(goal);
-            if self.fails_in_all_cases(goal, DEEPEST_SPLIT) {
-                return Answer::Impossible;
-            }
-            [self.work / 64, self.work].into_iter().fold(Answer::Undecided, |answer, work| {
-                answer
-                    .or_else(|| integer::solve(self.terms, &mut self.algebra, goal, work / 8))
-                    .or_else(|| bitvector::solve(self.terms, goal, &[], work))
-            })
-        })
+        let answer = if integer::suits(self.terms, goal) {
+            integer::solve(self.terms, &mut self.algebra, goal, work / 4)
+        } else {
+            Answer::Undecided
+        };
+        let answer = answer.or_else(|| bitvector::solve(self.terms, goal, &[], work));
+        answer
     }
 
     /// Bounds and conjuncts that one pass finds late help the next.
@@ -129,4 +147,20 @@ impl Portfolio<'_> {
             })
         })
     }
+}
+
+/// Conjunctions that share no variable, and together make up `goal`.
+fn independent_parts(terms: &mut Terms, goal: Term) -> Vec<Term> {
+    let mut parts: Vec<(Term, FxHashSet<Term>)> = Vec::new();
+    for (conjunct, value) in terms.conjuncts(goal) {
+        let mut part = terms.literal(conjunct, value);
+        let mut variables = FxHashSet::from_iter(terms.variables([conjunct]));
+        let own = variables.clone();
+        for (other, more) in parts.extract_if(.., |(_, others)| !others.is_disjoint(&own)) {
+            part = terms.and(other, part);
+            variables.extend(more);
+        }
+        parts.push((part, variables));
+    }
+    parts.into_iter().map(|(part, _)| part).collect()
 }
