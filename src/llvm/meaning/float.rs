@@ -47,7 +47,7 @@ impl Interpreter<'_> {
                 *scalar = self.poisoned(*scalar, [broken]);
             }
             if frees_zero {
-                let flips = self.open_value("zero flips", 1, self.terms.is_uniform(scalar.bits));
+                let flips = self.open_value("zero flips", 1);
                 let zero = self.terms.float_class(FloatClass(FloatClass::ZERO), scalar.bits);
                 let (flipped, negated) = (self.terms.and(flips, zero), self.float_negate(scalar.bits));
                 scalar.bits = self.terms.ite(flipped, negated.bits, scalar.bits);

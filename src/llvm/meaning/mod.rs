@@ -217,7 +217,7 @@ impl<'a> Interpreter<'a> {
             }
             Literal::Poison => Scalar { bits: self.terms.constant(0, width), poison: self.terms.boolean(true) },
             Literal::Undef => {
-                let bits = self.open_value("undef", width, true);
+                let bits = self.open_value("undef", width);
                 if self.side == Side::Source {
                     return self.defined(bits);
                 }
@@ -228,13 +228,10 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// A value that the IR leaves open. A source's is `uniform` on request, which only narrows the choice.
-    fn open_value(&mut self, name: &str, width: u32, uniform: bool) -> Term {
-        match self.side {
-            Side::Source if uniform => self.terms.fresh(name, width, Spread::Uniform, Role::Choice),
-            Side::Source => self.terms.fresh(name, width, Spread::PerLane, Role::Choice),
-            Side::Candidate => self.terms.fresh(name, width, Spread::PerLane, Role::Input),
-        }
+    /// A value that the IR leaves open, in each lane anew.
+    fn open_value(&mut self, name: &str, width: u32) -> Term {
+        let role = if self.side == Side::Source { Role::Choice } else { Role::Input };
+        self.terms.fresh(name, width, Spread::PerLane, role)
     }
 
     fn defined(&mut self, bits: Term) -> Scalar {
@@ -267,8 +264,7 @@ impl<'a> Interpreter<'a> {
         if self.terms.is_zero(scalar.poison) {
             return scalar;
         }
-        let uniform = self.terms.is_uniform(scalar.bits) && self.terms.is_uniform(scalar.poison);
-        let frozen = self.open_value("frozen", self.terms.width(scalar.bits), uniform);
+        let frozen = self.open_value("frozen", self.terms.width(scalar.bits));
         let bits = self.terms.ite(scalar.poison, frozen, scalar.bits);
         self.defined(bits)
     }

@@ -17,7 +17,8 @@ u64 add_mod(u64 a, u64 b) {
   return sum;
 }
 
-signed char größer(short a, unsigned char b, _Bool strict) { return strict ? a > b : -(a >= b); }
+// Größer, oder größer und gleich.
+signed char compare(short a, unsigned char b, _Bool strict) { return strict ? a > b : -(a >= b); }
 
 int is_finite_and_positive(float x) { return __builtin_isfinite(x) && x > 0; }
 
