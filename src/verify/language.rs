@@ -32,6 +32,11 @@ impl Language {
             "rs" => return refuse("compile this to LLVM IR first, with rustc -O --emit llvm-ir".into()),
             _ => source.text.lines().find_map(Self::of_line).unwrap_or(native),
         };
+        if let Some(chip) =
+            stated_chip(&source.text).filter(|chip| language == Language::Gcn && chip.name() != target.name())
+        {
+            return refuse(format!("this file is for {chip}, not {target}; pass --target {chip}"));
+        }
         if language == Language::Ir || language == native {
             return Ok(language);
         }
@@ -54,6 +59,12 @@ impl Language {
             _ => None,
         }
     }
+}
+
+/// The chip in a directive such as `.amdgcn_target "amdgcn-amd-amdhsa--gfx90a:xnack-"`, if it is a target.
+fn stated_chip(text: &str) -> Option<Target> {
+    let triple = text.lines().find_map(|line| line.trim_start().strip_prefix(".amdgcn_target"))?;
+    triple.split(['-', ':', '+', '"']).find_map(|part| Target::new(part, None).ok())
 }
 
 impl fmt::Display for Language {

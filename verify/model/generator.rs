@@ -165,9 +165,10 @@ impl Body {
 
     /// An earlier value, by preference an unused one that needs no cast.
     fn value(&mut self, width: u32) -> String {
-        let scores = self.values.iter().map(|value| {
-            self.rng.u8(..8) + 3 * u8::from(!value.used) + 5 * u8::from(value.width == width)
-        });
+        let scores = self
+            .values
+            .iter()
+            .map(|value| self.rng.u8(..8) + 3 * u8::from(!value.used) + 5 * u8::from(value.width == width));
         let index = scores.position_max().expect("there are parameters");
         if width == 1 && self.values[index].width > 1 && self.rng.u8(..8) > 0 {
             return self.compare();
@@ -227,13 +228,15 @@ impl Body {
 
     fn add_condition(&mut self, width: u32) -> String {
         let (value, condition, extension) = (self.value(width), self.value(1), self.pick(&["zext", "zext", "sext"]));
-        let (carry, opcode) = (self.emit(format!("{extension} i1 {condition} to i{width}")), self.pick(&["add", "sub"]));
+        let (carry, opcode) =
+            (self.emit(format!("{extension} i1 {condition} to i{width}")), self.pick(&["add", "sub"]));
         self.emit(format!("{opcode} i{width} {value}, {carry}"))
     }
 
     fn intrinsic(&mut self, width: u32) -> String {
         let names = ["umin", "umax", "smin", "smax", "uadd.sat", "usub.sat", "sadd.sat", "ssub.sat"];
-        let name = if self.rng.bool() { self.pick(&names) } else { self.pick(&["abs", "ucmp", "scmp", "fshl", "fshr"]) };
+        let name =
+            if self.rng.bool() { self.pick(&names) } else { self.pick(&["abs", "ucmp", "scmp", "fshl", "fshr"]) };
         self.call(name, width)
     }
 
@@ -247,7 +250,9 @@ impl Body {
         let rest = match name {
             "ctpop" | "bitreverse" | "bswap" => String::new(),
             "abs" | "ctlz" | "cttz" => format!(", i1 {}", self.rng.bool()),
-            "fshl" | "fshr" if self.profile.everything => format!(", {ty} {}, {ty} {}", self.value(width), self.operand(width)),
+            "fshl" | "fshr" if self.profile.everything => {
+                format!(", {ty} {}, {ty} {}", self.value(width), self.operand(width))
+            }
             "fshl" | "fshr" => format!(", {ty} {}, {ty} {}", self.operand(width), self.count(width)),
             "ushl.sat" | "sshl.sat" => format!(", {ty} {}", self.count(width)),
             _ => format!(", {ty} {}", self.operand(width)),
@@ -270,7 +275,8 @@ impl Body {
             }
             _ => {}
         }
-        let (bits, constant) = (self.rng.bool().then(|| self.value(width)), self.pick(&["0.0", "-1.0", "0x7FF0000000000000"]));
+        let (bits, constant) =
+            (self.rng.bool().then(|| self.value(width)), self.pick(&["0.0", "-1.0", "0x7FF0000000000000"]));
         let right = bits.map_or(constant.to_owned(), |bits| float(self, bits));
         let (flag, predicate) = (self.flag(&[" nnan"]), self.pick(&FLOAT_PREDICATES));
         self.emit(format!("fcmp{flag} {predicate} {ty} {left}, {right}"))
@@ -287,7 +293,8 @@ impl Body {
 
     /// The divisor is never poison, 0 or -1.
     fn divide(&mut self, width: u32) -> String {
-        let (dividend, divisor, opcode) = (self.value(width), self.value(width), self.pick(&["udiv", "urem", "sdiv", "srem"]));
+        let (dividend, divisor, opcode) =
+            (self.value(width), self.value(width), self.pick(&["udiv", "urem", "sdiv", "srem"]));
         let divisor = self.emit(format!("freeze i{width} {divisor}"));
         let divisor = self.emit(format!("or i{width} {divisor}, 1"));
         let divisor = self.emit(format!("and i{width} {divisor}, -3"));
@@ -295,7 +302,8 @@ impl Body {
     }
 
     fn through_vector(&mut self) -> String {
-        let [first, second] = [self.value(32), self.value(32)].map(|bits| self.emit(format!("bitcast i32 {bits} to <4 x i8>")));
+        let [first, second] =
+            [self.value(32), self.value(32)].map(|bits| self.emit(format!("bitcast i32 {bits} to <4 x i8>")));
         let mask = (0..4).map(|_| format!("i32 {}", self.rng.u8(..8))).join(", ");
         let mixed = self.emit(format!("shufflevector <4 x i8> {first}, <4 x i8> {second}, <4 x i32> <{mask}>"));
         let (index, reduction) = (self.value(2), self.pick(&["add", "mul", "and", "or", "xor", "umin", "smax"]));

@@ -28,7 +28,8 @@ impl Compiler {
     /// NVPTX has one selector only, and llc 22 does not know sm_107.
     fn all() -> Vec<Compiler> {
         let both = Target::all().flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel }));
-        both.filter(|compiler| compiler.is_amd() || !compiler.global_isel && compiler.target.name() != "sm_107").collect()
+        both.filter(|compiler| compiler.is_amd() || !compiler.global_isel && compiler.target.name() != "sm_107")
+            .collect()
     }
 
     pub fn is_amd(self) -> bool {
@@ -39,7 +40,9 @@ impl Compiler {
         let Compiler { target, global_isel } = self;
         let selector = if global_isel { " -global-isel" } else { "" };
         match target.0 {
-            Machine::Gcn(_) => format!("-mtriple=amdgcn -mcpu={target} -mattr=+wavefrontsize{}{selector}", target.lanes()),
+            Machine::Gcn(_) => {
+                format!("-mtriple=amdgcn -mcpu={target} -mattr=+wavefrontsize{}{selector}", target.lanes())
+            }
             Machine::Ptx(_) => format!("-mtriple=nvptx64 -mcpu={target}"),
         }
     }
@@ -57,7 +60,11 @@ impl Compiler {
     fn validate(self, functions: &[Generated]) -> Vec<Case> {
         let ir = module(functions);
         match (self.compile(&ir, ""), functions) {
-            (Ok(code), _) => functions.iter().zip_eq(self.verify(&ir, &code)).map(|(function, finding)| self.judge(function, finding)).collect(),
+            (Ok(code), _) => functions
+                .iter()
+                .zip_eq(self.verify(&ir, &code))
+                .map(|(function, finding)| self.judge(function, finding))
+                .collect(),
             (Err(_), [_]) => vec![Case { class: Class::NotCompiled, details: String::new() }],
             (Err(_), _) => functions.chunks(functions.len().div_ceil(2)).flat_map(|half| self.validate(half)).collect(),
         }
@@ -67,7 +74,9 @@ impl Compiler {
         let class = match finding.outcome() {
             Outcome::Proven => Class::Proven,
             Outcome::Unknown | Outcome::Skipped => Class::Unknown,
-            Outcome::Refuted | Outcome::Invalid => known_fault(self, &function.text).map_or(Class::Unexplained, Class::Miscompiled),
+            Outcome::Refuted | Outcome::Invalid => {
+                known_fault(self, &function.text).map_or(Class::Unexplained, Class::Miscompiled)
+            }
         };
         Case { class, details: format!("=== llc-22 {}\n{}{finding}\n", self.flags(), function.text) }
     }
