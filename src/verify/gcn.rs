@@ -217,3 +217,66 @@ impl<'a> Checks<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Outcome, Source, Target, VerifyOptions, verify};
+
+    fn outcome(chip: &str, source: &str, candidate: &str, live_out: &str) -> Outcome {
+        let options =
+            VerifyOptions { live_out: live_out.split_whitespace().map(Into::into).collect(), ..Default::default() };
+        let [source, candidate] = [source, candidate].map(|text| Source::new("text", &text.replace(" / ", "\n")));
+        verify(&source, &candidate, Target::new(chip, None).unwrap(), &options).unwrap().findings()[0].outcome()
+    }
+
+    #[test]
+    fn a_function_keeps_what_is_its_caller_s() {
+        let source = "define i32 @f(i32 %a) { / %r = xor i32 %a, -1 / ret i32 %r / }";
+        let cases = [
+            ("v_mov_b32 v39, 0 / s_mov_b32 s4, 0", Outcome::Proven),
+            ("v_mov_b32 v1, v40 / v_mov_b32 v40, 0 / v_mov_b32 v40, v1", Outcome::Proven),
+            ("s_and_saveexec_b64 s[4:5], vcc / v_mov_b32 v1, 0 / s_mov_b64 exec, s[4:5]", Outcome::Proven),
+            ("s_or_saveexec_b64 s[4:5], -1 / v_mov_b32 v1, 0 / s_mov_b64 exec, s[4:5]", Outcome::Refuted),
+            ("v_writelane_b32 v1, 0, 63", Outcome::Refuted),
+            ("v_mov_b32 v40, 0", Outcome::Refuted),
+            ("s_mov_b32 s0, 0", Outcome::Refuted),
+            ("s_mov_b32 s31, 0", Outcome::Refuted),
+            ("s_mov_b32 exec_hi, 0", Outcome::Refuted),
+            ("s_endpgm", Outcome::Invalid),
+            ("v_readfirstlane_b32 s4, v0 / v_readlane_b32 s5, v0, s4", Outcome::Invalid),
+            ("s_cbranch_execz .L1 / .L1:", Outcome::Unknown),
+        ];
+        for (code, expected) in cases {
+            let candidate = format!("f: / v_not_b32 v0, v0 / {code} / s_setpc_b64 s[30:31]");
+            assert_eq!(outcome("gfx900", source, &candidate, ""), expected, "{code}");
+        }
+    }
+
+    #[test]
+    fn only_what_is_live_must_agree() {
+        let (compare, inverted) =
+            ("v_cmp_ge_u32 s[0:1], v0, v1", "v_cmp_lt_u32 s[0:1], v0, v1 / s_not_b64 s[0:1], s[0:1]");
+        assert_eq!(outcome("gfx900", compare, inverted, "s[0:1]:active"), Outcome::Proven);
+        assert_eq!(outcome("gfx900", compare, inverted, "s[0:1]"), Outcome::Refuted);
+        let by_halves = "s_xor_b32 s0, s2, s4 / s_xor_b32 s1, s3, s5";
+        assert_eq!(outcome("gfx900", "s_xor_b64 s[0:1], s[2:3], s[4:5]", by_halves, "s[0:1]:active"), Outcome::Proven);
+        assert_eq!(outcome("gfx900", "s_xor_b64 s[0:1], s[2:3], s[4:5]", by_halves, ""), Outcome::Refuted);
+    }
+
+    #[test]
+    fn unconfirmed_facts_prove_nothing() {
+        assert_eq!(outcome("gfx900", "s_cmp_gt_u32 s0, s1", "s_max_u32 s2, s0, s1", "scc"), Outcome::Unknown);
+        assert_eq!(outcome("gfx1100", "s_nop 0", "v_cmp_lt_u32 vcc_lo, v0, v1", "vcc_hi"), Outcome::Unknown);
+    }
+
+    #[test]
+    fn compares_obey_the_denormal_mode() {
+        let flushing = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
+        let candidate = "v_cmp_eq_f32 vcc, 0, v0 / v_cndmask_b32 v0, 0, 1, vcc";
+        for (attribute, expected) in [("", Outcome::Proven), (flushing, Outcome::Refuted)] {
+            let test = "%z = call i1 @llvm.is.fpclass.f32(float %a, i32 96)";
+            let source = format!("define i1 @f(float %a) {attribute} {{ / {test} / ret i1 %z / }}");
+            assert_eq!(outcome("gfx900", &source, candidate, ""), expected);
+        }
+    }
+}

@@ -1,5 +1,10 @@
 //! Checks of the machine model against outside tools.
 
+mod gcn_assembler;
+mod gcn_convention;
+mod gcn_hazards;
+mod gcn_tools;
+mod gcn_vectors;
 pub mod generator;
 pub mod reader;
 mod translation;

@@ -75,7 +75,9 @@ impl Constant {
         if width < 64 && !fits {
             return Flaw::invalid(format!("{value:#x} does not fit in {width} bits"));
         }
-        let value = value << (64 - width) >> (64 - width);
+        // In a 16-bit integer operand, 0xffff is a literal and only -1 is inline.
+        let sign_bit = if width == 16 && kind != Kind::Float { 32 } else { width };
+        let value = value << (64 - sign_bit) >> (64 - sign_bit);
         let inline = Constant::inline(value, width, gcn);
         let word = value as u32 & u32::MAX >> (32 - literal_width);
         match (inline, kind) {

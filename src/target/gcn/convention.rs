@@ -8,16 +8,16 @@ use super::chip::{Feature, VGPRS};
 use super::{Entry, File, Gcn, Register};
 use crate::target::{Convention, Extension, Layout, Parameter, Piece, Place, Signature, Type};
 
-/// The inputs that come in SGPRs before any `inreg` argument: the attribute that drops each, and its registers.
-const IMPLICIT_INPUTS: [(&str, u16); 8] = [
-    ("dispatch-ptr", 2),
-    ("queue-ptr", 2),
-    ("implicitarg-ptr", 2),
-    ("dispatch-id", 2),
-    ("workgroup-id-x", 1),
-    ("workgroup-id-y", 1),
-    ("workgroup-id-z", 1),
-    ("lds-kernel-id", 1),
+/// The SGPRs that carry implicit inputs, each with the `amdgpu-no-` attributes that together free it.
+const IMPLICIT_INPUTS: [(Range<u16>, &[&str]); 8] = [
+    (4..6, &["dispatch-ptr"]),
+    (6..8, &["queue-ptr"]),
+    (8..10, &["implicitarg-ptr"]),
+    (10..12, &["dispatch-id"]),
+    (12..13, &["workgroup-id-x", "cluster-id-x"]),
+    (13..14, &["workgroup-id-y", "cluster-id-y"]),
+    (14..15, &["workgroup-id-z", "cluster-id-z"]),
+    (15..16, &["lds-kernel-id"]),
 ];
 
 impl Entry {
@@ -32,7 +32,7 @@ struct Assigner {
     /// What is placed, for messages.
     subject: &'static str,
     vgprs: Range<u16>,
-    sgprs: Range<u16>,
+    sgprs: std::vec::IntoIter<u16>,
     scalars: usize,
     pieces: Vec<Piece>,
 }
@@ -40,16 +40,25 @@ struct Assigner {
 impl Gcn {
     /// Where llc puts a function's arguments and results, or why they do not fit in registers.
     pub fn layout(self, signature: &Signature) -> Result<Layout, String> {
-        let assigner =
-            |subject, vgprs, sgprs| Assigner { gcn: self, subject, vgprs, sgprs, scalars: 0, pieces: Vec::new() };
-        let (mut arguments, mut results) = match signature.convention {
+        let (argument_vgprs, argument_sgprs, result_vgprs) = match signature.convention {
             // v31 holds the work-item's number.
-            Convention::Default => {
-                (assigner("arguments", 0..31, self.first_inreg(signature)..30), assigner("result", 0..32, 0..0))
-            }
-            Convention::Graphics => (assigner("arguments", 0..32, 4..30), assigner("result", 0..136, 0..0)),
-            Convention::PixelShader => (assigner("arguments", 0..136, 0..44), assigner("result", 0..136, 0..44)),
+            Convention::Default => (31, self.inreg_registers(signature), 32),
+            Convention::Graphics => (32, (4..30).collect(), 136),
+            Convention::PixelShader => (136, (0..44).collect(), 136),
         };
+        if signature.convention == Convention::Graphics && signature.argument_scalars().any(|ty| ty.bits() == 1) {
+            return Err("under amdgpu_gfx, an i1 argument may go through memory".into());
+        }
+        let assigner = |subject, vgprs, sgprs: Vec<u16>| Assigner {
+            gcn: self,
+            subject,
+            vgprs: 0..vgprs,
+            sgprs: sgprs.into_iter(),
+            scalars: 0,
+            pieces: Vec::new(),
+        };
+        let mut arguments = assigner("arguments", argument_vgprs, argument_sgprs);
+        let mut results = assigner("result", result_vgprs, (0..44).collect());
         let late = late_inputs(signature)?;
         // Dropped inputs are given the registers after all others, which nothing will read.
         for position in (0..signature.parameters.len()).sorted_by_key(|position| late.contains(position)) {
@@ -83,13 +92,13 @@ impl Gcn {
         }
     }
 
-    fn first_inreg(self, signature: &Signature) -> u16 {
-        if self.has(Feature::FlatScratch) {
-            return 0;
-        }
+    /// The SGPRs that the default convention gives to `inreg` arguments: all below s30 that carry nothing else.
+    fn inreg_registers(self, signature: &Signature) -> Vec<u16> {
         let unused = &signature.unused_implicit_inputs;
-        let is_dropped = |input: &str| unused.iter().any(|name| name.trim_start_matches("amdgpu-no-") == input);
-        4 + IMPLICIT_INPUTS.iter().filter(|(input, _)| !is_dropped(input)).map(|(_, words)| words).sum::<u16>()
+        let is_dropped = |input: &&str| unused.iter().any(|name| name.strip_prefix("amdgpu-no-") == Some(input));
+        let freed = IMPLICIT_INPUTS.into_iter().filter(|(_, inputs)| inputs.iter().all(is_dropped));
+        let descriptor = (0..4).filter(|_| self.has(Feature::FlatScratch));
+        descriptor.chain(freed.flat_map(|(registers, _)| registers)).chain(16..30).collect()
     }
 }
 

@@ -76,6 +76,7 @@ impl Instruction {
                 _ => (false, mask),
             };
             require(!operand.is_in(File::Scc), "SCC cannot be named as a destination")?;
+            require(!(self.opcode.is_vector() && operand.is_in(File::M0)), "a vector instruction cannot write M0")?;
             self.check_register(operand, Some(vector), bits)?;
         }
         for (input, operand) in self.typed_inputs() {
@@ -143,7 +144,7 @@ impl Instruction {
                 return confirmed(!self.clamp, "`clamp` here");
             }
             Clamp::Rejected => false,
-            _ => generation >= 8 && !(sdwa && self.opcode.outputs[0] == Output::Mask),
+            _ => generation >= 8 && !(sdwa && matches!(self.opcode.outputs[0], Output::Mask | Output::ExecMask)),
         };
         require(clamps || !self.clamp, "the instruction takes no `clamp`")
     }
@@ -190,8 +191,8 @@ impl Instruction {
         match self.encoding {
             Encoding::Scalar => {
                 let compared = matches!(self.opcode.inputs[..], [Input::Data(..), Input::Immediate { .. }]);
-                let is_register = |operand: &Operand| operand.span().is_some_and(|span| span != Span::SCC);
-                return require(!compared || is_register(&self.inputs[0]), "the first operand must be a register");
+                require(!compared || !matches!(self.inputs[0].value, Value::Constant(_)), "expected a register")?;
+                return confirmed(!compared || !self.inputs[0].is_in(File::Scc), "`src_scc` in a register field");
             }
             Encoding::Short if matches!(self.opcode.format, Format::Either(_)) => {}
             Encoding::Short => self.short_form_fault().map_or(Ok(()), Flaw::invalid)?,

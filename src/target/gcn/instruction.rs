@@ -148,7 +148,8 @@ impl Instruction {
         let picks_half = self.inputs.iter().chain(&self.outputs).any(|operand| operand.field.low != 0);
         let by_op_sel =
             matches!(self.encoding, Encoding::Short | Encoding::Long) && !self.gcn.has(Feature::NamedHalves);
-        if self.opcode.format == Format::Idle || picks_half && by_op_sel {
+        let needs_halves = self.name() == "v_mov_b16" && !self.gcn.has(Feature::NamedHalves);
+        if self.opcode.format == Format::Idle || picks_half && by_op_sel || needs_halves {
             return Flaw::unmodelled("this form is only read, never emitted");
         }
         self.typed_inputs().try_for_each(|(input, operand)| match (input, operand.value) {
@@ -156,6 +157,12 @@ impl Instruction {
                 if kind != Kind::Float && word >> 31 != 0 =>
             {
                 Flaw::unmodelled("a literal with bit 31 set is zero-extended in a 64-bit operand")
+            }
+            (Input::Data(Kind::Float, 64), Value::Constant(Constant::Literal { .. })) if operand.changes_sign() => {
+                Flaw::unmodelled("the assembler takes no modifier on an f64 literal")
+            }
+            (Input::Data(Kind::Narrow, _), Value::Constant(constant)) if constant.bits() as i64 > 0x3ff => {
+                Flaw::unmodelled("the constant has bits that the instruction does not read")
             }
             (Input::Data(Kind::Selected, _), _)
                 if self.encoding == Encoding::Sdwa && (operand.changes_sign() || operand.sign_extend) =>

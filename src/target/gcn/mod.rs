@@ -13,7 +13,11 @@ mod operand;
 mod parse;
 mod print;
 mod register;
+#[cfg(test)]
+pub mod samples;
 mod table;
+#[cfg(test)]
+mod tests;
 mod wave;
 
 pub use chip::Gcn;
