@@ -36,9 +36,9 @@ const TYPES: [&str; 24] = [
 ];
 
 /// What is wrong with llc's code for each function of `ir` that has a layout, and how many have one.
-pub fn unproven(gcn: Gcn, ir: &str, flags: &[&str]) -> (Vec<String>, usize) {
+fn unproven(gcn: Gcn, ir: &str) -> (Vec<String>, usize) {
     let module = llvm::Module::parse(ir).unwrap();
-    let code = gcn::Module::parse(&llc(gcn, flags, ir), gcn).unwrap();
+    let code = gcn::Module::parse(&llc(gcn, &[], ir), gcn).unwrap();
     let (mut faults, mut specified) = (Vec::new(), 0);
     for function in &module.functions {
         let Ok(mut specification) = verify::specify(&module, function, target(gcn)) else { continue };
@@ -92,7 +92,7 @@ fn arguments_and_results_are_where_llc_has_them() {
     let ir = functions.join("\n") + "\nattributes #0 = { \"InitialPSInputAddr\"=\"3\" }\n";
     let mut faults = Vec::new();
     for gcn in Gcn::all().unique_by(|gcn| gcn.name()) {
-        let (found, specified) = unproven(gcn, &ir, &[]);
+        let (found, specified) = unproven(gcn, &ir);
         assert!(specified < functions.len() && specified + 20 > functions.len(), "{}: {specified}", label(gcn));
         faults.extend(found);
     }
@@ -124,24 +124,4 @@ fn the_registers_that_llc_saves_are_kept() {
         }
     }
     assert_none(&faults);
-}
-
-#[test]
-#[ignore]
-fn explore() {
-    let ir = std::fs::read_to_string(std::env::var("IR").unwrap()).unwrap();
-    for gcn in Gcn::all().filter(|&gcn| std::env::var("CHIPS").unwrap().contains(&label(gcn))) {
-        for flags in [&[][..], &["-global-isel", "-global-isel-abort=2"]] {
-            let code = gcn::Module::parse(&llc(gcn, flags, &ir), gcn).unwrap();
-            for s in code.functions.iter().flat_map(|f| &f.statements) {
-                if let gcn::Action::Blocked(o) = &s.action {
-                    println!("BLOCKED {} {o}", label(gcn));
-                }
-            }
-            if std::env::var("PROVE").is_ok() {
-                let (f, n) = unproven(gcn, &ir, flags);
-                println!("{flags:?} {n}\n{}", f.join("\n"));
-            }
-        }
-    }
 }

@@ -76,7 +76,8 @@ impl Instruction {
                 _ => (false, mask),
             };
             require(!operand.is_in(File::Scc), "SCC cannot be named as a destination")?;
-            require(!(self.opcode.is_vector() && operand.is_in(File::M0)), "a vector instruction cannot write M0")?;
+            let reads_lane = self.opcode.inputs.contains(&Input::Lanes);
+            require(!(reads_lane && operand.is_in(File::M0)), "a lane cannot be read into M0")?;
             self.check_register(operand, Some(vector), bits)?;
         }
         for (input, operand) in self.typed_inputs() {
@@ -224,8 +225,11 @@ impl Instruction {
         confirmed(!self.mask_read().is_some_and(|mask| mask.is_in(File::Scc)), "`src_scc` as a mask")?;
         // Naming exec as the mask of `v_cmpx` asks for what happens anyway.
         if !self.opcode.outputs.contains(&Output::ExecMask) {
-            let writes_exec = self.writes().any(|span| span.file() == File::Exec);
-            confirmed(!(self.opcode.is_vector() && writes_exec), "exec as the destination of a vector instruction")?;
+            let writes_exec = self.writes().any(|span| matches!(span.file(), File::Exec | File::M0));
+            confirmed(
+                !(self.opcode.is_vector() && writes_exec),
+                "exec or M0 as the destination of a vector instruction",
+            )?;
             let apart = self
                 .writes()
                 .collect_vec()

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::chip::Feature;
 use super::operand::{Field, Unused};
 use super::table::{Format, Input, Opcode, Output};
 use super::{Gcn, Instruction};
@@ -11,7 +12,8 @@ const CONSTANTS: &str = "0 1 -1 64 65 -16 -17 0x1234 0x3c00 0xffff 0x3f800000 0x
 /// The names of the chip's instructions that can be emitted.
 pub fn names(gcn: Gcn) -> Vec<&'static str> {
     let emitted = Opcode::all().filter(|opcode| opcode.exists_on(gcn) && opcode.format != Format::Idle);
-    emitted.map(|opcode| opcode.name.as_str()).collect()
+    let names = emitted.map(|opcode| opcode.name.as_str());
+    names.filter(|&name| name != "v_mov_b16" || gcn.has(Feature::NamedHalves)).collect()
 }
 
 /// Every mnemonic of every chip.
