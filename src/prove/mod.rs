@@ -69,7 +69,7 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Budget { work: 30_000_000, encoding: Encoding::Automatic }
+        Budget { work: 10_000_000, encoding: Encoding::Automatic }
     }
 }
 

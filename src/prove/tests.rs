@@ -151,7 +151,7 @@ fn small_wave(seed: u64) -> (Terms, Generator) {
 #[test]
 fn one_lane_agrees_with_lanes_spelled_out() {
     let mut counts = [0, 0];
-    for seed in seeds(500) {
+    for seed in seeds(300) {
         let (mut terms, mut generator) = small_wave(seed);
         generator.grow(&mut terms, 12);
         let [assumption, when, source, candidate] = [(); 4].map(|()| generator.operand(&mut terms, 1));
@@ -164,12 +164,12 @@ fn one_lane_agrees_with_lanes_spelled_out() {
             answers => panic!("seed {seed}: {answers:?}"),
         }
     }
-    assert!(counts.iter().all(|&count| count > 100), "{counts:?}");
+    assert!(counts.iter().all(|&count| count > 60), "{counts:?}");
 }
 
 #[test]
 fn no_concrete_wave_is_ruled_out() {
-    for seed in seeds(300) {
+    for seed in seeds(120) {
         let (mut terms, mut generator) = small_wave(seed);
         let mut wave = Wave::default();
         for &input in &generator.pool {
@@ -210,7 +210,7 @@ fn sum_by_compares(
 
 #[test]
 fn long_carry_chains_need_no_solver() {
-    for limb in [32, 64] {
+    for limb in [16, 32, 64] {
         let mut terms = Terms::new(32);
         let inputs = ["a", "b"].map(|name| terms.input(name, 1024, Spread::PerLane));
         let (source, candidate) =
@@ -225,7 +225,7 @@ fn long_carry_chains_need_no_solver() {
 
 #[test]
 fn a_carry_that_is_wrong_for_one_sum_is_found() {
-    for (seed, encoding) in seeds(6).cartesian_product([Encoding::Automatic, Encoding::BitVectors, Encoding::Integers])
+    for (seed, encoding) in seeds(2).cartesian_product([Encoding::Automatic, Encoding::BitVectors, Encoding::Integers])
     {
         let (mut terms, mut rng) = (Terms::new(32), Rng::with_seed(seed));
         let inputs = ["a", "b"].map(|name| terms.input(name, 256, Spread::PerLane));

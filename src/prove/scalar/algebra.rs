@@ -20,6 +20,8 @@ pub enum Definition {
     Alias(Form),
     /// A form divided by this power of two, rounded down.
     Floor(Form, u32),
+    /// A form divided by this positive number, rounded down.
+    Quotient(Form, BigInt),
     Product(Form, Form),
     /// The bitwise "and" of two forms that are never negative.
     And(Form, Form),

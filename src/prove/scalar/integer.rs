@@ -89,12 +89,8 @@ impl Encoder<'_> {
                     continue;
                 }
                 Definition::Alias(form) => value.eq(self.sum(form)),
-                Definition::Floor(form, bits) => {
-                    let rest = self.sum(&form.plus(&-power(*bits), &Form::atom(atom)));
-                    self.atoms.remove(&atom);
-                    self.assert_within(&rest, &Range::unsigned(*bits));
-                    continue;
-                }
+                Definition::Floor(form, bits) => self.is_quotient(&value, form, &power(*bits)),
+                Definition::Quotient(form, divisor) => self.is_quotient(&value, form, divisor),
                 Definition::Product(left, right) => {
                     let selects = |(switch, other)| Some((self.algebra.as_switch(switch)?, other));
                     let found = [(left, right), (right, left)].into_iter().find_map(selects);
@@ -111,6 +107,11 @@ impl Encoder<'_> {
             self.solver.assert(fact);
         }
         variables
+    }
+
+    fn is_quotient(&mut self, value: &Int, form: &Form, divisor: &BigInt) -> Bool {
+        let rest = self.sum(form) - number(divisor) * value;
+        rest.ge(0) & rest.lt(number(divisor))
     }
 
     fn sum(&mut self, form: &Form) -> Int {

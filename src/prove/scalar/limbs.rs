@@ -51,6 +51,9 @@ impl Splitter<'_> {
             }
             (Op::Not | Op::And | Op::Or | Op::Xor, ..) => self.limb_by_limb(&node.op, &[], &args),
             (Op::Ite, [condition, arms @ ..], _) => self.limb_by_limb(&Op::Ite, condition, arms),
+            (Op::Add, ..) if width <= 2 * LIMB && args.iter().any(|limbs| self.is_product_sum(limbs)) => {
+                self.whole(node, &args)
+            }
             (Op::Add | Op::Sub, ..) if wide => self.sum(node),
             (Op::Mul, [left, right], _) if wide && width <= WIDEST_PRODUCT => self.product(left, right),
             (Op::Eq, [left, right], _) => {
@@ -63,12 +66,20 @@ impl Splitter<'_> {
                 let (left, right) = (self.flip_sign(left), self.flip_sign(right));
                 vec![self.below(&left, &right)]
             }
-            _ => {
-                let whole = args.iter().map(|limbs| self.terms.join(limbs)).collect_vec();
-                vec![self.terms.make(node.op.clone(), &whole, width)]
-            }
+            _ => self.whole(node, &args),
         };
         self.regroup(&pieces)
+    }
+
+    fn whole(&mut self, node: &Node, args: &[Vec<Term>]) -> Vec<Term> {
+        let operands = args.iter().map(|limbs| self.terms.join(limbs)).collect_vec();
+        vec![self.terms.make(node.op.clone(), &operands, node.width)]
+    }
+
+    /// Sums onto a product stay whole: limb by limb, ranges cannot show that `a * b + c + d` fits.
+    fn is_product_sum(&mut self, limbs: &[Term]) -> bool {
+        let whole = self.terms.join(limbs);
+        self.terms.width(whole) == 2 * LIMB && matches!(self.terms.node(whole).op, Op::Mul | Op::Add)
     }
 
     /// The limbs of the value that `pieces` make up, lowest first.

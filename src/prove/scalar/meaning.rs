@@ -100,6 +100,10 @@ impl Algebra {
                 let product = self.multiply(left, right);
                 self.wrap(&product, width)
             }
+            (Op::UDiv, [value, divisor]) => self.quotient(value, divisor)?,
+            (Op::URem, [value, divisor]) => {
+                self.quotient(value, divisor)?.affine(-&divisor.constant, 0).plus(&BigInt::one(), value)
+            }
             (Op::Eq, [left, right]) => {
                 let (below, above) = (self.less(left, right, last_width), self.less(right, left, last_width));
                 self.sum(&below, 1, &above).affine(-1, 1)
@@ -123,6 +127,18 @@ impl Algebra {
     fn field(&mut self, value: &Form, low: u32, width: u32) -> Form {
         let upper = self.floor(value, low);
         self.wrap(&upper, width)
+    }
+
+    fn quotient(&mut self, value: &Form, divisor: &Form) -> Option<Form> {
+        let divisor = divisor.as_constant().filter(|divisor| divisor.is_positive())?;
+        if divisor.magnitude().count_ones() == 1 {
+            return Some(self.floor(value, divisor.bits() as u32 - 1));
+        }
+        let Range { low, high } = self.range(value);
+        Some(self.define(
+            Definition::Quotient(value.clone(), divisor.clone()),
+            Range::between(low / divisor, high / divisor),
+        ))
     }
 
     /// For values less than `2^width` apart.

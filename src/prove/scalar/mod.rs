@@ -95,7 +95,7 @@ impl Portfolio<'_> {
     fn decide(&mut self, goal: Term) -> Answer<Model> {
         self.attempt(goal, self.work.min(FIRST_TRY)).or_else(|| {
             let swept = self.sweep(goal);
-            self.attempt(swept, self.work / 32).or_else(|| self.attempt(swept, self.work))
+            self.attempt(swept, self.work / 10).or_else(|| self.attempt(swept, self.work))
         })
     }
 
@@ -103,13 +103,7 @@ impl Portfolio<'_> {
         if self.fails_in_all_cases(goal, DEEPEST_SPLIT) {
             return Answer::Impossible;
         }
-        let answer = if integer::suits(self.terms, goal) {
-            integer::solve(self.terms, &mut self.algebra, goal, work / 4)
-        } else {
-            Answer::Undecided
-        };
-        let answer = answer.or_else(|| bitvector::solve(self.terms, goal, &[], work));
-        answer
+        query(self.terms, &mut self.algebra, goal, work)
     }
 
     /// Bounds and conjuncts that one pass finds late help the next.
@@ -125,7 +119,7 @@ impl Portfolio<'_> {
     }
 
     fn sweep(&mut self, goal: Term) -> Term {
-        let mut sweeper = Sweeper::new(self.terms, goal, self.work / 8);
+        let mut sweeper = Sweeper::new(self.terms, goal, self.work / 10);
         let goal = merge::merge(self.terms, &mut self.algebra, goal, |terms, term| sweeper.find_equal(terms, term));
         self.simplify(goal)
     }
@@ -147,6 +141,13 @@ impl Portfolio<'_> {
             })
         })
     }
+}
+
+/// Asks Z3 over the integers, where a unit of work takes longer, and then over bits.
+fn query(terms: &Terms, algebra: &mut Algebra, goal: Term, work: u32) -> Answer<Model> {
+    let answer =
+        if integer::suits(terms, goal) { integer::solve(terms, algebra, goal, work / 4) } else { Answer::Undecided };
+    answer.or_else(|| bitvector::solve(terms, goal, &[], work))
 }
 
 /// Conjunctions that share no variable, and together make up `goal`.

@@ -8,15 +8,16 @@ use std::collections::BinaryHeap;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::algebra::Algebra;
 use super::sample::Samples;
-use super::{Answer, LIMB, bitvector};
+use super::{Answer, LIMB};
 use crate::term::{Node, Op, Role, Spread, Term, Terms};
 
 const RADII: [u32; 10] = [1, 2, 3, 4, 5, 6, 8, 10, 13, 17];
 const LARGEST_CUT: usize = 120;
 const PARTNERS_TRIED: usize = 2;
 const QUERIES_PER_PAIR: usize = 3;
-const LEMMA_WORK: u32 = 400_000;
+const LEMMA_WORK: u32 = 300_000;
 
 pub struct Sweeper {
     samples: Samples,
@@ -93,7 +94,7 @@ impl Sweeper {
         if work == 0 {
             return Outcome::TooHard;
         }
-        let (outcome, wasted) = match bitvector::solve(&self.shapes, differ, &[], work) {
+        let (outcome, wasted) = match super::query(&self.shapes, &mut Algebra::default(), differ, work) {
             Answer::Impossible => (Outcome::Equal, 0),
             Answer::Found(_) => (Outcome::Differs, LEMMA_WORK / 8),
             Answer::Undecided => (Outcome::TooHard, LEMMA_WORK),

@@ -62,6 +62,7 @@ fn limbs_and_forms_have_the_values_of_their_terms() {
                     Definition::Opaque(term) => batch.evaluate(&terms, *term).get(row).into(),
                     Definition::Alias(form) => value_of(form, &atoms),
                     Definition::Floor(form, bits) => value_of(form, &atoms) >> bits,
+                    Definition::Quotient(form, divisor) => value_of(form, &atoms) / divisor,
                     Definition::Product(left, right) => value_of(left, &atoms) * value_of(right, &atoms),
                     Definition::And(left, right) => value_of(left, &atoms) & value_of(right, &atoms),
                 };
