@@ -9,10 +9,11 @@ use super::pattern;
 use crate::error::Error;
 
 /// How far apart the result and each argument lie in memory.
-const SPACING: usize = 512;
+pub const SPACING: usize = 512;
 
 /// The address is loaded from memory, so that it stays in a vector register on every architecture.
-const PROLOGUE: &str = ".reg .b64 %memory; ld.param.u64 %memory, [pointer]; ld.volatile.global.u64 %memory, [%memory];";
+pub const PROLOGUE: &str =
+    ".reg .b64 %memory; ld.param.u64 %memory, [pointer]; ld.volatile.global.u64 %memory, [%memory];";
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("[^"\n]*")|//[^\n]*|(?s:/\*.*?\*/)"#));
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,7 +27,8 @@ static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bmov\.[bu]64\s+([\w$%]+)\s*,\s*([\w$%]+)\s*;"));
 
-pub fn as_kernels(ptx: &str) -> Result<String, Error> {
+/// Each kernel has one argument, `pointer`, from which `prologue` must set `%memory`.
+pub fn as_kernels(ptx: &str, prologue: &str) -> Result<String, Error> {
     let ptx = COMMENT.replace_all(ptx, "$1");
     let (mut module, mut rest) = (String::new(), &ptx[..]);
     while let Some(header) = HEADER.captures(rest) {
@@ -43,7 +45,7 @@ pub fn as_kernels(ptx: &str) -> Result<String, Error> {
         }
         let variables: Vec<&str> = declarations.iter().flat_map(|list| list.split(',')).map(declared_name).collect();
         let body = through_memory(&rest[span.end..end], &variables);
-        module += &format!("{}.entry {name}(.param .u64 pointer)\n{{\n{PROLOGUE}{body}", &rest[..span.start]);
+        module += &format!("{}.entry {name}(.param .u64 pointer)\n{{\n{prologue}{body}", &rest[..span.start]);
         rest = &rest[end..];
     }
     Ok(module + rest)

@@ -19,6 +19,11 @@ use crate::error::Error;
 pub use llvm::{Llvm, Mode};
 pub use ptxas::Ptxas;
 pub use tool::Tool;
+#[cfg(test)]
+pub use {
+    harness::{SPACING, as_kernels},
+    ptxas::functions as sass_functions,
+};
 
 /// A chip by LLVM's name, and its wave size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -27,7 +27,7 @@ impl Ptxas {
     /// stores its result, and those loads and stores are not counted. The functions take `.param`s,
     /// and do not call each other. One run of ptxas does the whole module.
     pub fn inlined_costs(&self, ptx: &str, architecture: &str) -> Result<Costs, Error> {
-        let sass = self.sass(&harness::as_kernels(ptx)?, architecture, &[])?;
+        let sass = self.sass(&harness::as_kernels(ptx, harness::PROLOGUE)?, architecture, &[])?;
         let is_harness = |line: &str| HARNESS.iter().any(|start| line.starts_with(start)) || line.contains("c[0x0]");
         Ok(functions(&sass)
             .map(|(name, code)| (name, cost(code.into_iter().filter(|line| !is_harness(line)))))

@@ -74,6 +74,11 @@ impl Form {
         [("v2", 2), ("v4", 4)].into_iter().find(|(word, _)| self.has(word)).map_or(1, |(_, count)| count)
     }
 
+    /// How many elements an operand in braces has.
+    pub fn length(&self, of: Of) -> u32 {
+        if let Of::Part(count) = of { count } else { self.elements() }
+    }
+
     pub fn resolve(&self, of: Of) -> Type {
         let first = self.types[0];
         match of {

@@ -90,8 +90,9 @@ fn accesses<'a>(form: &Form, operands: &'a [Operand]) -> Option<Vec<Access<'a>>>
                 accesses.push(Access { operand, ty: in_memory(), written: slot == Slot::Store });
             }
             (Slot::Outputs(of) | Slot::Inputs(of), Operand::Vector(elements)) => {
-                let count = if let Of::Part(count) = of { count } else { form.elements() };
-                if elements.len() != count as usize || elements.iter().all(|element| *element == Operand::Sink) {
+                if elements.len() != form.length(of) as usize
+                    || elements.iter().all(|element| *element == Operand::Sink)
+                {
                     return None;
                 }
                 elements.iter().for_each(|element| add(element, of, matches!(slot, Slot::Outputs(_))));

@@ -11,12 +11,20 @@ mod print;
 mod scope;
 mod syntax;
 mod table;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub use execute::{Outcome, execute};
 pub use instruction::Instruction;
 pub use print::{Body, function_text, module_text, symbol};
 pub use syntax::{Function, Module};
+#[cfg(test)]
+pub use {
+    form::Form,
+    table::{Of, Slot},
+    types::{Kind, Type},
+};
 
 /// A version of the PTX language: major, minor.
 type Version = (u8, u8);
