@@ -71,7 +71,8 @@ impl Llvm {
         let listings = self.assemble(assembly, chip)?;
         let bodies: Vec<String> = listings.values().map(|listing| listing.timed().join("\n")).collect();
         let regions = bodies.iter().filter(|body| !body.is_empty());
-        let regions = regions.map(|body| format!("\n; LLVM-MCA-BEGIN\n{body}\n; LLVM-MCA-END\n")).join("");
+        // llvm-mca reads a marker twice if it follows an instruction directly.
+        let regions = regions.map(|body| format!("\n; LLVM-MCA-BEGIN\n{body}\n\n; LLVM-MCA-END\n")).join("");
         let mut flags = chip_flags("-mtriple", chip);
         flags.extend(["-iterations=1", "-all-views=false", "-summary-view"].map(String::from));
         let report = if regions.is_empty() { regions } else { self.llc.sibling("llvm-mca").run(flags, &regions)? };

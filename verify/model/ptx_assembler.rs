@@ -138,10 +138,11 @@ fn ptxas_folds_constants_as_the_evaluator_does() {
     let samples = std::env::var("LANEFOLD_PTX_SAMPLES").map_or(80, |count| count.parse().unwrap());
     // Newer architectures write small constants as half-precision arithmetic.
     let (ptx, mut random) = (architecture("sm_75"), Rng::with_seed(2));
+    // A 64-bit division stays a call, which `stored_constants` cannot follow.
     let forms = probes(ptx)
         .into_iter()
         .map(|probe| probe.form)
-        .filter(|form| !matches!(form.entry.cost_class, "parameter" | "return"));
+        .filter(|form| !matches!(&*form.cost_class, "parameter" | "return" | "divide64"));
     let mut all = Vec::new();
     for (_, forms) in &forms.chunk_by(|form| std::ptr::from_ref(form.entry)) {
         let forms = forms.collect_vec();

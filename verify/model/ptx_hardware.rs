@@ -86,10 +86,10 @@ fn the_kernels_assemble() {
     let probes = probes(ptx);
     let (text, owners) = probe::module(ptx, &probes);
     let costs = Ptxas::new("ptxas").whole_costs(&as_kernels(&text, PROLOGUE).unwrap(), ptx.name()).unwrap();
-    assert_eq!(costs.len(), owners.len());
-    for function in &Module::parse(&text, ptx).unwrap().functions {
+    assert_eq!(costs.keys().filter(|name| name.starts_with("probe")).count(), owners.len());
+    for (function, owners) in Module::parse(&text, ptx).unwrap().functions.iter().zip(owners) {
         let expected = probe::expected(function, &vec![vec![vec![1; probe::INPUT_WORDS]]; 32]);
-        assert!(!expected[0].is_empty() || function.name == format!("probe{}", owners.len() - 1), "{}", function.name);
+        assert_eq!(expected[0].is_empty(), owners[0].form.has("ret"), "{}", function.name);
     }
 }
 

@@ -201,11 +201,14 @@ pub fn expected(function: &Function, threads: &[Vec<Vec<u32>>]) -> Vec<Vec<(usiz
         .written_bytes()
         .map(|byte| (byte, outcome.read(&mut terms, byte / 4 * 32, 32), outcome.read(&mut terms, 8 * byte, 8)))
         .collect();
-    // A word is open if it changes when the open variables go from all zeros to all ones.
+    // A word is open if it changes when the open variables go from zero to a value with most bits set.
     let mut flipped = batch.clone();
     for term in terms.cone(bytes.iter().map(|&(_, _, value)| value)) {
         if terms.as_variable(term).is_some_and(|variable| variable.role != Role::Input) {
-            flipped.set(term, Column::new(terms.width(term), vec![ones(terms.width(term)); threads.len()]));
+            flipped.set(
+                term,
+                Column::new(terms.width(term), vec![ones(terms.width(term)) & (ones(128) - 2u8); threads.len()]),
+            );
         }
     }
     let mut expected = vec![Vec::new(); threads.len()];

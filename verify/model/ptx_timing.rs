@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::ptx_assembler::architecture;
 use super::ptx_driver::Gpu;
 use super::ptx_hardware::optimized;
-use crate::target::ptx::Ptx;
+use crate::target::ptx::{Function, Instruction, Module, Operand, Ptx, module_text};
 use crate::toolchain::{Chip, Llvm, Mode, Ptxas};
 
 const FIELDS: &str = "benches/gpu/fields.ll";
@@ -15,43 +15,81 @@ const FIELDS: &str = "benches/gpu/fields.ll";
 const FUNCTIONS: [(&str, usize); 3] = [("goldilocks_add", 1), ("goldilocks_mul", 1), ("bls12_381_scalar_add", 4)];
 const THREADS: u32 = 1 << 20;
 const STEPS: u32 = 4096;
+const UNROLLED: usize = 8;
 const RUNS: usize = 7;
 
-/// A kernel in which each thread repeats `x, y = y, name(x, y)` on its own two values in memory.
-fn kernel(name: &str, limbs: usize) -> String {
-    let each = |line: &dyn Fn(usize, usize) -> String| (0..limbs).map(|limb| line(limb, 8 * limb)).join(" ");
-    let [x, y, sum] = ["x", "y", "sum"].map(|name| match limbs {
-        1 => format!(".param .b64 {name};"),
-        _ => format!(".param .align 32 .b8 {name}[{}];", 8 * limbs),
+/// `function`'s code in braces, taking its arguments from the words `%x` and `%y` and leaving its
+/// result in `%z`. ptxas does not inline, and a call would be timed too.
+fn inlined(function: &Function) -> String {
+    let (source, statements) = (&function.source, &function.statements);
+    let (mut text, mut copied) = (String::new(), source[..statements[0].span.start].rfind('{').unwrap());
+    for statement in statements {
+        text += &source[copied..statement.span.start];
+        copied = statement.span.end;
+        match &statement.instruction {
+            Some(instruction) if instruction.cost_class() == "parameter" => text += &as_moves(instruction),
+            Some(instruction) if instruction.cost_class() == "return" => break,
+            _ => text += &source[statement.span.clone()],
+        }
+    }
+    text + "}\n"
+}
+
+fn as_moves(instruction: &Instruction) -> String {
+    let (memory, values): (Vec<_>, Vec<_>) =
+        instruction.accesses().into_iter().partition(|access| matches!(access.operand, Operand::Address(..)));
+    let Operand::Address(base, offset) = memory[0].operand else { unreachable!() };
+    let file = if let Operand::Parameter(index) = **base { ["%x", "%y"][index] } else { "%z" };
+    let mut words = (offset / 4..).map(|word| format!("{file}{word}"));
+    let mut moves = values.iter().map(|access| {
+        let (value, words) = (access.operand, words.by_ref().take(access.ty.bits as usize / 32).join(", "));
+        let (value, words) = match (value, access.ty.bits) {
+            (Operand::Register(register), 32) => (&register.name, words),
+            (Operand::Register(register), 64) => (&register.name, format!("{{{words}}}")),
+            _ => panic!("{value:?} is not one or two words in a register"),
+        };
+        let operands = if access.written { [value, &words] } else { [&words, value] };
+        format!("mov.b{} {};", access.ty.bits, operands.iter().format(", "))
     });
-    let load =
-        each(&|n, at| format!("ld.global.b64 %x{n}, [%own+{at}]; ld.global.b64 %y{n}, [%own+{}];", 8 * limbs + at));
-    let pass = each(&|n, at| format!("st.param.b64 [x+{at}], %x{n}; st.param.b64 [y+{at}], %y{n};"));
-    let take = each(&|n, at| format!("mov.b64 %x{n}, %y{n}; ld.param.b64 %y{n}, [sum+{at}];"));
-    let store = each(&|n, at| format!("st.global.b64 [%own+{at}], %y{n};"));
-    let step = format!("{{ {x} {y} {sum} {pass} call.uni (sum), {name}, (x, y); {take} }}\n").repeat(8);
+    moves.join(" ")
+}
+
+/// A kernel in which each thread repeats `x, y = y, function(x, y)` on its own two values in memory.
+fn kernel(function: &Function) -> String {
+    let bytes = function.result_bytes();
+    let each = |line: &dyn Fn(u32, u32) -> String| (0..bytes / 4).map(|word| line(word, 4 * word)).join(" ");
+    let load = each(&|n, at| format!("ld.global.b32 %x{n}, [%own+{at}]; ld.global.b32 %y{n}, [%own+{}];", bytes + at));
+    let advance = each(&|n, _| format!("mov.b32 %x{n}, %y{n}; mov.b32 %y{n}, %z{n};"));
+    let store = each(&|n, at| format!("st.global.b32 [%own+{at}], %y{n};"));
+    let steps = (inlined(function) + &advance).repeat(UNROLLED);
     format!(
-        ".visible .entry time_{name}(.param .u64 pointer) {{
-            .reg .b64 %own, %x<{limbs}>, %y<{limbs}>; .reg .b32 %n<3>; .reg .pred %more;
+        ".visible .entry {name}(.param .u64 pointer) {{
+            .reg .b64 %own; .reg .b32 %n<3>, %x<{words}>, %y<{words}>, %z<{words}>; .reg .pred %more;
             ld.param.u64 %own, [pointer]; mov.u32 %n0, %ctaid.x; mov.u32 %n1, %ntid.x; mov.u32 %n2, %tid.x;
-            mad.lo.u32 %n0, %n0, %n1, %n2; mad.wide.u32 %own, %n0, {}, %own; {load} mov.u32 %n0, {STEPS};
-            again: .pragma \"nounroll\"; {step} sub.u32 %n0, %n0, 8; setp.ne.u32 %more, %n0, 0; @%more bra.uni again;
+            mad.lo.u32 %n0, %n0, %n1, %n2; mad.wide.u32 %own, %n0, 2*{bytes}, %own; {load} mov.u32 %n0, {STEPS};
+            again: .pragma \"nounroll\"; {steps}
+            sub.u32 %n0, %n0, {UNROLLED}; setp.ne.u32 %more, %n0, 0; @%more bra.uni again;
             {store} ret;
         }}\n",
-        16 * limbs
+        name = function.name,
+        words = bytes / 4,
     )
 }
 
-fn with_kernels(module: String) -> String {
-    module + &FUNCTIONS.map(|(name, limbs)| kernel(name, limbs)).concat()
+fn kernels(module: &str, ptx: Ptx) -> String {
+    module_text(ptx, &Module::parse(module, ptx).unwrap().functions.iter().map(kernel).collect_vec())
 }
 
-/// llc's module in each of its modes.
+fn from_lanefold(ptx: Ptx) -> String {
+    kernels(&optimized(Path::new(FIELDS), ptx), ptx)
+}
+
+/// The kernels from llc, in each of its modes.
 fn from_llc(ptx: Ptx) -> Vec<String> {
     let (ir, chip) = (std::fs::read_to_string(FIELDS).unwrap(), Chip { name: ptx.name(), lanes: 32 });
     Mode::all(chip)
         .into_iter()
-        .map(|mode| with_kernels(Llvm::new("llc-22").compile(&ir, chip, mode).unwrap()))
+        .map(|mode| kernels(&Llvm::new("llc-22").compile(&ir, chip, mode).unwrap(), ptx))
         .collect()
 }
 
@@ -59,7 +97,7 @@ fn from_llc(ptx: Ptx) -> Vec<String> {
 #[ignore = "needs an NVIDIA GPU; run make gpu-bench"]
 fn times_field_arithmetic() {
     let gpu = Gpu::require();
-    let ours = gpu.load(&with_kernels(optimized(Path::new(FIELDS), gpu.ptx))).unwrap();
+    let ours = gpu.load(&from_lanefold(gpu.ptx)).unwrap();
     let theirs = from_llc(gpu.ptx).iter().map(|text| gpu.load(text).unwrap()).collect_vec();
     println!("{} ({}), billions of operations a second, best of {RUNS} runs", gpu.name, gpu.architecture);
     for (name, limbs) in FUNCTIONS {
@@ -69,7 +107,7 @@ fn times_field_arithmetic() {
         let measure = |module| {
             let runs = (0..RUNS).map(|_| {
                 let mut memory = start.clone();
-                (gpu.run(module, &format!("time_{name}"), THREADS, &mut memory).unwrap(), memory)
+                (gpu.run(module, name, THREADS, &mut memory).unwrap(), memory)
             });
             runs.min_by_key(|(time, _)| *time).unwrap()
         };
@@ -81,14 +119,14 @@ fn times_field_arithmetic() {
     }
 }
 
-/// A call left in the loop would be timed too.
-fn assert_inlined(module: &str, ptx: Ptx) {
-    let sass = Ptxas::new("ptxas").sass(module, ptx.name(), &[]).unwrap();
-    assert!(FUNCTIONS.iter().all(|(name, _)| sass.contains(&format!(".text.time_{name}:"))) && !sass.contains("CALL"));
-}
-
 #[test]
-fn the_kernels_assemble_without_calls() {
+fn the_kernels_assemble() {
     let ptx = architecture("sm_90");
-    from_llc(ptx).iter().for_each(|module| assert_inlined(module, ptx));
+    for module in from_llc(ptx) {
+        let costs = Ptxas::new("ptxas").whole_costs(&module, ptx.name()).unwrap();
+        // A loop that ptxas had folded away would be shorter than one addition a step.
+        for (name, limbs) in FUNCTIONS {
+            assert!(costs[name].instructions as usize > UNROLLED * 4 * limbs, "{name}: {costs:?}");
+        }
+    }
 }

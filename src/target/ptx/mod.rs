@@ -22,6 +22,7 @@ pub use syntax::{Function, Module};
 #[cfg(test)]
 pub use {
     form::Form,
+    operand::Operand,
     table::{Of, Slot},
     types::{Kind, Type},
 };

@@ -95,9 +95,9 @@ fn reads_gcc_and_debug_builds() {
         .extern .func (.param.u32 %out) other (.param.u64 %in);
         .visible .global .align 4 .u32 table[2] = {1, 2};
         .visible .func (.param.u32 %value_out) f (.param.u32 %in_ar0, .param.u32 %in_ar1) {
-            .reg.u32 %value; .reg.u32 %r<3>; .local .align 8 .b8 %frame[16];
-            ld.param.u32 %r1,[%in_ar0]; /* one;
-            two */ ld.param.u32 %r2,[%in_ar1 + 0];
+            .reg.u32 %value; .reg.f32 %r<3>; .local .align 8 .b8 %frame[16];
+            ld.param.f32 %r1,[%in_ar0]; /* one;
+            two */ ld.param.f32 %r2,[%in_ar1 + 0];
         $L__tmp0:
             .loc 1 7 3, function_name $L__info_string0+4, inlined_at 1 9 1
             set.u32.ltu.f32 %value,%r1,%r2;
