@@ -96,10 +96,9 @@ fn operands_are_invalid_exactly_where_ptxas_says() {
 
 /// The words that straight-line SASS stores from registers that were last set to a constant.
 fn stored_constants(code: &[&str]) -> HashMap<usize, u32> {
-    let number = |text: &str| match text.split_once("0x")? {
-        (sign, digits) => {
-            u32::from_str_radix(digits, 16).ok().map(|value| if sign == "-" { value.wrapping_neg() } else { value })
-        }
+    let number = |text: &str| {
+        let (sign, digits) = text.split_once("0x")?;
+        u32::from_str_radix(digits, 16).ok().map(|value| if sign == "-" { value.wrapping_neg() } else { value })
     };
     let (mut known, mut stored) = (HashMap::<u32, u32>::new(), HashMap::new());
     for line in code {

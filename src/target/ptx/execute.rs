@@ -132,7 +132,7 @@ impl<'a> Thread<'a> {
         let (outputs, inputs): (Vec<Access>, Vec<Access>) =
             instruction.accesses().into_iter().partition(|access| access.written);
         let mut destinations = outputs.iter().map(|access| access.operand).filter(|&operand| *operand != Operand::Sink);
-        if destinations.clone().tuple_combinations().any(|(first, second)| first == second) {
+        if destinations.clone().array_combinations().any(|[first, second]| first == second) {
             return Err(self.unmodelled("writing one register twice in an instruction"));
         }
         if let Some(Operand::Symbol(name)) = destinations.find(|operand| matches!(operand, Operand::Symbol(_))) {

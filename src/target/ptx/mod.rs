@@ -15,7 +15,7 @@ mod table;
 mod tests;
 mod types;
 
-pub use execute::{Outcome, execute};
+pub use execute::execute;
 pub use instruction::Instruction;
 pub use print::{Body, function_text, module_text, symbol};
 pub use syntax::{Function, Module};

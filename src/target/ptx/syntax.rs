@@ -3,21 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Instruction;
 use super::types::Type;
-use super::{Instruction, symbol};
 
 #[derive(Clone, Debug)]
 pub struct Module {
     /// The functions and kernels that have a body.
     pub functions: Vec<Function>,
-}
-
-impl Module {
-    /// The function that stands for `name` of LLVM IR or of another module.
-    pub fn function(&self, name: &str) -> Option<&Function> {
-        let symbol = symbol(name);
-        self.functions.iter().find(|function| function.name == symbol)
-    }
 }
 
 #[derive(Clone, Debug)]
