@@ -270,6 +270,15 @@ mod tests {
     }
 
     #[test]
+    fn raw_data_is_never_passed_over() {
+        for candidate in [".long 0x7e000280", ".text / .long 0x7e000280 / s_nop 0", "s_nop 0 / .byte 0x80, 2, 0, 0x7e"]
+        {
+            assert_eq!(outcome("gfx900", "s_nop 0", candidate, "v0"), Outcome::Unknown, "{candidate}");
+        }
+        assert_eq!(outcome("gfx900", "s_nop 0", ".text / .p2align 2 / s_nop 0", "v0"), Outcome::Proven);
+    }
+
+    #[test]
     fn compares_obey_the_denormal_mode() {
         let flushing = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
         let candidate = "v_cmp_eq_f32 vcc, 0, v0 / v_cndmask_b32 v0, 0, 1, vcc";

@@ -124,7 +124,7 @@ fn action(text: &str, gcn: Gcn) -> Result<Action, Flaw> {
         return Ok(Action::Execute(dual::assemble(first, second, gcn)?.into()));
     }
     let operands = text.split_once(' ').map_or("", |(_, operands)| operands);
-    let is_pair = |span: &Span| span.words == 2 && span.first.index % 2 == 0 && span.exists_on(gcn);
+    let is_pair = |span: &Span| span.words == 2 && span.first.index.is_multiple_of(2) && span.exists_on(gcn);
     match Syntax::split_mnemonic(text).0 {
         "s_endpgm" => Ok(Action::Leave(Exit::EndsProgram)),
         "s_setpc_b64" => match Span::parse(operands).filter(|span| span.file() != File::Vector).filter(is_pair) {
@@ -213,10 +213,10 @@ impl Reader {
             Item::Directive(name, text) => {
                 let sized = symbol(text[name.len()..].trim()).map(|(name, _)| name);
                 let pads = matches!(name.as_str(), ".p2align" | ".align" | ".balign") && !text.contains(',');
-                let before_code = self.current.name.is_none() && !self.has_code();
+                let opens_code = changes_section(text) && self.current.name.is_none() && !self.has_code();
                 if name == ".size" && sized.is_some() && sized == self.current.name {
                     self.start(None, line);
-                } else if !(before_code || pads || HARMLESS.iter().any(|start| name.starts_with(start))) {
+                } else if !(opens_code || pads || HARMLESS.iter().any(|start| name.starts_with(start))) {
                     self.current.statements.push(Statement::unmodelled(
                         line,
                         text,
@@ -247,15 +247,14 @@ impl Reader {
         let next = Function { gcn: self.current.gcn, name, line, statements: Vec::new() };
         let mut finished = std::mem::replace(&mut self.current, next);
         // Sections that follow the last instruction are no part of the code.
-        let is_section = |statement: &Statement| {
-            matches!(statement.text.split_whitespace().next(), Some(".section" | ".text" | ".data"))
-        };
         let code_end = finished
             .statements
             .iter()
             .rposition(|statement| !statement.text.starts_with('.') && !statement.text.ends_with(':'));
         let after_code = code_end.map_or(0, |last| last + 1);
-        if let Some(section) = finished.statements[after_code..].iter().position(is_section) {
+        if let Some(section) =
+            finished.statements[after_code..].iter().position(|statement| changes_section(&statement.text))
+        {
             finished.statements.truncate(after_code + section);
         }
         if is_function {
@@ -263,11 +262,19 @@ impl Reader {
         }
     }
 
-    /// Text without any function is an empty list of bare instructions.
+    /// Text without any function is one without instructions, though raw data still blocks it.
     fn finish(mut self) -> Vec<Function> {
+        if self.functions.is_empty() && !self.has_code() {
+            return vec![self.current];
+        }
         self.start(None, 1);
-        if self.functions.is_empty() { vec![self.current] } else { self.functions }
+        self.functions
     }
+}
+
+fn changes_section(directive: &str) -> bool {
+    let name = directive.split_whitespace().next().unwrap_or_default();
+    [".section", ".text", ".data"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 /// The labels, directives and instructions, with their lines.

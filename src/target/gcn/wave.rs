@@ -154,7 +154,7 @@ impl Wave {
     ) -> Term {
         let opcode = instruction.opcode;
         match (input, operand.span()) {
-            (Input::Data(kind, width), _) => {
+            (Input::Data(_, width), _) => {
                 let whole = self.in_active_lanes(terms, operand, width.max(32));
                 let part = if field == Field::WHOLE { whole } else { terms.extract(whole, field.low, field.bits) };
                 let value = if operand.sign_extend { terms.sext(part, width) } else { terms.zext(part, width) };
