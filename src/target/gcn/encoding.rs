@@ -230,12 +230,7 @@ impl Instruction {
                 !(self.opcode.is_vector() && writes_exec),
                 "exec or M0 as the destination of a vector instruction",
             )?;
-            let apart = self
-                .writes()
-                .collect_vec()
-                .into_iter()
-                .tuple_combinations()
-                .all(|(first, second)| !first.overlaps(second));
+            let apart = self.writes().array_combinations().all(|[first, second]| !first.overlaps(second));
             confirmed(apart, "writing a register twice")?;
         }
         let reads = |count: usize, written: Option<Span>| {
