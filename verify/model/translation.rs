@@ -4,7 +4,6 @@
 //! `LANEFOLD_VALIDATE` is the number of functions, and `LANEFOLD_VALIDATE_FROM` the first seed.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -57,7 +56,7 @@ impl Compiler {
     }
 
     /// Halves the batch until the functions that llc cannot compile stand alone.
-    fn validate(self, functions: &[Generated]) -> Vec<Case> {
+    fn validate(self, functions: &[Generated]) -> Vec<Class> {
         let ir = module(functions);
         match (self.compile(&ir, ""), functions) {
             (Ok(code), _) => functions
@@ -65,12 +64,12 @@ impl Compiler {
                 .zip_eq(self.verify(&ir, &code))
                 .map(|(function, finding)| self.judge(function, finding))
                 .collect(),
-            (Err(_), [_]) => vec![Case { class: Class::NotCompiled, details: String::new() }],
+            (Err(_), [_]) => vec![Class::NotCompiled],
             (Err(_), _) => functions.chunks(functions.len().div_ceil(2)).flat_map(|half| self.validate(half)).collect(),
         }
     }
 
-    fn judge(self, function: &Generated, finding: Finding) -> Case {
+    fn judge(self, function: &Generated, finding: Finding) -> Class {
         let class = match finding.outcome() {
             Outcome::Proven => Class::Proven,
             Outcome::Unknown | Outcome::Skipped => Class::Unknown,
@@ -78,11 +77,14 @@ impl Compiler {
                 known_fault(self, &function.text).map_or(Class::Unexplained, Class::Miscompiled)
             }
         };
-        Case { class, details: format!("=== llc-22 {}\n{}{finding}\n", self.flags(), function.text) }
+        if matches!(class, Class::Unknown | Class::Unexplained) {
+            println!("=== llc-22 {}\n{}{finding}\n", self.flags(), function.text);
+        }
+        class
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Class {
     Proven,
     /// By the known fault of this name.
@@ -91,11 +93,6 @@ enum Class {
     Unexplained,
     /// llc crashed or gave up.
     NotCompiled,
-}
-
-struct Case {
-    class: Class,
-    details: String,
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -114,17 +111,10 @@ fn what_llc_compiles_is_proven() {
         let profile = Profile { uniform: compiler.is_amd(), ballots, everything: false };
         compiler.validate(&seeds.iter().map(|&seed| Generated::new(seed, profile)).collect_vec())
     };
-    let cases: Vec<Case> = batches.enumerate().flat_map_iter(validate).collect();
+    let cases: Vec<Class> = batches.enumerate().flat_map_iter(validate).collect();
 
-    let mut counts: BTreeMap<Class, usize> = BTreeMap::new();
-    let mut open = String::new();
-    for case in &cases {
-        *counts.entry(case.class).or_default() += 1;
-        if matches!(case.class, Class::Unknown | Class::Unexplained) {
-            write!(open, "{}", case.details).unwrap();
-        }
-    }
-    println!("{open}{count} functions from seed {first}, {} ways to run llc: {counts:?}", compilers.len());
+    let counts: BTreeMap<Class, usize> = cases.iter().copied().counts().into_iter().collect();
+    println!("{count} functions from seed {first}, {} ways to run llc: {counts:?}", compilers.len());
     let count_of = |class| counts.get(&class).copied().unwrap_or(0);
     assert_eq!(count_of(Class::Unexplained), 0, "refuted or invalid, and not by a known fault");
     assert!(count_of(Class::Unknown) <= cases.len().div_ceil(200), "over 0.5% have no verdict");
