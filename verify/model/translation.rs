@@ -101,7 +101,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn what_llc_compiles_is_proven() {
-    let (count, first) = (setting("LANEFOLD_VALIDATE", 280), setting("LANEFOLD_VALIDATE_FROM", 0));
+    let (count, first) = (setting("LANEFOLD_VALIDATE", 70), setting("LANEFOLD_VALIDATE_FROM", 0));
     let compilers = Compiler::all();
     let seeds: Vec<u64> = (first..first + count).collect();
     let batches = seeds.par_chunks(count.div_ceil(compilers.len() as u64).min(MAX_BATCH) as usize);

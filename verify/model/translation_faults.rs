@@ -1,4 +1,60 @@
+//! The miscompiles of `results/miscompiles.md`, and how to know them in other functions.
+
+use regex::Regex;
+
 use super::translation::Compiler;
-pub fn known_fault(_: Compiler, _: &str) -> Option<&'static str> {
-    None
+use crate::{Outcome, Target};
+
+/// A fault explains a refutation if the code shows its symptom, and its cure gives code that is proven.
+struct Fault {
+    /// Its folder in `verify/cases/wrong`.
+    case: &'static str,
+    symptom: &'static str,
+    cure: Cure,
+}
+
+enum Cure {
+    Flags(&'static str),
+    /// Replaces the first text in the IR by the second.
+    Edit(&'static str, &'static str),
+}
+
+const FAULTS: [Fault; 3] = [
+    Fault { case: "bitop3_shared_term", symptom: "v_bitop3", cure: Cure::Flags("-mattr=-bitop3-insts") },
+    Fault {
+        case: "carry_of_wrapped_sum",
+        symptom: r"v_(addc|subb|add_co_ci|sub_co_ci)\w* v\d+, [^,]+, [vs]\d+, [vs]\d+",
+        cure: Cure::Flags("-combiner-disabled"),
+    },
+    Fault {
+        case: "ptx_shl_top_bit",
+        symptom: r"mul\.wide\.s(16.*-32768|32.*-2147483648);",
+        cure: Cure::Edit("shl nsw", "shl"),
+    },
+];
+
+/// The fault for which `compiler` gets the one function in `ir` wrong.
+pub fn known_fault(compiler: Compiler, ir: &str) -> Option<&'static str> {
+    let code = compiler.compile(ir, "").ok()?;
+    let is_cured = |fault: &Fault| {
+        let cured = match fault.cure {
+            Cure::Flags(flags) => compiler.compile(ir, flags),
+            Cure::Edit(before, after) => compiler.compile(&ir.replace(before, after), ""),
+        };
+        cured.is_ok_and(|cured| compiler.verify(ir, &cured)[0].outcome() == Outcome::Proven)
+    };
+    let explains = |fault: &&Fault| Regex::new(fault.symptom).unwrap().is_match(&code) && is_cured(fault);
+    FAULTS.iter().find(explains).map(|fault| fault.case)
+}
+
+#[test]
+fn each_fault_is_known_in_its_own_case() {
+    for Fault { case, .. } in FAULTS {
+        let folder = format!("{}/verify/cases/wrong/{case}", env!("CARGO_MANIFEST_DIR"));
+        let [ir, flags] = ["src.ll", "flags"].map(|file| std::fs::read_to_string(format!("{folder}/{file}")).unwrap());
+        let target = Target::new(flags.split_whitespace().nth(1).unwrap(), None).unwrap();
+        let compiler = Compiler { target, global_isel: false };
+        assert_eq!(compiler.verify(&ir, &compiler.compile(&ir, "").unwrap())[0].outcome(), Outcome::Refuted);
+        assert_eq!(known_fault(compiler, &ir), Some(case));
+    }
 }
