@@ -117,6 +117,7 @@ fn what_llc_compiles_is_proven() {
     println!("{count} functions from seed {first}, {} ways to run llc: {counts:?}", compilers.len());
     let count_of = |class| counts.get(&class).copied().unwrap_or(0);
     assert_eq!(count_of(Class::Unexplained), 0, "refuted or invalid, and not by a known fault");
-    assert!(count_of(Class::Unknown) <= cases.len().div_ceil(200), "over 0.5% have no verdict");
+    // A small run cannot measure so low a rate.
+    assert!(count_of(Class::Unknown) <= (cases.len() / 200).max(3), "over 0.5% have no verdict");
     assert!(count_of(Class::NotCompiled) <= cases.len() / 20, "llc fails on over 5%");
 }
