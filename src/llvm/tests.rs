@@ -35,7 +35,8 @@ fn instructions_give_what_the_language_reference_says() {
 
 #[test]
 fn wrapping_flags_make_poison_exactly_when_the_result_does_not_fit() {
-    let operations: [(&str, fn(i32, i32) -> i32); 4] =
+    type Exact = fn(i32, i32) -> i32;
+    let operations: [(&str, Exact); 4] =
         [("add", |a, b| a + b), ("sub", |a, b| a - b), ("mul", |a, b| a * b), ("shl", |a, b| a << (b & 15))];
     for ((opcode, exact), (flag, range)) in itertools::iproduct!(operations, [("nuw", 0..16), ("nsw", -8..8)]) {
         for (a, b) in itertools::iproduct!(range.clone(), range.clone()) {
