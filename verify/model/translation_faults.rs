@@ -19,7 +19,7 @@ enum Cure {
     Edit(&'static str, &'static str),
 }
 
-const FAULTS: [Fault; 3] = [
+const FAULTS: [Fault; 4] = [
     Fault { case: "bitop3_shared_term", symptom: "v_bitop3", cure: Cure::Flags("-mattr=-bitop3-insts") },
     Fault {
         case: "carry_of_wrapped_sum",
@@ -31,6 +31,7 @@ const FAULTS: [Fault; 3] = [
         symptom: r"mul\.wide\.s(16.*-32768|32.*-2147483648);",
         cure: Cure::Edit("shl nsw", "shl"),
     },
+    Fault { case: "sdwa_drops_sign_extension", symptom: r"_f32_sdwa", cure: Cure::Flags("-amdgpu-sdwa-peephole=0") },
 ];
 
 /// The fault for which `compiler` gets the one function in `ir` wrong.
