@@ -1,0 +1,19 @@
+//! Rule files: their language, and the rules that are built in.
+
+mod expr;
+mod home;
+mod meaning;
+mod operator;
+mod rewrite;
+mod set;
+mod sexp;
+mod tile;
+mod vocabulary;
+
+pub use expr::Expr;
+pub use home::{Family, Home};
+pub use operator::{Operator, Sort, lookup, order_name};
+pub use rewrite::{Rewrite, assume_some_lane};
+pub use set::{Origin, RuleSet};
+pub use tile::{Segment, Slot, Tile};
+pub use vocabulary::{MAX_VARIABLES, Variable, Vocabulary, print_word};
