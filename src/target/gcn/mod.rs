@@ -26,7 +26,7 @@ pub use hazard::{Entry, insert_waits};
 pub use instruction::Instruction;
 pub use lanes::LaneView;
 pub use module::{Action, Exit, Function, Module, Statement};
-pub use print::{function_text, module_text};
+pub use print::{dual_issues, function_text, module_text};
 pub use register::{File, Register, Span};
 pub use wave::{Start, Wave};
 

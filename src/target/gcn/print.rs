@@ -43,6 +43,16 @@ pub fn function_text(gcn: Gcn, signature: &Signature, body: &[Instruction]) -> S
     )
 }
 
+/// How many pairs [`function_text`] fuses in a body that has its waits.
+pub fn dual_issues(body: &[Instruction]) -> usize {
+    let (mut pairs, mut rest) = (0, body);
+    while let [first, second, ..] = rest {
+        let fuses = usize::from(dual::fuse(first, second).is_some());
+        (pairs, rest) = (pairs + fuses, &rest[1 + fuses..]);
+    }
+    pairs
+}
+
 /// A module of the functions that [`function_text`] printed.
 pub fn module_text(gcn: Gcn, functions: &[String]) -> String {
     format!("; {}, wave{}\n\t.text\n\n{}", gcn.name(), gcn.lanes, functions.join("\n"))
