@@ -1,0 +1,83 @@
+//! Chooses instructions and homes for a whole DAG, so that what is shared is paid for once.
+//!
+//! Exact extraction is too slow past a few thousand nodes, so this is a large-neighbourhood search:
+//! tear out a few connected instructions, make the rest free, and find the cheapest way to mend it.
+
+mod cover;
+mod paths;
+mod selection;
+
+use fastrand::Rng;
+
+pub use cover::{Action, Candidate, Cover, Tiles};
+pub use selection::Selection;
+
+use crate::codegen::{Cost, ONE_INSTRUCTION};
+use paths::Paths;
+
+/// Selections this much dearer than the best are still tried: moves and waits may turn the order.
+const SLACK: Cost = 3 * ONE_INSTRUCTION / 2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// How many candidates may be looked at, over all repairs.
+    pub work: usize,
+    /// How many of the cheapest selections are returned.
+    pub keep: usize,
+    /// Pay for a shared value at each use, and repair nothing.
+    pub as_trees: bool,
+}
+
+/// The cheapest selections found, cheapest first; none if a result cannot be computed at all.
+/// The search starts from the candidates that `is_familiar` accepts, as far as they reach.
+pub fn extract(cover: &Cover, effort: Effort, is_familiar: impl Fn(usize) -> bool) -> Vec<Selection> {
+    let mut paths = Paths::new(cover, effort.as_trees);
+    let prices: Vec<Cost> = cover.candidates.iter().map(|candidate| candidate.cost).collect();
+    if effort.as_trees {
+        return paths.select(prices).into_iter().collect();
+    }
+    let warm: Vec<Cost> =
+        prices.iter().enumerate().map(|(index, &price)| if is_familiar(index) { 0 } else { price }).collect();
+    let mut found: Vec<Selection> =
+        [prices.clone(), warm].into_iter().filter_map(|prices| paths.select(prices)).collect();
+    let Some(mut current) = found.iter().min_by_key(|selection| selection.cost).cloned() else { return found };
+
+    let mut rng = Rng::with_seed(0);
+    let (mut best, mut idle) = (current.cost, 0);
+    while paths.work < effort.work && idle < 24 + 8 * current.chosen.len() {
+        let Some(next) = paths.select(tear(cover, &current, &prices, &mut rng)) else { break };
+        idle = if next.cost + ONE_INSTRUCTION / 4 < best { 0 } else { idle + 1 };
+        best = best.min(next.cost);
+        if next.cost <= best + SLACK && !found.contains(&next) {
+            found.push(next.clone());
+        }
+        if next.cost <= current.cost || (next.cost <= best + ONE_INSTRUCTION / 2 && rng.u8(..4) == 0) {
+            current = next;
+        }
+    }
+    found.sort_by_key(|selection| selection.cost);
+    found.dedup();
+    found.retain(|selection| selection.cost <= best + SLACK);
+    found.truncate(effort.keep);
+    found
+}
+
+/// Prices under which most of `current` is free, a connected part of it is dearer than it should
+/// be, and the alternatives are a little off.
+fn tear(cover: &Cover, current: &Selection, prices: &[Cost], rng: &mut Rng) -> Vec<Cost> {
+    let noise = [0, 32, 128][rng.usize(..3)];
+    let mut prices: Vec<Cost> =
+        prices.iter().map(|&price| price + price * (rng.u32(..) & 255) / 256 * noise / 256).collect();
+    let paid: Vec<usize> = current.chosen.iter().copied().filter(|&index| cover.candidates[index].cost > 0).collect();
+    let Some(&seed) = rng.choice(&paid) else { return prices };
+    let size = if rng.u8(..4) == 0 { rng.usize(1..=current.chosen.len()) } else { rng.usize(1..=8) };
+    let torn = current.neighbourhood(cover, seed, size, rng);
+    for &index in &current.chosen {
+        prices[index] = if torn.contains(&index) { prices[index] + prices[index] / 8 } else { 0 };
+    }
+    // Now and then the seed must go, however cheap it is.
+    if rng.bool() {
+        prices[seed] += 2 * ONE_INSTRUCTION;
+    }
+    prices
+}

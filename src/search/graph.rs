@@ -1,0 +1,209 @@
+//! The e-graph. A class is a per-lane value; every Boolean's negation has a class too.
+
+use egg::{Analysis, DidMerge, EGraph, Id, Language};
+use smallvec::SmallVec;
+
+use super::{Facts, Node};
+use crate::rule::{Expr, Operator, Sort};
+
+#[derive(Clone, Debug)]
+pub struct Data {
+    pub sort: Sort,
+    pub facts: Facts,
+    pub uniform: bool,
+    /// The first id among those merged. The source is added operands first, so this orders it.
+    pub age: Id,
+    /// The [`Operator::bit`] of each node.
+    pub operators: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Knowledge {
+    /// Each input's facts, and whether it is uniform.
+    inputs: Vec<(Facts, bool)>,
+}
+
+impl Analysis<Node> for Knowledge {
+    type Data = Data;
+
+    fn make(egraph: &mut EGraph<Node, Self>, node: &Node, age: Id) -> Data {
+        let (facts, uniform) = match node.op {
+            Operator::Var(index, _) => egraph.analysis.inputs[usize::from(index)],
+            op => (facts_of(egraph, node), !op.is_lanewise() || node.all(|child| egraph[child].data.uniform)),
+        };
+        Data { sort: node.op.sort(), facts, uniform, age, operators: node.op.bit() }
+    }
+
+    fn merge(&mut self, into: &mut Data, other: Data) -> DidMerge {
+        let (before, merged) =
+            ((into.facts, into.uniform), (into.facts.meet(other.facts), into.uniform || other.uniform));
+        (into.facts, into.uniform) = merged;
+        into.age = into.age.min(other.age);
+        into.operators |= other.operators;
+        DidMerge(merged != before, merged != (other.facts, other.uniform))
+    }
+
+    fn modify(egraph: &mut EGraph<Node, Self>, id: Id) {
+        let Data { sort, facts, .. } = egraph[id].data;
+        if let Some(value) = facts.constant() {
+            let constant = egraph.add(Node::new(Operator::constant(value, sort), &[]));
+            egraph.union(id, constant);
+        }
+    }
+}
+
+fn facts_of(egraph: &EGraph<Node, Knowledge>, node: &Node) -> Facts {
+    Facts::of(node.op, &node.children().iter().map(|&child| egraph[child].data.facts).collect::<SmallVec<[Facts; 4]>>())
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    egraph: EGraph<Node, Knowledge>,
+    /// The classes that were made or merged since this was last taken.
+    changed: Vec<Id>,
+}
+
+impl Graph {
+    pub fn egraph(&self) -> &EGraph<Node, Knowledge> {
+        &self.egraph
+    }
+
+    pub fn find(&self, id: Id) -> Id {
+        self.egraph.find(id)
+    }
+
+    pub fn data(&self, id: Id) -> &Data {
+        &self.egraph[id].data
+    }
+
+    pub fn constant(&self, id: Id) -> Option<u32> {
+        self.data(id).facts.constant()
+    }
+
+    pub fn nodes(&self, id: Id) -> &[Node] {
+        &self.egraph[id].nodes
+    }
+
+    /// How many nodes were ever added. Every id is below this.
+    pub fn size(&self) -> usize {
+        self.egraph.nodes().len()
+    }
+
+    /// All classes, with the source's first and in its order.
+    pub fn classes(&self) -> Vec<Id> {
+        let mut classes: Vec<(Id, Id)> = self.egraph.classes().map(|class| (class.data.age, class.id)).collect();
+        classes.sort_unstable();
+        classes.into_iter().map(|(_, id)| id).collect()
+    }
+
+    pub fn input(&mut self, sort: Sort, facts: Facts, uniform: bool) -> Id {
+        let index = self.egraph.analysis.inputs.len() as u16;
+        self.egraph.analysis.inputs.push((facts, uniform));
+        self.add(Operator::Var(index, sort), &[])
+    }
+
+    pub fn word(&mut self, value: u32) -> Id {
+        self.add(Operator::Word(value), &[])
+    }
+
+    pub fn boolean(&mut self, value: bool) -> Id {
+        self.add(Operator::Bool(value), &[])
+    }
+
+    pub fn add(&mut self, op: Operator, args: &[Id]) -> Id {
+        if op == Operator::BoolNot
+            && self.constant(args[0]).is_none()
+            && let Some(negation) = self.nodes(args[0]).iter().find(|node| node.op == op)
+        {
+            return self.find(negation.children()[0]);
+        }
+        let mut node = Node::new(op, args);
+        if let Some(known) = self.egraph.lookup(&mut node) {
+            return known;
+        }
+        if let Some(value) = facts_of(&self.egraph, &node).constant().filter(|_| !args.is_empty()) {
+            return self.add(Operator::constant(value, op.sort()), &[]);
+        }
+        let id = self.egraph.add(node);
+        self.changed.push(id);
+        if op.sort() == Sort::Bool && op.as_constant().is_none() {
+            let mut negate = |id| self.egraph.add(Node::new(Operator::BoolNot, &[id]));
+            let (positive, negative) = if op == Operator::BoolNot { (args[0], id) } else { (id, negate(id)) };
+            let twice = negate(negative);
+            self.egraph.union(positive, twice);
+        }
+        self.find(id)
+    }
+
+    pub fn add_expr(&mut self, expr: &Expr, variables: &[Id]) -> Id {
+        match expr.as_variable() {
+            Some(index) => self.find(variables[index]),
+            None => {
+                let args: SmallVec<[Id; 4]> = expr.args.iter().map(|arg| self.add_expr(arg, variables)).collect();
+                self.add(expr.op, &args)
+            }
+        }
+    }
+
+    /// Whether anything changed. Negations are merged at once, so that one sweep can walk a chain.
+    pub fn union(&mut self, one: Id, other: Id) -> bool {
+        if self.find(one) == self.find(other) {
+            return false;
+        }
+        if self.data(one).sort == Sort::Bool {
+            let negations = [one, other].map(|id| self.add(Operator::BoolNot, &[id]));
+            self.egraph.union(negations[0], negations[1]);
+            self.changed.push(negations[0]);
+        }
+        self.egraph.union(one, other);
+        self.changed.push(one);
+        true
+    }
+
+    /// Records what an assumption says of a class.
+    pub fn refine(&mut self, id: Id, facts: Facts) {
+        let data = self.data(id);
+        self.egraph.set_analysis_data(id, Data { facts: data.facts.meet(facts), ..data.clone() });
+    }
+
+    pub fn take_changed(&mut self) -> Vec<Id> {
+        std::mem::take(&mut self.changed)
+    }
+
+    pub fn mark_changed(&mut self, classes: Vec<Id>) {
+        self.changed.extend(classes);
+    }
+
+    /// Restores congruence, and drops the nodes that no program would use: those of a constant,
+    /// and those that need their own class.
+    pub fn rebuild(&mut self) {
+        self.egraph.rebuild();
+        for class in self.egraph.classes_mut() {
+            let (id, is_constant) = (class.id, class.data.facts.constant().is_some());
+            let is_useful = |node: &Node| if is_constant { node.is_leaf() } else { node.all(|child| child != id) };
+            if class.nodes.iter().any(is_useful) {
+                class.nodes.retain(is_useful);
+            }
+        }
+    }
+
+    /// What is known of `expr`, and its class if it has one. Nothing is added.
+    pub fn inspect(&self, expr: &Expr, variables: &[Id]) -> (Facts, Option<Id>) {
+        if let Some(index) = expr.as_variable() {
+            return (self.data(variables[index]).facts, Some(self.find(variables[index])));
+        }
+        let (facts, ids): (SmallVec<[Facts; 4]>, SmallVec<[Option<Id>; 4]>) =
+            expr.args.iter().map(|arg| self.inspect(arg, variables)).unzip();
+        let facts = Facts::of(expr.op, &facts);
+        let node = match facts.constant() {
+            Some(value) => Some(Node::new(Operator::constant(value, expr.sort()), &[])),
+            None => ids.into_iter().collect::<Option<SmallVec<[Id; 4]>>>().map(|ids| Node::new(expr.op, &ids)),
+        };
+        let id = node.and_then(|node| self.egraph.lookup(node));
+        (id.map_or(facts, |id| facts.meet(self.data(id).facts)), id)
+    }
+
+    pub fn holds(&self, condition: &Expr, variables: &[Id]) -> bool {
+        self.inspect(condition, variables).0.ones == 1
+    }
+}

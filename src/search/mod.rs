@@ -1,0 +1,262 @@
+//! Finds cheap code: split into limbs, saturate, extract, propose around the best so far, and again.
+//! Nothing here is trusted.
+
+mod circuit;
+mod explain;
+mod extract;
+mod facts;
+mod graph;
+mod matcher;
+mod node;
+mod propose;
+mod saturate;
+mod solution;
+mod split;
+
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
+
+pub use circuit::{Circuit, Gate};
+pub use explain::Explanation;
+pub use facts::Facts;
+pub use graph::Graph;
+pub use propose::Lemma;
+pub use saturate::{Limits, Rewriter};
+pub use solution::Solution;
+
+use crate::codegen::{Code, Costs, Forms, Generator, ONE_INSTRUCTION};
+use crate::rule::{Family, Home, RuleSet};
+use crate::target::{Place, Target};
+use crate::term::{Term, Terms};
+use extract::{Action, Effort, Tiles};
+use node::Node;
+use propose::{Proposer, Repertoire};
+use saturate::Application;
+use split::Boundary;
+
+/// The most rounds of proposals. They end sooner when one gains nothing.
+const ROUNDS: usize = 5;
+/// The most nodes that a function may split into.
+const MAX_SOURCE_NODES: usize = 40_000;
+
+/// What a function computes, word by word, in an active lane.
+#[derive(Clone, Debug)]
+pub struct Goal {
+    pub inputs: Vec<Place>,
+    /// Each at most 32 bits wide; the bits above do not matter.
+    pub outputs: Vec<(Place, Term)>,
+    pub assumptions: Vec<Term>,
+    /// Holds where some result is not poison.
+    pub matters: Term,
+}
+
+/// How far a search goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Depth {
+    /// Only the rewrites that give each operator some instruction.
+    Plain,
+    Rules,
+    /// Rules and proposals, with Z3 asked only about lemmas that samples leave in doubt.
+    #[default]
+    Proposals,
+    /// The same, with every lemma proven before it is used.
+    ProvenProposals,
+}
+
+/// Code, with what it computes in the rule language.
+#[derive(Clone, Debug)]
+pub struct Candidate<'r> {
+    pub code: Code<'r>,
+    pub solution: std::sync::Arc<Solution<'r>>,
+}
+
+/// Time spent on each stage. It is reported, and steers nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Times {
+    pub saturate: Duration,
+    pub propose: Duration,
+    pub extract: Duration,
+    pub generate: Duration,
+}
+
+/// What is the same for all functions on one target.
+pub struct Engine<'r> {
+    target: Target,
+    costs: &'r Costs,
+    rewriter: Rewriter<'r>,
+    tiles: Tiles<'r>,
+    repertoires: Vec<Repertoire<'r>>,
+    /// Extract trees, not DAGs. It is there to be measured against.
+    pub as_trees: bool,
+}
+
+/// One function's search, finished.
+pub struct Search<'r> {
+    /// Best first.
+    pub candidates: Vec<Candidate<'r>>,
+    /// The length up to which every program was tried, and the constants that they were over.
+    pub exhausted: Option<(u32, Vec<u32>)>,
+    pub times: Times,
+    graph: Graph,
+    boundary: Boundary,
+    applications: Vec<Application<'r>>,
+    lemmas: Vec<Lemma>,
+}
+
+impl<'r> Engine<'r> {
+    pub fn new(target: Target, rules: &'r RuleSet, costs: &'r Costs) -> Self {
+        let (family, mut forms) = (Family::of(target), Forms::new(target, costs));
+        let units: &[Home] = if family == Family::Gcn { &[Home::Vector, Home::Scalar] } else { &[Home::Vector] };
+        Engine {
+            target,
+            costs,
+            rewriter: Rewriter::new(rules.rewrites.iter().filter(|rule| rule.only.is_none_or(|only| only == family))),
+            tiles: Tiles::new(&rules.tiles, family),
+            repertoires: units.iter().map(|&unit| Repertoire::new(&rules.tiles, family, unit, &mut forms)).collect(),
+            as_trees: false,
+        }
+    }
+
+    /// Fails with the reason if the goal needs an operation that there is no code for.
+    pub fn search(
+        &self,
+        terms: &mut Terms,
+        goal: &Goal,
+        generator: Generator,
+        depth: Depth,
+    ) -> Result<Search<'r>, String> {
+        let mut graph = Graph::default();
+        let boundary = split::split(&mut graph, terms, goal, Family::of(self.target))?;
+        let size = graph.size();
+        if size > MAX_SOURCE_NODES {
+            return Err(format!("the function splits into {size} operations, over the limit of {MAX_SOURCE_NODES}"));
+        }
+        let mut search = Search {
+            candidates: Vec::new(),
+            exhausted: None,
+            times: Times::default(),
+            graph,
+            boundary,
+            applications: Vec::new(),
+            lemmas: Vec::new(),
+        };
+        let mut forms = Forms::new(self.target, self.costs);
+        self.saturate(&mut search, if depth == Depth::Plain { 1 } else { 4 }, 1000 + 12 * size);
+        let mut solution = self.extract(&mut search, &mut forms, generator, None);
+        if matches!(depth, Depth::Proposals | Depth::ProvenProposals) {
+            let mut proposer = Proposer {
+                inputs: goal.inputs.iter().map(|place| place.on_entry(terms)).collect(),
+                assumptions: goal
+                    .assumptions
+                    .iter()
+                    .copied()
+                    .chain([goal.matters])
+                    .filter(|&term| !terms.is_all_ones(term))
+                    .collect(),
+                terms,
+                repertoires: &self.repertoires,
+                always_prove: depth == Depth::ProvenProposals,
+                banks: 48,
+                memory: propose::Memory::default(),
+            };
+            for _ in 0..ROUNDS {
+                let Some(best) = solution.take() else { break };
+                solution = self.improve(&mut search, &mut proposer, &mut forms, generator, &best);
+            }
+            search.exhausted = proposer.memory.exhausted;
+        }
+        Ok(search)
+    }
+
+    /// One round of proposals around `best`. Returns the new best if it is worth another.
+    fn improve(
+        &self,
+        search: &mut Search<'r>,
+        proposer: &mut Proposer,
+        forms: &mut Forms,
+        generator: Generator,
+        best: &Candidate<'r>,
+    ) -> Option<Candidate<'r>> {
+        let lemmas = timed(&mut search.times.propose, || proposer.propose(&mut search.graph, &best.solution));
+        if lemmas.is_empty() {
+            return None;
+        }
+        self.saturate(search, 2, search.graph.size() + 300 + 20 * lemmas.len());
+        search.lemmas.extend(lemmas);
+        let next = self.extract(search, forms, generator, Some(&best.solution))?;
+        (next.code.cost + ONE_INSTRUCTION / 2 < best.code.cost).then_some(next)
+    }
+
+    fn saturate(&self, search: &mut Search<'r>, sweeps: usize, nodes: usize) {
+        timed(&mut search.times.saturate, || {
+            self.rewriter.saturate(&mut search.graph, Limits { sweeps, nodes }, &mut search.applications)
+        });
+    }
+
+    /// Adds the cheapest selections' code to the candidates, and returns the best of them.
+    fn extract(
+        &self,
+        search: &mut Search<'r>,
+        forms: &mut Forms,
+        generator: Generator,
+        previous: Option<&Solution>,
+    ) -> Option<Candidate<'r>> {
+        let Search { graph, boundary, times, .. } = search;
+        let inputs: Vec<Place> = boundary.inputs.iter().map(|&(place, _)| place).collect();
+        let familiar: FxHashSet<_> = previous.into_iter().flat_map(|solution| solution.signatures(graph)).collect();
+        let mut found = Vec::new();
+        for flexible in [false, true] {
+            let (cover, selections) = timed(&mut times.extract, || {
+                let cover = self.tiles.cover(graph, boundary, forms, flexible);
+                let is_familiar = |index: usize| match &cover.candidates[index] {
+                    candidate @ extract::Candidate { action: Action::Tile { tile, .. }, .. } => familiar.contains(
+                        &solution::signature(tile, candidate.inputs.iter().map(|&input| cover.demands[input].0)),
+                    ),
+                    _ => false,
+                };
+                let effort = Effort { work: 600_000 + 40 * cover.candidates.len(), keep: 8, as_trees: self.as_trees };
+                let selections = extract::extract(&cover, effort, is_familiar);
+                (cover, selections)
+            });
+            for selection in selections {
+                let codes = timed(&mut times.generate, || generator.generate(&selection.program(&cover, &inputs)));
+                let solution = std::sync::Arc::new(Solution::new(graph, boundary, &cover, &selection));
+                found.extend(codes.into_iter().map(|code| Candidate { code, solution: solution.clone() }));
+            }
+            if !found.is_empty() {
+                break;
+            }
+        }
+        let best = found.iter().min_by_key(|candidate| generator.rank(&candidate.code)).cloned();
+        search.candidates.extend(found);
+        search.candidates.sort_by_key(|candidate| generator.rank(&candidate.code));
+        best
+    }
+}
+
+impl<'r> Search<'r> {
+    /// How many nodes and classes the e-graph ended with.
+    pub fn size(&self) -> (usize, usize) {
+        (self.graph.egraph().total_number_of_nodes(), self.graph.egraph().number_of_classes())
+    }
+
+    pub fn explain(&self, solution: &Solution<'r>) -> Explanation<'r> {
+        explain::explain(&self.graph, solution, &self.applications, &self.lemmas)
+    }
+
+    pub fn graphviz(&self) -> String {
+        explain::dot(&self.graph)
+    }
+
+    pub fn extraction_gym(&self) -> serde_json::Value {
+        explain::gym(&self.graph, &self.boundary)
+    }
+}
+
+pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    *total += start.elapsed();
+    result
+}

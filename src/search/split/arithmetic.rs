@@ -1,0 +1,155 @@
+//! Sums, compares, products and quotients, limb by limb.
+
+use egg::Id;
+use itertools::Itertools;
+
+use super::{Fill, Split, Splitter};
+use crate::rule::{Family, Operator};
+use crate::term::{Op, Term};
+
+impl Splitter<'_> {
+    pub(super) fn add_or_subtract(&mut self, adder: [Operator; 2], left: Term, right: Term) -> Split {
+        let (left, right) = (self.limbs(left, Fill::Any), self.limbs(right, Fill::Any));
+        Split::Limbs(self.chain(adder, &left, &right), Fill::Any)
+    }
+
+    fn chain(&mut self, [step, out]: [Operator; 2], left: &[Id], right: &[Id]) -> Vec<Id> {
+        let (mut carry, zero) = (self.graph.boolean(false), self.graph.word(0));
+        let limb = |(&left, &right)| {
+            let operands = [left, right, carry];
+            carry = self.op(out, operands);
+            match self.graph.constant(operands[2]) {
+                Some(0) if right == zero => left,
+                Some(0) if left == zero && step == Operator::Sum => right,
+                _ => self.op(step, operands),
+            }
+        };
+        left.iter().zip(right).map(limb).collect()
+    }
+
+    /// Both sides extended alike, which costs nothing if they already are.
+    fn comparable(&mut self, left: Term, right: Term, signed: bool) -> impl Iterator<Item = (Id, Id)> + use<> {
+        let fill = if signed || (self.fill(left), self.fill(right)) == (Fill::Sign, Fill::Sign) {
+            Fill::Sign
+        } else {
+            Fill::Zero
+        };
+        self.limbs(left, fill).into_iter().zip(self.limbs(right, fill))
+    }
+
+    pub(super) fn equal(&mut self, left: Term, right: Term) -> Id {
+        let limbs =
+            self.comparable(left, right, false).map(|(left, right)| self.op(Operator::Eq, [left, right])).collect_vec();
+        // By pairs first, for the 64-bit compares.
+        let pairs = limbs.chunks(2).map(|pair| self.all(pair)).collect_vec();
+        self.all(&pairs)
+    }
+
+    fn all(&mut self, conditions: &[Id]) -> Id {
+        conditions[1..].iter().fold(conditions[0], |all, &next| self.op(Operator::BoolAnd, [all, next]))
+    }
+
+    pub(super) fn less(&mut self, left: Term, right: Term, signed: bool) -> Id {
+        let limbs = self.comparable(left, right, signed).collect_vec();
+        limbs.iter().enumerate().fold(self.graph.boolean(false), |borrow, (index, &(left, right))| {
+            let op = if signed && index + 1 == limbs.len() { Operator::SignedBorrow } else { Operator::Borrow };
+            self.op(op, [left, right, borrow])
+        })
+    }
+
+    pub(super) fn multiply(&mut self, left: Term, right: Term) -> Split {
+        let width = self.terms.width(left);
+        if width > 32 && [left, right].iter().all(|&factor| self.is_signed_word(factor)) {
+            let factors = [left, right].map(|factor| self.limbs(factor, Fill::Any)[0]);
+            let mut limbs = vec![self.op(Operator::Mul, factors), self.op(Operator::SignedMulHigh, factors)];
+            limbs.resize(width.div_ceil(32) as usize, self.with_constant(Operator::Ashr, limbs[1], 31));
+            return Split::Limbs(limbs, Fill::Sign);
+        }
+        let (left, right) = (self.limbs(left, Fill::Any), self.limbs(right, Fill::Any));
+        let product = match self.family {
+            Family::Gcn => self.product_by_columns(&left, &right),
+            Family::Ptx => self.product_by_rows(&left, &right),
+        };
+        Split::Limbs(product, Fill::Any)
+    }
+
+    fn is_signed_word(&self, term: Term) -> bool {
+        let node = self.terms.node(term);
+        match &node.op {
+            Op::Sext => self.terms.width(node.args[0]) <= 32,
+            Op::Const(value) => (31..node.width).map(|bit| value.bit(bit.into())).all_equal(),
+            _ => false,
+        }
+    }
+
+    fn halves(&mut self, left: Id, right: Id) -> [Id; 2] {
+        [Operator::Mul, Operator::MulHigh].map(|half| self.op(half, [left, right]))
+    }
+
+    /// Each product goes into a three-word accumulator, which suits a multiply-add with a carry out
+    /// but none in.
+    fn product_by_columns(&mut self, left: &[Id], right: &[Id]) -> Vec<Id> {
+        let zero = self.graph.word(0);
+        let mut accumulator = vec![zero; 3];
+        let column = |column: usize| {
+            accumulator.truncate(left.len() - column);
+            for index in 0..=column {
+                let [low, high] = self.halves(left[index], right[column - index]);
+                accumulator = self.chain([Operator::Sum, Operator::Carry], &accumulator, &[low, high, zero]);
+            }
+            accumulator.push(zero);
+            accumulator.remove(0)
+        };
+        (0..left.len()).map(column).collect()
+    }
+
+    /// The products of a row's even limbs do not overlap, nor do those of its odd ones, so each set
+    /// is added in one carry chain.
+    fn product_by_rows(&mut self, left: &[Id], right: &[Id]) -> Vec<Id> {
+        let zero = self.graph.word(0);
+        let mut total = vec![zero; left.len()];
+        for (row, parity) in (0..right.len()).cartesian_product(0..2) {
+            let factors = left[..left.len() - row].iter().skip(parity).step_by(2);
+            let mut addend = vec![zero; row + parity];
+            addend.extend(factors.flat_map(|&factor| self.halves(factor, right[row])));
+            addend.resize(left.len(), zero);
+            total = self.chain([Operator::Sum, Operator::Carry], &total, &addend);
+        }
+        total
+    }
+
+    pub(super) fn divide(&mut self, left: Term, right: Term, remainder: bool) -> Result<Split, String> {
+        let width = self.terms.width(left);
+        let refusal = || "division needs a power of two, or a constant and at most 32 bits".to_owned();
+        let divisor = self.terms.as_constant(right).filter(|divisor| divisor.bits() > 0).ok_or_else(refusal)?.clone();
+        if divisor.count_ones() == 1 {
+            let (count, mask) =
+                (self.terms.constant(divisor.bits() - 1, width), self.terms.big_constant(divisor - 1u8, width));
+            let result = if remainder { self.terms.and(left, mask) } else { self.terms.lshr(left, count) };
+            self.lower_cone([result])?;
+            return Ok(self.done[&result].clone());
+        }
+        let divisor = u32::try_from(divisor).ok().filter(|_| width <= 32).ok_or_else(refusal)?;
+        let dividend = self.limbs(left, Fill::Zero)[0];
+        let quotient = self.quotient(dividend, divisor);
+        let multiple = self.with_constant(Operator::Mul, quotient, divisor);
+        Ok(Split::Limbs(vec![if remainder { self.word("sub", &[dividend, multiple]) } else { quotient }], Fill::Zero))
+    }
+
+    /// Multiplies by a rounded-up reciprocal, with the least shift whose error stays below one.
+    fn quotient(&mut self, dividend: Id, divisor: u32) -> Id {
+        let (divisor, most) = (u128::from(divisor), u128::from(self.graph.data(dividend).facts.max));
+        let reciprocal = |shift: u32| (1u128 << (32 + shift)).div_ceil(divisor);
+        let is_exact = |&shift: &u32| (reciprocal(shift) * divisor - (1 << (32 + shift))) * most < 1 << (32 + shift);
+        let shift = (0..32).find(is_exact).unwrap_or(32);
+        let high = self.with_constant(Operator::MulHigh, dividend, reciprocal(shift) as u32);
+        if reciprocal(shift) >> 32 == 0 {
+            return self.with_constant(Operator::Lshr, high, shift);
+        }
+        // The reciprocal's bit 32 adds the dividend once more; halving first keeps that in a word.
+        let gap = self.word("sub", &[dividend, high]);
+        let half = self.with_constant(Operator::Lshr, gap, 1);
+        let mean = self.word("add", &[half, high]);
+        self.with_constant(Operator::Lshr, mean, shift - 1)
+    }
+}
