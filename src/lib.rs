@@ -1,12 +1,17 @@
 //! An e-graph superoptimizer and prover for Boolean and carry code on GPUs.
 
 mod cli;
+mod codegen;
+mod emit;
 mod error;
 mod llvm;
 #[cfg(test)]
 #[path = "../verify/model/mod.rs"]
 mod model_checks;
+mod optimize;
 mod prove;
+mod rule;
+mod search;
 mod source;
 mod target;
 mod term;
@@ -16,6 +21,7 @@ mod verify;
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;
+pub use optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize};
 pub use source::Source;
 pub use target::Target;
 pub use verify::{Finding, Outcome, Report, VerifyOptions, verify};

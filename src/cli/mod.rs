@@ -2,7 +2,9 @@
 
 mod arguments;
 mod completions;
+mod opt;
 mod output;
+mod rules;
 mod verify;
 
 use std::num::NonZeroU16;
@@ -17,6 +19,7 @@ const STACK_BYTES: usize = 64 << 20;
 
 const AFTER_HELP: &str = "\
 Examples:
+  lanefold opt add.ll --target gfx1100 -o add.s
   lanefold verify add.ll add.s --target gfx1100
   lanefold help verify
 
@@ -36,13 +39,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Opt(opt::Arguments),
     Verify(verify::Arguments),
+    Rules(rules::Arguments),
     Completions(completions::Arguments),
 }
 
 impl Command {
     fn run(self) -> Result<Status, Error> {
         match self {
+            Command::Opt(arguments) => opt::run(arguments),
+            Command::Rules(arguments) => rules::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),
         }

@@ -8,6 +8,7 @@ mod pairing;
 mod program;
 pub mod ptx;
 mod report;
+mod rules;
 mod specification;
 mod specify;
 
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 pub use code::prove_code;
 pub use program::Program;
 pub use report::{Finding, Outcome, Report};
+pub use rules::check_rules;
 pub use specification::{Expected, Specification};
 pub use specify::specify;
 

@@ -1,0 +1,182 @@
+//! `lanefold opt`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::arguments::TargetArguments;
+use super::{Status, output};
+use crate::emit::function_from_expr;
+use crate::error::Error;
+use crate::optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize};
+use crate::rule::{Family, Vocabulary};
+use crate::source::Source;
+use crate::target::Target;
+use crate::verify::Outcome;
+
+const JSON_VERSION: u32 = 1;
+
+const EXAMPLES: &str = "\
+Examples:
+  lanefold opt field.ll --target gfx1100 -o field.s
+  lanefold opt field.ll --target sm_90 --ptxas ptxas
+  lanefold opt -e '(add a (zext (ult b c)))' --target gfx900 --explain
+  lanefold opt field.ll --target gfx900 --max-registers 24 --emit json";
+
+/// Find short code for each function, and prove it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// LLVM IR; `-` is standard input
+    #[arg(required_unless_present = "expr", conflicts_with = "expr")]
+    file: Option<PathBuf>,
+    /// One expression in the syntax of rule files, in place of a file
+    #[arg(short, long, value_name = "EXPR")]
+    expr: Option<String>,
+    #[command(flatten)]
+    target: TargetArguments,
+    /// Optimize only this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Emit::Asm)]
+    emit: Emit,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Show the rules and lemmas behind each result
+    #[arg(long)]
+    explain: bool,
+    /// What one more live vector register costs, in instructions [default: 0.03]
+    #[arg(long, value_name = "W")]
+    pressure_weight: Option<f64>,
+    /// The most vector registers that a function may use
+    #[arg(long, value_name = "N")]
+    max_registers: Option<u32>,
+    /// A cost table whose entries replace the built-in ones
+    #[arg(long, value_name = "FILE")]
+    cost: Option<PathBuf>,
+    /// More rules: a file or a folder; may be repeated
+    #[arg(long, value_name = "DIR")]
+    rules: Vec<PathBuf>,
+    /// Compile the best few candidates with this ptxas, and keep the one with the least SASS
+    #[arg(long, value_name = "PATH")]
+    ptxas: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Emit {
+    /// A module for llvm-mc or ptxas
+    Asm,
+    /// Each function's code, costs and Pareto front
+    Json,
+    /// One function's e-graph, for Graphviz
+    Dot,
+    /// One function's e-graph, in extraction-gym's format
+    Gym,
+}
+
+pub fn run(arguments: Arguments) -> Result<Status, Error> {
+    let target = arguments.target.resolve()?;
+    let source = match (&arguments.file, &arguments.expr) {
+        (Some(file), _) => Source::read(file)?,
+        (None, expr) => source_from_expr(expr.as_deref().unwrap_or_default(), target)?,
+    };
+    let options = OptimizeOptions {
+        function: arguments.function,
+        pressure_weight: arguments.pressure_weight,
+        max_registers: arguments.max_registers,
+        cost_table: arguments.cost,
+        rules: arguments.rules,
+        ptxas: arguments.ptxas,
+        explain: arguments.explain,
+        front: arguments.emit == Emit::Json,
+        egraph: matches!(arguments.emit, Emit::Dot | Emit::Gym),
+    };
+    let optimized = optimize(&source, target, &options)?;
+    let proven = optimized.functions().iter().filter(|function| function.outcome() == Outcome::Proven).count();
+    // With nothing proven, an existing output file is worth more than an empty module.
+    if proven > 0 || arguments.emit == Emit::Json {
+        output::write(arguments.output.as_deref(), printed(&optimized, arguments.emit)?)?;
+    }
+    summarize(&optimized, proven);
+    Ok(if proven == optimized.functions().len() { Status::Success } else { Status::Incomplete })
+}
+
+fn source_from_expr(text: &str, target: Target) -> Result<Source, Error> {
+    let mut variables = Vec::new();
+    let expr = Vocabulary::prelude().parse(text, &mut variables).map_err(|error| error.in_file("-e"))?;
+    Ok(Source::new("expression.ll", &function_from_expr("expression", &expr, &variables, target.lanes())))
+}
+
+fn printed(optimized: &Optimized, emit: Emit) -> Result<String, Error> {
+    let egraph = || match optimized.functions() {
+        [only] => only.result.as_ref().ok().and_then(|success| success.egraph.as_ref()),
+        _ => None,
+    };
+    let egraph = || egraph().ok_or_else(|| Error::new("an e-graph belongs to one function; name it with --function"));
+    Ok(match emit {
+        Emit::Asm => optimized.assembly(),
+        Emit::Json => format!("{:#}\n", as_json(optimized)),
+        Emit::Dot => egraph()?.0.clone(),
+        Emit::Gym => format!("{:#}\n", egraph()?.1),
+    })
+}
+
+fn as_json(optimized: &Optimized) -> serde_json::Value {
+    let function = |function: &OptimizedFunction| match &function.result {
+        Ok(success) => json!({
+            "name": function.name(),
+            "verdict": function.outcome(),
+            "best": success.best,
+            "front": success.front,
+            "minimality": success.minimality,
+            "egraph": success.statistics,
+            "explanation": success.explanation.as_ref().map(|text| text.lines().collect::<Vec<_>>()),
+        }),
+        Err((outcome, reason)) => json!({"name": function.name(), "verdict": outcome, "reason": reason}),
+    };
+    let (target, functions) = (optimized.target, optimized.functions().iter().map(function).collect::<Vec<_>>());
+    json!({"version": JSON_VERSION, "target": target.name(), "wave": target.lanes(), "functions": functions})
+}
+
+fn summarize(optimized: &Optimized, proven: usize) {
+    let functions = optimized.functions();
+    let width = functions.iter().map(|function| function.name().chars().count()).max().unwrap_or(0).clamp(8, 48);
+    let is_measured =
+        functions.iter().any(|function| function.result.as_ref().is_ok_and(|success| success.best.sass.is_some()));
+    let headings = match Family::of(optimized.target) {
+        Family::Gcn => "instructions  VGPRs  SGPRs  occupancy",
+        Family::Ptx if is_measured => "        SASS   live  preds",
+        Family::Ptx => "SASS (model)   live  preds",
+    };
+    output::note(format!("{:width$}  {headings}  verdict", "function"));
+    for function in functions {
+        let name = function.name();
+        let success = match &function.result {
+            Ok(success) => success,
+            Err((outcome, reason)) => {
+                output::note(format!("{name:width$}  {outcome}: {reason}"));
+                continue;
+            }
+        };
+        let (count, registers) = (function.instructions().unwrap_or(0), success.best.registers);
+        let occupancy = success.best.occupancy.map(|waves| format!("  {waves:9}")).unwrap_or_default();
+        output::note(format!(
+            "{name:width$}  {count:12}  {:5}  {:5}{occupancy}  proven",
+            registers.vector, registers.scalar
+        ));
+        if let Some(explanation) = &success.explanation {
+            explanation
+                .lines()
+                .chain([success.minimality.to_string().as_str()])
+                .for_each(|line| output::note(format!("    {line}")));
+        }
+    }
+    let total: u32 = functions.iter().filter_map(OptimizedFunction::instructions).sum();
+    output::note(format!(
+        "{proven} of {} proven for {}, {total} instructions in all",
+        functions.len(),
+        optimized.target
+    ));
+}

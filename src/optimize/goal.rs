@@ -1,0 +1,45 @@
+//! A specification as the search sees it: whole words, in a lane that is active.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use crate::search::Goal;
+use crate::term::{Op, Term, Terms};
+use crate::verify::Specification;
+
+pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
+    let inputs = specification.layout.arguments.iter().map(|piece| piece.place).unique().collect();
+    let words = specification.results.iter().map(|expected| expected.piece).chunk_by(|piece| piece.place);
+    let outputs = words.into_iter().map(|(place, pieces)| {
+        let mut parts = Vec::new();
+        for piece in pieces {
+            let gap = piece.place_bit - parts.iter().map(|&part| terms.width(part)).sum::<u32>();
+            parts.extend((gap > 0).then(|| terms.constant(0, gap)));
+            parts.push(piece.value);
+        }
+        (place, terms.join(&parts))
+    });
+    let outputs = outputs.collect();
+
+    let defined = specification.results.iter().map(|expected| terms.not(expected.poison)).unique().collect_vec();
+    let matters = terms.any(defined);
+    let (exec, always) = (terms.exec(), terms.boolean(true));
+    let in_active_lane = FxHashMap::from_iter([(terms.lane_bit(exec), always)]);
+    let mut assumptions = terms.substitute(&specification.assumptions, &in_active_lane);
+    assumptions = assumptions.into_iter().flat_map(|assumption| conjuncts(terms, assumption)).unique().collect();
+    assumptions.retain(|&assumption| !terms.cone([assumption]).contains(&exec));
+    Goal { inputs, outputs, assumptions, matters }
+}
+
+fn conjuncts(terms: &Terms, condition: Term) -> Vec<Term> {
+    let (mut pending, mut parts) = (vec![condition], Vec::new());
+    let mut seen = rustc_hash::FxHashSet::default();
+    while let Some(term) = pending.pop() {
+        match terms.node(term) {
+            _ if !seen.insert(term) => {}
+            node if node.op == Op::And => pending.extend(&node.args),
+            _ => parts.push(term),
+        }
+    }
+    parts
+}

@@ -1,0 +1,99 @@
+//! The way from a specification to proven code.
+
+mod goal;
+mod module;
+mod options;
+mod ranking;
+
+use std::time::Duration;
+
+pub use module::{Optimized, OptimizedFunction, optimize};
+pub use options::{OptimizeOptions, Setup};
+
+use crate::codegen::{self, Generator};
+use crate::prove::{Budget, Proven, Verdict};
+use crate::search::{Candidate, Depth, Engine, Search, timed};
+use crate::verify::{Specification, prove_code};
+
+/// Optimizes functions for one target. Making one indexes the rules, so share it between functions.
+pub struct Optimizer<'r> {
+    setup: &'r Setup,
+    engine: Engine<'r>,
+}
+
+/// The cheapest code for a function that could be proven.
+pub struct Optimum<'r> {
+    /// A module with this function alone.
+    pub proof: Proven<String>,
+    /// The function as it stands in that module.
+    pub text: String,
+    pub candidate: Candidate<'r>,
+    /// SASS instructions, if ptxas counted them.
+    pub measured: Option<u32>,
+    pub search: Search<'r>,
+    pub proof_time: Duration,
+}
+
+/// Why a function has no code.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unproven {
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("it needs {needed} vector registers, over the cap of {cap}")]
+    OverCap { needed: u32, cap: u32 },
+    #[error("{0}")]
+    Unknown(String),
+    /// An outside tool failed.
+    #[error("{0}")]
+    Tool(crate::error::Error),
+}
+
+impl<'r> Optimizer<'r> {
+    pub fn new(setup: &'r Setup) -> Self {
+        let mut engine = Engine::new(setup.target, &setup.rules, &setup.costs);
+        engine.as_trees = setup.as_trees;
+        Optimizer { setup, engine }
+    }
+
+    /// Searches as deeply as the setup allows, and again more plainly while nothing can be proven.
+    pub fn optimize(&self, specification: &Specification) -> Result<Optimum<'r>, Unproven> {
+        let (mut depth, mut proof_time) = (self.setup.depth, Duration::ZERO);
+        loop {
+            let search = self.search(specification, depth)?;
+            let (candidate, measured) = ranking::best(self, specification, &search)?;
+            let text = candidate.code.text(&specification.signature);
+            depth = match (timed(&mut proof_time, || self.prove(specification, &text)), depth) {
+                (Verdict::Proven(proof), _) => {
+                    return Ok(Optimum { proof, text, candidate, measured, search, proof_time });
+                }
+                (Verdict::Refuted(_), Depth::Proposals) => Depth::ProvenProposals,
+                (_, Depth::Proposals | Depth::ProvenProposals) => Depth::Rules,
+                (_, Depth::Rules) => Depth::Plain,
+                (Verdict::Unknown(reason), Depth::Plain) => return Err(Unproven::Unknown(reason)),
+                (Verdict::Refuted(counterexample), Depth::Plain) => {
+                    return Err(Unproven::Unknown(format!(
+                        "even the plain code is wrong, which is a bug in lanefold: {counterexample}"
+                    )));
+                }
+            };
+        }
+    }
+
+    /// The search alone. Its candidates are not proven.
+    pub fn search(&self, specification: &Specification, depth: Depth) -> Result<Search<'r>, Unproven> {
+        let mut terms = specification.terms.clone();
+        let goal = goal::goal(&mut terms, specification);
+        self.engine.search(&mut terms, &goal, self.generator(specification), depth).map_err(Unproven::Unsupported)
+    }
+
+    /// Parses the printed function again, and proves that.
+    pub fn prove(&self, specification: &Specification, text: &str) -> Verdict<String> {
+        let module = codegen::module_text(self.setup.target, &[text.to_owned()]);
+        prove_code(specification, module, Budget { encoding: self.setup.encoding, ..Budget::default() })
+    }
+
+    fn generator<'a>(&'a self, specification: &'a Specification) -> Generator<'a> {
+        let Setup { target, ref costs, max_registers, .. } = *self.setup;
+        Generator { target, signature: &specification.signature, costs, max_registers }
+    }
+}

@@ -1,0 +1,171 @@
+//! Optimizes each function of a module, and keeps what callers may want to know.
+
+use rayon::prelude::*;
+
+use super::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven, ranking};
+use crate::codegen::{self, Code};
+use crate::emit::{Alternative, Minimality, Statistics, explanation};
+use crate::error::{Error, LineError};
+use crate::llvm;
+use crate::prove::{Proven, Verdict};
+use crate::source::Source;
+use crate::target::Target;
+use crate::verify::{Outcome, Program, Specification, specify};
+
+/// What became of a module's functions.
+#[derive(Clone, Debug)]
+pub struct Optimized {
+    pub(crate) target: Target,
+    functions: Vec<OptimizedFunction>,
+}
+
+/// One function's proven code, or the reason that it has none.
+#[derive(Clone, Debug)]
+pub struct OptimizedFunction {
+    name: String,
+    pub(crate) result: Result<Box<Success>, (Outcome, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Success {
+    pub best: Alternative,
+    pub front: Vec<Alternative>,
+    pub minimality: Minimality,
+    pub statistics: Statistics,
+    pub explanation: Option<String>,
+    /// As Graphviz, and in extraction-gym's format.
+    pub egraph: Option<(String, serde_json::Value)>,
+}
+
+/// Finds and proves code for each function of `source`, which is LLVM IR, in parallel.
+///
+/// ```
+/// use lanefold::{OptimizeOptions, Source, Target, optimize};
+///
+/// let source = Source::new("distance.ll", "
+///     define i32 @distance(i32 %a, i32 %b) {
+///       %above = icmp ugt i32 %a, %b
+///       %down = sub i32 %a, %b
+///       %up = sub i32 %b, %a
+///       %distance = select i1 %above, i32 %down, i32 %up
+///       ret i32 %distance
+///     }");
+/// let optimized = optimize(&source, Target::new("gfx1100", None)?, &OptimizeOptions::default())?;
+/// assert_eq!(optimized.functions()[0].instructions(), Some(1));
+/// assert!(optimized.assembly().contains("v_sad_u32"));
+/// # Ok::<(), lanefold::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the source or a file that the options name cannot be read, a tool that they name fails, or
+/// a function cannot be brought under the register cap.
+pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Optimized, Error> {
+    let Program::Ir(module) = Program::read(source, target)? else {
+        return Err(Error::new(format!(
+            "{}: this is assembly; give the LLVM IR that it was compiled from",
+            source.name
+        )));
+    };
+    let wanted = |function: &&llvm::Function| options.function.as_ref().is_none_or(|name| *name == function.name);
+    let functions: Vec<&llvm::Function> = module.functions.iter().filter(wanted).collect();
+    if functions.is_empty() {
+        let cause = options
+            .function
+            .as_ref()
+            .map_or("no function is defined".to_owned(), |name| format!("no function is called `{name}`"));
+        return Err(LineError::new(0, cause).in_file(&source.name));
+    }
+    let setup = Setup::new(target, options)?;
+    let optimizer = Optimizer::new(&setup);
+    let one = |function: &llvm::Function| {
+        let locate = |cause: String| LineError::new(function.line, cause).in_file(&source.name);
+        let result = match specify(&module, function, target)
+            .map(|specification| (optimizer.optimize(&specification), specification))
+        {
+            Ok((Ok(optimum), specification)) => {
+                Ok(Box::new(Success::new(&optimizer, &specification, optimum, options)))
+            }
+            Ok((Err(Unproven::Unsupported(cause)), _)) => Err((Outcome::Skipped, locate(cause).to_string())),
+            Ok((Err(Unproven::Unknown(cause)), _)) => Err((Outcome::Unknown, cause)),
+            Ok((Err(fatal), _)) => return Err(locate(format!("`{}`: {fatal}", function.name))),
+            Err(reason) => Err((Outcome::Skipped, reason.in_file(&source.name).to_string())),
+        };
+        Ok(OptimizedFunction { name: function.name.clone(), result })
+    };
+    let functions: Vec<Result<OptimizedFunction, Error>> = functions.into_par_iter().with_max_len(1).map(one).collect();
+    Ok(Optimized { target, functions: functions.into_iter().collect::<Result<_, _>>()? })
+}
+
+impl Success {
+    fn new(
+        optimizer: &Optimizer,
+        specification: &Specification,
+        optimum: Optimum,
+        options: &OptimizeOptions,
+    ) -> Success {
+        let Optimum { proof, text, candidate, measured, search, proof_time } = optimum;
+        let target = specification.target;
+        let alternative =
+            |code: &Code, text: String, proof: Proven<String>| Alternative::new(target, code, text, proof);
+        let proven = |code: Code| {
+            let text = code.text(&specification.signature);
+            match optimizer.prove(specification, &text) {
+                Verdict::Proven(proof) => Some(alternative(&code, text, proof)),
+                Verdict::Refuted(_) | Verdict::Unknown(_) => None,
+            }
+        };
+        let front = if options.front { ranking::pareto_front(optimizer, specification, &search) } else { Vec::new() };
+        let mut best = alternative(&candidate.code, text, proof);
+        best.sass = measured;
+        Success {
+            minimality: Minimality::of(&candidate, &search),
+            statistics: Statistics::new(&search, proof_time),
+            explanation: options.explain.then(|| explanation(&search.explain(&candidate.solution))),
+            egraph: options.egraph.then(|| (search.graphviz(), search.extraction_gym())),
+            front: front.into_iter().filter_map(proven).collect(),
+            best,
+        }
+    }
+}
+
+impl Optimized {
+    /// In the order of the source.
+    pub fn functions(&self) -> &[OptimizedFunction] {
+        &self.functions
+    }
+
+    /// A module of the functions that were proven, for `llvm-mc` or `ptxas`.
+    pub fn assembly(&self) -> String {
+        let texts: Vec<String> =
+            self.functions.iter().filter_map(|function| Some(function.code()?.to_owned())).collect();
+        codegen::module_text(self.target, &texts)
+    }
+}
+
+impl OptimizedFunction {
+    /// The name in the source.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Proven, unknown or skipped.
+    pub fn outcome(&self) -> Outcome {
+        self.result.as_ref().map_or_else(|&(outcome, _)| outcome, |_| Outcome::Proven)
+    }
+
+    /// Why there is no code.
+    pub fn reason(&self) -> Option<&str> {
+        self.result.as_ref().err().map(|(_, reason)| reason.as_str())
+    }
+
+    /// The proven function, as it stands in the module.
+    pub fn code(&self) -> Option<&str> {
+        Some(self.result.as_ref().ok()?.best.code())
+    }
+
+    /// ALU instructions on AMD. On NVIDIA, SASS instructions: counted if ptxas was given, else estimated.
+    pub fn instructions(&self) -> Option<u32> {
+        self.result.as_ref().ok().map(|success| success.best.sass.unwrap_or(success.best.instructions))
+    }
+}

@@ -1,0 +1,90 @@
+//! What steers the optimizer.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use crate::codegen::Costs;
+use crate::error::Error;
+use crate::prove::{Encoding, Verdict};
+use crate::rule::{Family, RuleSet};
+use crate::search::Depth;
+use crate::source::Source;
+use crate::target::Target;
+use crate::toolchain::Ptxas;
+use crate::verify::check_rules;
+
+/// How to optimize. The default is every function, with the built-in rules and costs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct OptimizeOptions {
+    /// Optimize only the function of this name.
+    pub function: Option<String>,
+    /// What one more live vector register costs, in instructions.
+    pub pressure_weight: Option<f64>,
+    /// The most vector registers that a function may use.
+    pub max_registers: Option<u32>,
+    /// A cost table whose entries replace the built-in ones.
+    pub cost_table: Option<PathBuf>,
+    /// More rule files, or folders of them.
+    pub rules: Vec<PathBuf>,
+    /// On an NVIDIA target, a ptxas that compiles the best few candidates, of which the shortest wins.
+    pub ptxas: Option<PathBuf>,
+    /// Say which rules and lemmas led to each result.
+    pub(crate) explain: bool,
+    /// Prove the whole Pareto front, not only the best code.
+    pub(crate) front: bool,
+    /// Keep the e-graph's text.
+    pub(crate) egraph: bool,
+}
+
+/// Options with their files read. The last fields are what benchmarks switch.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub target: Target,
+    pub rules: Cow<'static, RuleSet>,
+    pub costs: Costs,
+    pub max_registers: Option<u32>,
+    pub ptxas: Option<Ptxas>,
+    pub depth: Depth,
+    pub as_trees: bool,
+    pub encoding: Encoding,
+}
+
+impl Setup {
+    pub fn new(target: Target, options: &OptimizeOptions) -> Result<Setup, Error> {
+        let table = options.cost_table.as_ref().map(Source::read).transpose()?;
+        Ok(Setup {
+            target,
+            rules: rules(target, &options.rules)?,
+            costs: Costs::new(
+                target,
+                table.as_ref(),
+                options.pressure_weight.unwrap_or(Costs::DEFAULT_PRESSURE_WEIGHT),
+            )?,
+            max_registers: options.max_registers,
+            ptxas: options.ptxas.as_ref().filter(|_| Family::of(target) == Family::Ptx).map(Ptxas::new),
+            depth: Depth::default(),
+            as_trees: false,
+            encoding: Encoding::default(),
+        })
+    }
+}
+
+/// A false rule could not lead to a false proof, but it would spoil every search that it applies in.
+fn rules(target: Target, paths: &[PathBuf]) -> Result<Cow<'static, RuleSet>, Error> {
+    if paths.is_empty() {
+        return Ok(Cow::Borrowed(RuleSet::built_in()));
+    }
+    let mut rules = RuleSet::default();
+    paths.iter().try_for_each(|path| rules.add_path(path))?;
+    if let Some(rule) =
+        check_rules(&rules, Some(target)).into_iter().find(|rule| matches!(rule.verdict, Verdict::Refuted(_)))
+    {
+        return Err(Error::new(format!(
+            "{}: rule `{}` is false; `lanefold rules check` shows why",
+            rule.origin, rule.name
+        )));
+    }
+    rules.extend(RuleSet::built_in());
+    Ok(Cow::Owned(rules))
+}

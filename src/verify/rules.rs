@@ -1,0 +1,206 @@
+//! Proves rules. A target rule is spelled out, read back, and run on the machine model.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::codegen::{self, Allocation, Form, Kind, Operand, Program};
+use crate::prove::{Budget, Check, Claim, Verdict, prove};
+use crate::rule::{Family, Home, Origin, RuleSet, Sort, Tile, Variable, assume_some_lane};
+use crate::target::gcn::{self, Gcn, Span, Wave};
+use crate::target::ptx::{self, Ptx};
+use crate::target::{Convention, Extension, Machine, Parameter, Place, Signature, Target, Type};
+use crate::term::{Role, Spread, Term, Terms};
+
+pub struct CheckedRule {
+    pub name: String,
+    pub origin: Origin,
+    pub verdict: Verdict<()>,
+}
+
+/// A claim, with the terms that it is made of.
+pub type Obligation = (Terms, Claim);
+
+/// Each rule's verdict on `target`, or else on a chip of each wave size that the rule applies to.
+pub fn check_rules(rules: &RuleSet, target: Option<Target>) -> Vec<CheckedRule> {
+    let rewrites = rules.rewrites.par_iter().map(|rule| {
+        let is_lanewise = rule.left.is_lanewise() && rule.right.is_lanewise();
+        let obligations = [32, 64].into_iter().take(if is_lanewise { 1 } else { 2 }).map(|lanes| {
+            let mut terms = Terms::new(lanes);
+            let claim = rule.claim(&mut terms);
+            (terms, claim)
+        });
+        CheckedRule { name: rule.name.clone(), origin: rule.origin.clone(), verdict: prove_all(obligations) }
+    });
+    let tiles = rules.tiles.par_iter().filter_map(|tile| {
+        let attempts = || {
+            Target::all()
+                .filter(|&other| target.is_none_or(|target| target == other) && Family::of(other) == tile.family)
+        };
+        let on_first_chip =
+            |lanes| attempts().filter(|chip| chip.lanes() == lanes).find_map(|chip| tile_obligations(tile, chip).ok());
+        let obligations = [32, 64].into_iter().filter_map(on_first_chip).flatten().collect_vec();
+        let verdict = match (obligations.is_empty(), target) {
+            (false, _) => prove_all(obligations),
+            (true, Some(_)) => return None,
+            (true, None) => {
+                Verdict::Unknown(format!("no chip takes it: {}", tile_obligations(tile, attempts().last()?).err()?))
+            }
+        };
+        Some(CheckedRule { name: tile.name.clone(), origin: tile.origin.clone(), verdict })
+    });
+    rewrites.chain(tiles).collect()
+}
+
+fn prove_all(obligations: impl IntoIterator<Item = Obligation>) -> Verdict<()> {
+    let mut verdicts =
+        obligations.into_iter().map(|(mut terms, claim)| prove(&mut terms, &claim, (), Budget::default()));
+    verdicts
+        .find_or_last(|verdict| !matches!(verdict, Verdict::Proven(_)))
+        .unwrap_or(Verdict::Unknown("there is nothing to prove".to_owned()))
+}
+
+/// What makes the tile true on `target`: one claim, or one for each value of its table. Operands
+/// are registers, which stand for any constant too.
+pub fn tile_obligations(tile: &Tile, target: Target) -> Result<Vec<Obligation>, String> {
+    let obligation = |table: u32, unit: Home| {
+        let kind = |(index, variable): (usize, &Variable)| match variable.sort {
+            _ if tile.table == Some(index) => Kind::Constant(table),
+            Sort::Word => Kind::Register(tile.homes[index].unwrap_or(unit), index as u8),
+            Sort::Bool => Kind::Register(tile.boolean_home(index), index as u8),
+        };
+        let program =
+            Program::of_tile(tile, &tile.variables.iter().enumerate().map(kind).collect_vec(), Form::default());
+        let mut terms = Terms::new(target.lanes());
+        let run = match target.0 {
+            Machine::Gcn(chip) => run_on_gcn(&mut terms, &program, chip),
+            Machine::Ptx(chip) => run_on_ptx(&mut terms, &program, chip),
+        };
+        run.map(|run| run.claim(&mut terms, &program)).map(|claim| (terms, claim))
+    };
+    let tables = 0..if tile.table.is_some() { 256 } else { 1 };
+    tables
+        .map(|table| {
+            obligation(table, Home::Vector).or_else(|cause| obligation(table, Home::Scalar).map_err(|_| cause))
+        })
+        .collect()
+}
+
+/// A tile's one operation, run on a machine.
+struct Run {
+    /// By value: what an operand held before, and a result holds after, in this lane.
+    values: Vec<Term>,
+    trace: Vec<crate::term::Step>,
+}
+
+impl Run {
+    fn claim(self, terms: &mut Terms, program: &Program) -> Claim {
+        let (operation, mut claim) = (&program.operations[0], Claim { trace: self.trace, ..Claim::default() });
+        let (tile, active, no) = (operation.tile, assume_some_lane(terms, &mut claim), terms.boolean(false));
+        let operand = |operand: &Operand| match *operand {
+            Operand::Constant(value) => terms.constant(value.into(), 32),
+            Operand::Value { value, .. } => self.values[value],
+        };
+        let variables = operation.operands.iter().map(operand).collect_vec();
+        let mut premises = tile.conditions.iter().map(|condition| condition.meaning(terms, &variables)).collect_vec();
+        for (derived, &variable) in tile.derived.iter().zip(&variables[tile.bound..]) {
+            let value = derived.meaning(terms, &variables);
+            premises.push(terms.eq(variable, value));
+        }
+        for (index, (variable, &value)) in tile.variables.iter().zip(&variables).enumerate() {
+            if variable.uniform {
+                let common = terms.input(&format!("?{}", variable.name), variable.sort.width(), Spread::Uniform);
+                premises.push(terms.eq(value, common));
+            }
+            if tile.homes[index] == Some(Home::CleanMask) {
+                claim.assumptions.push(terms.implies(value, active));
+            }
+        }
+        claim.assumptions.extend(premises.into_iter().map(|premise| terms.implies(active, premise)));
+        for (index, (result, &value)) in tile.results.iter().zip(&operation.results).enumerate() {
+            let (name, candidate) = (format!("result {}", index + 1), self.values[value]);
+            if result.home == Home::CleanMask {
+                claim.checks.push(Check { name: name.clone(), when: terms.not(active), source: no, candidate });
+            }
+            claim.checks.push(Check { name, when: active, source: result.value.meaning(terms, &variables), candidate });
+        }
+        claim
+    }
+}
+
+fn run_on_gcn(terms: &mut Terms, program: &Program, chip: Gcn) -> Result<Run, String> {
+    use codegen::gcn::Naming;
+    let operation = &program.operations[0];
+    let registers = Allocation::apart(program, false).ok_or("a pair's halves must be alike")?;
+    let instruction = gcn::Instruction::portable(&codegen::gcn::spell(operation, chip, &registers), chip)?;
+    let text = gcn::insert_waits(vec![instruction], chip).iter().join("\n");
+    let module = gcn::Module::parse(&text, chip).map_err(|error| error.cause)?;
+    let start = gcn::Start { entry: gcn::Entry::Launched, some_lane_active: true, float_modes: Default::default() };
+    let mut run = |statements| Wave::run(terms, chip, statements, start).map_err(|obstacle| obstacle.to_string());
+    let (before, after) = (run(&[])?, run(&module.functions[0].statements)?);
+    let value = |(value, &home): (usize, &Home)| {
+        let wave = if operation.results.contains(&value) { &after } else { &before };
+        let words = if home.is_mask() { chip.lanes as u16 / 32 } else { 1 };
+        let span = Span::parse(&registers.name(Operand::whole(value), words)).unwrap_or(Span::SCC);
+        if !home.is_mask() {
+            return wave.read(terms, span);
+        }
+        let mask = wave.read_mask(terms, span);
+        terms.lane_bit(mask)
+    };
+    Ok(Run { values: program.homes.iter().enumerate().map(value).collect(), trace: after.trace.clone() })
+}
+
+/// Wraps the tile in a function that takes and returns each Boolean as the low bit of a word.
+fn run_on_ptx(terms: &mut Terms, program: &Program, chip: Ptx) -> Result<Run, String> {
+    let operation = &program.operations[0];
+    let mut speller = codegen::ptx::Speller::new(program);
+    let inputs = program.homes.len() - operation.results.len();
+    let (mut loads, mut stores) = (Vec::new(), Vec::new());
+    for (value, home) in program.homes.iter().enumerate() {
+        if value == inputs {
+            speller.write(operation);
+        }
+        let name = speller.name(Operand::whole(value));
+        let word = if home.sort() == Sort::Word { name.clone() } else { speller.fresh("%t") };
+        let lines = match (home, value < inputs) {
+            (Home::Predicate, true) => {
+                vec![format!("and.b32 {word}, {word}, 1"), format!("setp.ne.u32 {name}, {word}, 0")]
+            }
+            (Home::Carry, true) => vec![format!("and.b32 {word}, {word}, 1"), format!("add.cc.u32 {word}, {word}, -1")],
+            (Home::Borrow, true) => vec![format!("and.b32 {word}, {word}, 1"), format!("sub.cc.u32 {word}, 0, {word}")],
+            (Home::Predicate, false) => vec![format!("selp.b32 {word}, 1, 0, {name}")],
+            (Home::Carry, false) => vec![format!("addc.u32 {word}, 0, 0")],
+            (Home::Borrow, false) => vec![format!("subc.u32 {word}, 0, 0")],
+            _ => Vec::new(),
+        };
+        speller.body.lines.extend(lines);
+        match value.checked_sub(inputs) {
+            None => loads.push((Place::Parameter { index: value as u16, word: 0 }, word)),
+            Some(result) => stores.push((Place::Result { word: result as u16 }, word)),
+        }
+    }
+    let parameter = |ty| Parameter { ty, uniform: false, extension: Extension::Unspecified };
+    let signature = Signature {
+        name: "rule".to_owned(),
+        convention: Convention::Default,
+        parameters: vec![parameter(Type::Int(32)); inputs],
+        result: parameter(Type::Array(operation.results.len() as u32, Box::new(Type::Int(32)))),
+        unused_implicit_inputs: Vec::new(),
+        dropped_inputs: Vec::new(),
+        float_modes: Default::default(),
+    };
+    let places = loads.iter().map(|&(place, _)| place).collect_vec();
+    let text =
+        ptx::module_text(chip, &[ptx::function_text(chip, &signature, &ptx::Body { loads, stores, ..speller.body })]);
+    let module = ptx::Module::parse(&text, chip).map_err(|error| error.cause)?;
+    let outcome = ptx::execute(terms, &module.functions[0], Role::Input).map_err(|obstacle| obstacle.to_string())?;
+    let value = |(value, home): (usize, &Home)| {
+        let word = if value < inputs {
+            places[value].on_entry(terms)
+        } else {
+            outcome.read(terms, 32 * (value - inputs) as u32, 32)
+        };
+        terms.extract(word, 0, home.sort().width())
+    };
+    Ok(Run { values: program.homes.iter().enumerate().map(value).collect(), trace: outcome.trace.clone() })
+}
