@@ -73,7 +73,7 @@ impl Setup {
 /// A false rule could not lead to a false proof, but it would spoil every search that it applies in.
 fn rules(target: Target, paths: &[PathBuf]) -> Result<Cow<'static, RuleSet>, Error> {
     if paths.is_empty() {
-        return Ok(Cow::Borrowed(RuleSet::built_in()));
+        return Ok(Cow::Borrowed(RuleSet::for_search(Family::of(target))));
     }
     let mut rules = RuleSet::default();
     paths.iter().try_for_each(|path| rules.add_path(path))?;
@@ -85,6 +85,6 @@ fn rules(target: Target, paths: &[PathBuf]) -> Result<Cow<'static, RuleSet>, Err
             rule.origin, rule.name
         )));
     }
-    rules.extend(RuleSet::built_in());
+    rules.extend(RuleSet::for_search(Family::of(target)));
     Ok(Cow::Owned(rules))
 }

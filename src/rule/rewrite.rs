@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::sexp::Sexp;
-use super::{Expr, Family, Origin, Sort, Variable, Vocabulary};
+use super::{Expr, Family, Origin, Record, Sort, Variable, Vocabulary};
 use crate::error::LineError;
 use crate::prove::{Check, Claim};
 use crate::term::{Spread, Term, Terms};
@@ -23,6 +23,7 @@ pub struct Rewrite {
     pub conditions: Vec<Expr>,
     /// `(only gcn)`: the rule is true everywhere, but pays only there.
     pub only: Option<Family>,
+    pub record: Record,
 }
 
 impl Rewrite {
@@ -38,6 +39,7 @@ impl Rewrite {
         }
         let right = vocabulary.read(right, Some(left.sort()), &mut variables)?;
         let (mut also, mut conditions, mut only) = (Vec::new(), Vec::new(), None);
+        let mut record = Record::default();
         for clause in clauses {
             match clause.form()? {
                 ("when", [condition]) => {
@@ -49,13 +51,20 @@ impl Rewrite {
                     also.push((one, other));
                 }
                 ("only", [family]) => only = Some(Family::read(family)?),
-                _ => return Err(clause.error("expected (when CONDITION), (also X Y) or (only FAMILY)")),
+                _ if record.read(clause)? => {}
+                _ => return Err(clause.error("expected one of when, also, only, saving and origin")),
             }
         }
         if let Some(unbound) = variables.get(left.variables().trailing_ones() as usize) {
             return Err(name.error(format!("`?{}` does not occur on the left side", unbound.name)));
         }
-        Ok(Rewrite { name: name.atom()?.to_owned(), origin, variables, left, right, also, conditions, only })
+        Ok(Rewrite { name: name.atom()?.to_owned(), origin, variables, left, right, also, conditions, only, record })
+    }
+
+    /// Whether no part of the rule looks across lanes, so that the wave size cannot matter.
+    pub fn is_lanewise(&self) -> bool {
+        let others = self.also.iter().flat_map(|(one, other)| [one, other]).chain(&self.conditions);
+        [&self.left, &self.right].into_iter().chain(others).all(Expr::is_lanewise)
     }
 
     /// What makes the rule true: in every active lane, for every exec mask with a lane on.
@@ -63,9 +72,8 @@ impl Rewrite {
         let inputs = Variable::inputs(&self.variables, terms);
         let equalities =
             std::iter::once((&self.left, &self.right)).chain(self.also.iter().map(|(one, other)| (one, other)));
-        let lanewise = equalities.clone().all(|(one, other)| one.is_lanewise() && other.is_lanewise());
         let mut claim = Claim::default();
-        let active = if lanewise { terms.boolean(true) } else { assume_some_lane(terms, &mut claim) };
+        let active = if self.is_lanewise() { terms.boolean(true) } else { assume_some_lane(terms, &mut claim) };
         for condition in &self.conditions {
             let holds = condition.meaning(terms, &inputs);
             claim.assumptions.push(terms.implies(active, holds));
@@ -105,6 +113,7 @@ impl fmt::Display for Rewrite {
         parts.extend(self.conditions.iter().map(|condition| format!("(when {})", print(condition))));
         parts.extend(self.also.iter().map(|(one, other)| format!("(also {} {})", print(one), print(other))));
         parts.extend(self.only.map(|family| format!("(only {family})")));
+        parts.extend(self.record.clauses());
         write!(f, "(rule {} {})", self.name, parts.iter().join(" "))
     }
 }

@@ -2,13 +2,13 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
 
 use super::sexp::{self, Sexp};
-use super::{Family, Rewrite, Tile, Vocabulary};
+use super::{Family, Peephole, Rewrite, Tile, Vocabulary};
 use crate::error::{Error, LineError};
 use crate::source::Source;
 
@@ -17,9 +17,12 @@ const FORMAT_VERSION: u32 = 1;
 /// The most atoms and lists that one `for` may expand to.
 const MAX_EXPANSION: usize = 200_000;
 
+/// The folder of `rewrites/` that `discover` writes.
+const DISCOVERED: &str = "discovered";
+
 static REWRITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rewrites");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
     pub file: Arc<str>,
     pub line: u32,
@@ -35,29 +38,46 @@ impl fmt::Display for Origin {
 pub struct RuleSet {
     pub rewrites: Vec<Rewrite>,
     pub tiles: Vec<Tile>,
+    pub peepholes: Vec<Peephole>,
 }
 
 impl RuleSet {
-    /// The rules of `rewrites/`.
+    /// All rules of `rewrites/`, written and discovered.
     pub fn built_in() -> &'static RuleSet {
-        static BUILT_IN: LazyLock<RuleSet> = LazyLock::new(|| {
-            let mut rules = RuleSet::default();
-            let files = REWRITES.files().chain(REWRITES.dirs().flat_map(Dir::files));
-            for file in files.filter(|file| is_rule_file(file.path()) && file.path() != Path::new("prelude.rules")) {
-                let source = Source::new(
-                    format!("rewrites/{}", file.path().display()),
-                    &String::from_utf8_lossy(file.contents()),
-                );
-                rules.add_source(&source).unwrap_or_else(|error| panic!("a built-in rule is malformed: {error}"));
-            }
-            rules
-        });
+        static BUILT_IN: LazyLock<RuleSet> = LazyLock::new(|| RuleSet::written().with_built_in(is_discovered));
         &BUILT_IN
+    }
+
+    /// The built-in rules without the discovered ones.
+    pub fn written() -> &'static RuleSet {
+        static WRITTEN: LazyLock<RuleSet> =
+            LazyLock::new(|| RuleSet::default().with_built_in(|path| !is_discovered(path)));
+        &WRITTEN
+    }
+
+    /// What a search uses: the written rules, and the rewrites that were discovered for `family`.
+    /// No other discovered file is parsed.
+    pub fn for_search(family: Family) -> &'static RuleSet {
+        static SETS: [OnceLock<RuleSet>; 2] = [OnceLock::new(), OnceLock::new()];
+        let file = Path::new(DISCOVERED).join(format!("{family}.rules"));
+        SETS[family as usize].get_or_init(|| RuleSet::written().with_built_in(|path| path == file))
+    }
+
+    fn with_built_in(&self, wanted: impl Fn(&Path) -> bool) -> RuleSet {
+        let mut rules = self.clone();
+        let files = REWRITES.dirs().flat_map(Dir::files);
+        for file in files.filter(|file| is_rule_file(file.path()) && wanted(file.path())) {
+            let source =
+                Source::new(format!("rewrites/{}", file.path().display()), &String::from_utf8_lossy(file.contents()));
+            rules.add_source(&source).unwrap_or_else(|error| panic!("a built-in rule is malformed: {error}"));
+        }
+        rules
     }
 
     pub fn extend(&mut self, other: &RuleSet) {
         self.rewrites.extend_from_slice(&other.rewrites);
         self.tiles.extend_from_slice(&other.tiles);
+        self.peepholes.extend_from_slice(&other.peepholes);
     }
 
     /// Adds a rule file, or every `.rules` file in a folder and below.
@@ -97,6 +117,7 @@ impl RuleSet {
                 ("rule", items) => self.rewrites.push(Rewrite::read(items, origin, &vocabulary)?),
                 ("gcn", items) => self.tiles.push(Tile::read(Family::Gcn, items, origin, &vocabulary)?),
                 ("ptx", items) => self.tiles.push(Tile::read(Family::Ptx, items, origin, &vocabulary)?),
+                ("peephole", items) => self.peepholes.push(Peephole::read(items, origin)?),
                 ("define", _) => vocabulary.to_mut().define(&form)?,
                 ("for", [names, rows, body @ ..]) => {
                     expanded += form.size() * rows.list()?.len();
@@ -108,12 +129,17 @@ impl RuleSet {
                     pending.extend(expand(names, rows, body)?.into_iter().rev());
                 }
                 (other, _) => {
-                    return Err(form.error(format!("unknown form `{other}`; there are rule, gcn, ptx, define and for")));
+                    return Err(form
+                        .error(format!("unknown form `{other}`; there are rule, gcn, ptx, peephole, define and for")));
                 }
             }
         }
         Ok(())
     }
+}
+
+fn is_discovered(path: &Path) -> bool {
+    path.starts_with(DISCOVERED)
 }
 
 fn is_rule_file(path: &Path) -> bool {

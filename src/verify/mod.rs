@@ -17,7 +17,7 @@ use rayon::prelude::*;
 pub use code::prove_code;
 pub use program::Program;
 pub use report::{Finding, Outcome, Report};
-pub use rules::check_rules;
+pub use rules::{bare_code, check_rules, peephole_obligation};
 pub use specification::{Expected, Specification};
 pub use specify::specify;
 

@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::gcn::{LiveOut, claim_equal};
 use crate::codegen::{self, Allocation, Form, Kind, Operand, Program};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
-use crate::rule::{Family, Home, Origin, RuleSet, Sort, Tile, Variable, assume_some_lane};
+use crate::rule::{Family, Home, Origin, Peephole, RuleSet, Sort, Tile, Variable, WaveCondition, assume_some_lane};
 use crate::target::gcn::{self, Gcn, Span, Wave};
 use crate::target::ptx::{self, Ptx};
 use crate::target::{Convention, Extension, Machine, Parameter, Place, Signature, Target, Type};
@@ -23,7 +24,7 @@ pub type Obligation = (Terms, Claim);
 /// Each rule's verdict on `target`, or else on a chip of each wave size that the rule applies to.
 pub fn check_rules(rules: &RuleSet, target: Option<Target>) -> Vec<CheckedRule> {
     let rewrites = rules.rewrites.par_iter().map(|rule| {
-        let is_lanewise = rule.left.is_lanewise() && rule.right.is_lanewise();
+        let is_lanewise = rule.is_lanewise();
         let obligations = [32, 64].into_iter().take(if is_lanewise { 1 } else { 2 }).map(|lanes| {
             let mut terms = Terms::new(lanes);
             let claim = rule.claim(&mut terms);
@@ -48,7 +49,44 @@ pub fn check_rules(rules: &RuleSet, target: Option<Target>) -> Vec<CheckedRule> 
         };
         Some(CheckedRule { name: tile.name.clone(), origin: tile.origin.clone(), verdict })
     });
-    rewrites.chain(tiles).collect()
+    let peepholes = rules.peepholes.par_iter().filter(|rule| target.is_none_or(|target| target == rule.target()));
+    let peepholes = peepholes.map(|rule| {
+        let verdict = peephole_obligation(rule).map_or_else(Verdict::Unknown, |obligation| prove_all([obligation]));
+        CheckedRule { name: rule.name.clone(), origin: rule.origin.clone(), verdict }
+    });
+    rewrites.chain(tiles).chain(peepholes).collect()
+}
+
+/// What makes the peephole true, or why its code cannot be run.
+pub fn peephole_obligation(rule: &Peephole) -> Result<Obligation, String> {
+    let (left, right) = (bare_code(&rule.left, rule.chip)?, bare_code(&rule.right, rule.chip)?);
+    let instructions = [&left, &right].into_iter().flat_map(|code| &code.statements).flat_map(|statement| {
+        if let gcn::Action::Execute(instructions) = &statement.action { &instructions[..] } else { &[] }
+    });
+    let is_live = |span: &Span| !rule.dead.iter().any(|dead| span.registers().all(|part| dead.overlaps(part.into())));
+    // Exec is always compared, and so the list is never empty.
+    let live = instructions.flat_map(gcn::Instruction::writes).filter(is_live).chain([rule.chip.exec()]);
+    let live = live.unique().map(|span| LiveOut { span, active_only: false }).collect_vec();
+    let mut terms = Terms::new(rule.chip.lanes);
+    let some_lane_active = rule.conditions.contains(&WaveCondition::ExecNotZero);
+    let mut claim =
+        claim_equal(&mut terms, &left, &right, &live, some_lane_active).map_err(|obstacle| obstacle.to_string())?;
+    claim.assumptions.extend(rule.conditions.iter().map(|condition| condition.meaning(&mut terms)));
+    Ok((terms, claim))
+}
+
+/// Instructions with no label, directive or way out among them.
+pub fn bare_code(lines: &[String], chip: Gcn) -> Result<gcn::Function, String> {
+    let mut functions = gcn::Module::parse(&lines.join("\n"), chip).map_err(|error| error.cause)?.functions;
+    let code = functions.pop().unwrap_or(gcn::Function { gcn: chip, name: None, line: 0, statements: Vec::new() });
+    let is_instruction =
+        |statement: &gcn::Statement| matches!(statement.action, gcn::Action::Execute(_) | gcn::Action::Blocked(_));
+    let is_bare = functions.is_empty() && code.name.is_none() && code.statements.iter().all(is_instruction);
+    if is_bare && code.statements.len() == lines.len() {
+        Ok(code)
+    } else {
+        Err("a peephole holds plain instructions only".to_owned())
+    }
 }
 
 fn prove_all(obligations: impl IntoIterator<Item = Obligation>) -> Verdict<()> {
