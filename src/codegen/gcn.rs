@@ -10,6 +10,8 @@ use crate::rule::{Home, Segment, Slot, Sort};
 use crate::target::Signature;
 use crate::target::gcn::{self, Gcn, Instruction};
 
+const SPARE_RESULT: Cost = 12;
+
 /// How operands are written: as registers, or as the placeholders of inline assembly.
 pub trait Naming {
     /// `words` consecutive words, from that of `operand` on.
@@ -105,7 +107,8 @@ pub(super) fn form(program: &Program, chip: Gcn, costs: &Costs) -> Option<Form> 
     let needs_vcc = anywhere.is_none();
     let instruction = in_vcc.or(anywhere)?;
     Some(Form {
-        cost: cost(&instruction, costs),
+        // Ties go to the instruction with no result to spare.
+        cost: cost(&instruction, costs) + SPARE_RESULT * (operation.results.len() as Cost - 1),
         writes_flag: instruction.writes_scc(),
         needs_vcc,
         apart_from_vectors: instruction.keeps_result_apart(),
@@ -141,7 +144,8 @@ pub(super) fn assemble<'r>(program: Program<'r>, chip: Gcn, signature: &Signatur
 
     let with_waits = gcn::insert_waits(body.clone(), chip);
     let dual_issues = gcn::dual_issues(&with_waits) as Cost;
-    let work = with_waits.iter().map(|instruction| cost(instruction, costs)).sum::<Cost>();
+    let work = with_waits.iter().map(|instruction| cost(instruction, costs)).sum::<Cost>()
+        + SPARE_RESULT * program.operations.iter().map(|operation| operation.results.len() as Cost - 1).sum::<Cost>();
     Some(Code {
         instructions: body.len() as u32,
         waits: (with_waits.len() - body.len()) as u32,

@@ -61,6 +61,13 @@ pub fn module_text(target: Target, functions: &[String]) -> String {
     }
 }
 
+/// What it costs to compute flags again that no order keeps until they are read.
+pub fn cost_of_lost_flags(program: &Program) -> Cost {
+    let work = |program: &Program| program.operations.iter().map(|operation| operation.form.cost).sum::<Cost>();
+    let flags = program.homes.iter().filter(|home| home.is_flag()).count();
+    if flags == 0 { 0 } else { work(&schedule::schedule(program, Order::DepthFirst)).saturating_sub(work(program)) }
+}
+
 /// What code is generated for.
 #[derive(Clone, Copy)]
 pub struct Generator<'a> {

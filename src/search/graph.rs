@@ -15,12 +15,16 @@ pub struct Data {
     pub age: Id,
     /// The [`Operator::bit`] of each node.
     pub operators: u64,
+    /// How many rewrites lie between the class and the source, or the best solution so far.
+    pub generation: u8,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Knowledge {
     /// Each input's facts, and whether it is uniform.
     inputs: Vec<(Facts, bool)>,
+    /// The generation of new classes.
+    generation: u8,
 }
 
 impl Analysis<Node> for Knowledge {
@@ -31,7 +35,14 @@ impl Analysis<Node> for Knowledge {
             Operator::Var(index, _) => egraph.analysis.inputs[usize::from(index)],
             op => (facts_of(egraph, node), !op.is_lanewise() || node.all(|child| egraph[child].data.uniform)),
         };
-        Data { sort: node.op.sort(), facts, uniform, age, operators: node.op.bit() }
+        Data {
+            sort: node.op.sort(),
+            facts,
+            uniform,
+            age,
+            operators: node.op.bit(),
+            generation: egraph.analysis.generation,
+        }
     }
 
     fn merge(&mut self, into: &mut Data, other: Data) -> DidMerge {
@@ -39,6 +50,7 @@ impl Analysis<Node> for Knowledge {
             ((into.facts, into.uniform), (into.facts.meet(other.facts), into.uniform || other.uniform));
         (into.facts, into.uniform) = merged;
         into.age = into.age.min(other.age);
+        into.generation = into.generation.min(other.generation);
         into.operators |= other.operators;
         DidMerge(merged != before, merged != (other.facts, other.uniform))
     }
@@ -164,6 +176,20 @@ impl Graph {
     pub fn refine(&mut self, id: Id, facts: Facts) {
         let data = self.data(id);
         self.egraph.set_analysis_data(id, Data { facts: data.facts.meet(facts), ..data.clone() });
+    }
+
+    pub fn set_generation_of_new_classes(&mut self, generation: u8) {
+        self.egraph.analysis.generation = generation;
+    }
+
+    /// Makes a class, and its negation, as good a starting point for rewrites as the source.
+    pub fn rejuvenate(&mut self, id: Id) {
+        let negation = (self.data(id).sort == Sort::Bool).then(|| self.add(Operator::BoolNot, &[id]));
+        for id in negation.into_iter().chain([id]) {
+            if std::mem::take(&mut self.egraph[id].data.generation) > 0 {
+                self.changed.push(id);
+            }
+        }
     }
 
     pub fn take_changed(&mut self) -> Vec<Id> {

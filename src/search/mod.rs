@@ -25,7 +25,7 @@ pub use propose::Lemma;
 pub use saturate::{Limits, Rewriter};
 pub use solution::Solution;
 
-use crate::codegen::{Code, Costs, Forms, Generator, ONE_INSTRUCTION};
+use crate::codegen::{self, Code, Costs, Forms, Generator, ONE_INSTRUCTION};
 use crate::rule::{Family, Home, RuleSet};
 use crate::target::{Place, Target};
 use crate::term::{Term, Terms};
@@ -84,7 +84,8 @@ pub struct Times {
 pub struct Engine<'r> {
     target: Target,
     costs: &'r Costs,
-    rewriter: Rewriter<'r>,
+    settler: Rewriter<'r>,
+    explorer: Rewriter<'r>,
     tiles: Tiles<'r>,
     repertoires: Vec<Repertoire<'r>>,
     /// Extract trees, not DAGs. It is there to be measured against.
@@ -108,10 +109,12 @@ impl<'r> Engine<'r> {
     pub fn new(target: Target, rules: &'r RuleSet, costs: &'r Costs) -> Self {
         let (family, mut forms) = (Family::of(target), Forms::new(target, costs));
         let units: &[Home] = if family == Family::Gcn { &[Home::Vector, Home::Scalar] } else { &[Home::Vector] };
+        let rewrites = rules.rewrites.iter().filter(|rule| rule.only.is_none_or(|only| only == family));
         Engine {
             target,
             costs,
-            rewriter: Rewriter::new(rules.rewrites.iter().filter(|rule| rule.only.is_none_or(|only| only == family))),
+            settler: Rewriter::settling(rewrites.clone()),
+            explorer: Rewriter::focused(rewrites),
             tiles: Tiles::new(&rules.tiles, family),
             repertoires: units.iter().map(|&unit| Repertoire::new(&rules.tiles, family, unit, &mut forms)).collect(),
             as_trees: false,
@@ -142,7 +145,12 @@ impl<'r> Engine<'r> {
             lemmas: Vec::new(),
         };
         let mut forms = Forms::new(self.target, self.costs);
-        self.saturate(&mut search, if depth == Depth::Plain { 1 } else { 4 }, 1000 + 12 * size);
+        if depth != Depth::Plain {
+            search.saturate(&self.settler, 3, 1000 + 8 * size);
+            let settled = search.graph.classes();
+            search.graph.mark_changed(settled);
+        }
+        search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, 1000 + 12 * size);
         let mut solution = self.extract(&mut search, &mut forms, generator, None);
         if matches!(depth, Depth::Proposals | Depth::ProvenProposals) {
             let mut proposer = Proposer {
@@ -178,20 +186,17 @@ impl<'r> Engine<'r> {
         generator: Generator,
         best: &Candidate<'r>,
     ) -> Option<Candidate<'r>> {
+        let before = (search.graph.size(), search.applications.len());
+        search.graph.set_generation_of_new_classes(0);
         let lemmas = timed(&mut search.times.propose, || proposer.propose(&mut search.graph, &best.solution));
-        if lemmas.is_empty() {
+        best.solution.classes.iter().flatten().for_each(|&class| search.graph.rejuvenate(class));
+        search.saturate(&self.explorer, 2, 400 + 8 * best.solution.circuit.size() + 20 * lemmas.len());
+        if lemmas.is_empty() && before == (search.graph.size(), search.applications.len()) {
             return None;
         }
-        self.saturate(search, 2, search.graph.size() + 300 + 20 * lemmas.len());
         search.lemmas.extend(lemmas);
         let next = self.extract(search, forms, generator, Some(&best.solution))?;
         (next.code.cost + ONE_INSTRUCTION / 2 < best.code.cost).then_some(next)
-    }
-
-    fn saturate(&self, search: &mut Search<'r>, sweeps: usize, nodes: usize) {
-        timed(&mut search.times.saturate, || {
-            self.rewriter.saturate(&mut search.graph, Limits { sweeps, nodes }, &mut search.applications)
-        });
     }
 
     /// Adds the cheapest selections' code to the candidates, and returns the best of them.
@@ -215,8 +220,10 @@ impl<'r> Engine<'r> {
                     ),
                     _ => false,
                 };
-                let effort = Effort { work: 600_000 + 40 * cover.candidates.len(), keep: 8, as_trees: self.as_trees };
-                let selections = extract::extract(&cover, effort, is_familiar);
+                let effort = Effort { work: 300_000 + 60 * cover.candidates.len(), keep: 8, as_trees: self.as_trees };
+                let selections = extract::extract(&cover, effort, is_familiar, |selection| {
+                    codegen::cost_of_lost_flags(&selection.program(&cover, &inputs))
+                });
                 (cover, selections)
             });
             for selection in selections {
@@ -236,6 +243,11 @@ impl<'r> Engine<'r> {
 }
 
 impl<'r> Search<'r> {
+    fn saturate(&mut self, rewriter: &Rewriter<'r>, sweeps: usize, more_nodes: usize) {
+        let limits = Limits { sweeps, nodes: self.graph.size() + more_nodes };
+        timed(&mut self.times.saturate, || rewriter.saturate(&mut self.graph, limits, &mut self.applications));
+    }
+
     /// How many nodes and classes the e-graph ended with.
     pub fn size(&self) -> (usize, usize) {
         (self.graph.egraph().total_number_of_nodes(), self.graph.egraph().number_of_classes())

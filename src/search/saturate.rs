@@ -1,12 +1,14 @@
 //! Applies rewrites. Each sweep goes from the inputs up and merges at once, so a rule about one
 //! limb walks a whole carry chain in one sweep, and the time grows with the chain's length only.
 
+use std::cmp::Ordering;
+
 use egg::Id;
 use rustc_hash::FxHashMap;
 
 use super::Graph;
 use super::matcher::{self, Bindings, Pattern};
-use crate::rule::{Operator, Rewrite};
+use crate::rule::{Expr, Operator, Rewrite, Sort};
 
 /// How many times a rule's result is itself rewritten before the sweep moves on.
 const FOLLOW_UPS: usize = 2;
@@ -43,6 +45,21 @@ struct Entry<'r> {
     pattern: Pattern<'r>,
     /// A left side `(not X)` is looked for as `X`, since every Boolean has a negation.
     negated: bool,
+    /// The last generation of classes that the rule applies to.
+    generations: u8,
+}
+
+/// The work in an expression. Negating a Boolean is free, and constants fold.
+fn size(expr: &Expr, rule: &Rewrite) -> usize {
+    let is_constant = |part: &Expr| part.as_variable().is_none_or(|index| rule.variables[index].constant);
+    match expr.op {
+        _ if expr.args.is_empty() || expr.parts().all(is_constant) => 0,
+        op => usize::from(op != Operator::BoolNot) + expr.args.iter().map(|arg| size(arg, rule)).sum::<usize>(),
+    }
+}
+
+fn growth(rule: &Rewrite) -> Ordering {
+    size(&rule.right, rule).cmp(&size(&rule.left, rule))
 }
 
 impl<'r> Rewriter<'r> {
@@ -52,11 +69,30 @@ impl<'r> Rewriter<'r> {
         rewriter
     }
 
+    /// The rules that make nothing larger.
+    pub fn settling(rules: impl IntoIterator<Item = &'r Rewrite>) -> Self {
+        Self::focused(rules.into_iter().filter(|rule| growth(rule).is_le()))
+    }
+
+    /// A rule that makes things larger applies only near the source and the best solution. Its
+    /// results would otherwise feed it, and crowd out what a long chain still needs.
+    pub fn focused(rules: impl IntoIterator<Item = &'r Rewrite>) -> Self {
+        let mut rewriter = Self::new(rules);
+        for entry in rewriter.by_operator.values_mut().flatten() {
+            entry.generations = match growth(entry.rule) {
+                Ordering::Less => 4,
+                Ordering::Equal => 1,
+                Ordering::Greater => u8::from(entry.rule.left.sort() == Sort::Word),
+            };
+        }
+        rewriter
+    }
+
     pub fn add(&mut self, rule: &'r Rewrite) {
         let negated = rule.left.op == Operator::BoolNot && !rule.left.args[0].args.is_empty();
         let left = if negated { &rule.left.args[0] } else { &rule.left };
         let pattern = Pattern::new(left, &rule.variables, &rule.conditions);
-        self.by_operator.entry(left.op).or_default().push(Entry { rule, pattern, negated });
+        self.by_operator.entry(left.op).or_default().push(Entry { rule, pattern, negated, generations: u8::MAX });
     }
 
     /// Adds what each rule did to `log`.
@@ -98,9 +134,11 @@ impl<'r> Rewriter<'r> {
     }
 
     fn rewrite(&self, graph: &mut Graph, class: Id, limits: Limits, log: &mut Vec<Application<'r>>) {
+        let generation = graph.data(class).generation;
+        graph.set_generation_of_new_classes(generation.saturating_add(1));
         for (op, below) in matcher::operators(graph, class) {
-            for entry in self.by_operator.get(&op).into_iter().flatten().filter(|entry| entry.pattern.may_match(below))
-            {
+            let may_apply = |entry: &&Entry| generation <= entry.generations && entry.pattern.may_match(below);
+            for entry in self.by_operator.get(&op).into_iter().flatten().filter(may_apply) {
                 for bindings in entry.pattern.matches(graph, class) {
                     let may_grow = graph.size() < limits.nodes;
                     if entry.apply(graph, class, &bindings, may_grow) {

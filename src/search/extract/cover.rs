@@ -286,7 +286,13 @@ impl<'r> Builder<'_, '_, 'r> {
             .zip(classes)
             .map(|(result, class)| class.map(|class| self.demand(class, result.home)))
             .collect();
-        if outputs.iter().flatten().all(|output| inputs.contains(output)) {
+        let class_in_flag = |&(class, home): &(Id, Home)| {
+            home.is_flag().then(|| if home == Home::Scc { self.bit_in_scc(class).unwrap_or(class) } else { class })
+        };
+        let flags = inputs.iter().filter_map(|&input| class_in_flag(&self.cover.demands[input]));
+        if outputs.iter().flatten().all(|output| inputs.contains(output))
+            || !flags.map(|flag| self.graph.find(flag)).all_equal()
+        {
             return;
         }
         let cost = form.cost + tile.pairs().map(|pair| self.copies_for_pair(pair, operands)).sum::<Cost>();

@@ -8,6 +8,8 @@ mod paths;
 mod selection;
 
 use fastrand::Rng;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use cover::{Action, Candidate, Cover, Tiles};
 pub use selection::Selection;
@@ -30,36 +32,61 @@ pub struct Effort {
 
 /// The cheapest selections found, cheapest first; none if a result cannot be computed at all.
 /// The search starts from the candidates that `is_familiar` accepts, as far as they reach.
-pub fn extract(cover: &Cover, effort: Effort, is_familiar: impl Fn(usize) -> bool) -> Vec<Selection> {
+/// `surcharge` is what a selection costs beyond its instructions.
+pub fn extract(
+    cover: &Cover,
+    effort: Effort,
+    is_familiar: impl Fn(usize) -> bool,
+    surcharge: impl Fn(&Selection) -> Cost,
+) -> Vec<Selection> {
     let mut paths = Paths::new(cover, effort.as_trees);
     let prices: Vec<Cost> = cover.candidates.iter().map(|candidate| candidate.cost).collect();
     if effort.as_trees {
         return paths.select(prices).into_iter().collect();
     }
-    let warm: Vec<Cost> =
-        prices.iter().enumerate().map(|(index, &price)| if is_familiar(index) { 0 } else { price }).collect();
-    let mut found: Vec<Selection> =
-        [prices.clone(), warm].into_iter().filter_map(|prices| paths.select(prices)).collect();
-    let Some(mut current) = found.iter().min_by_key(|selection| selection.cost).cloned() else { return found };
+    let mut seen: FxHashMap<Vec<usize>, Selection> = FxHashMap::default();
+    let mut assess = |selection: Selection| {
+        let key = selection.chosen.iter().copied().sorted_unstable().collect();
+        seen.entry(key)
+            .or_insert_with(|| Selection { cost: selection.cost + surcharge(&selection), ..selection })
+            .clone()
+    };
+    let warm = prices.iter().enumerate().map(|(index, &price)| if is_familiar(index) { 0 } else { price }).collect();
+    let shared = with_results_free(cover, &prices);
+    let starts = [prices.clone(), shared.clone(), warm].into_iter().filter_map(|prices| paths.select(prices));
+    let Some(mut current) = starts.map(&mut assess).min_by_key(|selection| selection.cost) else { return Vec::new() };
 
     let mut rng = Rng::with_seed(0);
     let (mut best, mut idle) = (current.cost, 0);
-    while paths.work < effort.work && idle < 24 + 8 * current.chosen.len() {
-        let Some(next) = paths.select(tear(cover, &current, &prices, &mut rng)) else { break };
-        idle = if next.cost + ONE_INSTRUCTION / 4 < best { 0 } else { idle + 1 };
+    while paths.work < effort.work && idle < 12 + 6 * current.chosen.len() {
+        let base = if rng.u8(..4) == 0 { &shared } else { &prices };
+        idle += 1;
+        let Some(next) = paths
+            .select(tear(cover, &current, base, &mut rng))
+            .filter(|next| next.cost <= best + SLACK)
+            .map(&mut assess)
+        else {
+            continue;
+        };
+        idle = if next.cost + ONE_INSTRUCTION / 4 < best { 0 } else { idle };
         best = best.min(next.cost);
-        if next.cost <= best + SLACK && !found.contains(&next) {
-            found.push(next.clone());
-        }
         if next.cost <= current.cost || (next.cost <= best + ONE_INSTRUCTION / 2 && rng.u8(..4) == 0) {
             current = next;
         }
     }
-    found.sort_by_key(|selection| selection.cost);
-    found.dedup();
-    found.retain(|selection| selection.cost <= best + SLACK);
-    found.truncate(effort.keep);
-    found
+    let close = seen.into_values().filter(|selection| selection.cost <= best + SLACK);
+    close.sorted_by(|one, other| (one.cost, &one.chosen).cmp(&(other.cost, &other.chosen))).take(effort.keep).collect()
+}
+
+/// Some instruction must write each result, so one that does is nearly free on the way to another.
+/// That favours a chain whose every link is a result over one that needs a select after each.
+fn with_results_free(cover: &Cover, prices: &[Cost]) -> Vec<Cost> {
+    let roots: FxHashSet<_> = cover.roots.iter().map(|&(_, root)| root).collect();
+    let price = |(candidate, &price): (&Candidate, &Cost)| {
+        let writes_result = candidate.outputs.iter().flatten().any(|output| roots.contains(output));
+        if writes_result { price - price.min(ONE_INSTRUCTION) * 7 / 8 } else { price }
+    };
+    cover.candidates.iter().zip(prices).map(price).collect()
 }
 
 /// Prices under which most of `current` is free, a connected part of it is dearer than it should

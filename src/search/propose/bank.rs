@@ -28,6 +28,8 @@ enum Recipe {
     Gate(Gate),
     Constant(u32),
     Step(u16, [u8; 3]),
+    /// This value where a Boolean holds, and 0 elsewhere.
+    Widened(usize, u32),
 }
 
 pub struct Word {
@@ -102,6 +104,14 @@ impl<'a> Bank<'a> {
         }
         repertoire.steps.iter().enumerate().for_each(|(index, step)| bank.apply_step(index, step));
         bank.add_compares();
+        for (index, value) in (0..bank.booleans.len()).cartesian_product([1, u32::MAX]) {
+            let Boolean { bits, cost, .. } = bank.booleans[index];
+            bank.add_word(
+                std::array::from_fn(|row| value * (bits >> row & 1)),
+                cost + 1,
+                Recipe::Widened(index, value),
+            );
+        }
         bank
     }
 
@@ -117,6 +127,10 @@ impl<'a> Bank<'a> {
     pub fn expr(&self, word: usize) -> Expr {
         match self.words[word].recipe {
             Recipe::Gate(gate) => Expr::variable(gate, Sort::Word),
+            Recipe::Widened(boolean, value) => {
+                let [yes, no] = [value, 0].map(|value| Expr::leaf(Operator::Word(value)));
+                Expr::new(Operator::Select, [self.booleans[boolean].expr.clone(), yes, no])
+            }
             Recipe::Constant(value) => Expr::leaf(Operator::Word(value)),
             Recipe::Step(step, operands) => self.repertoire.steps[usize::from(step)]
                 .value

@@ -119,7 +119,11 @@ impl<'a> Proposer<'a> {
                 let twins = twins(&window, gate).map(|twin| ("equal values", twin)).collect_vec();
                 let built =
                     self.synthesize(graph, solution, &window, target, gate).into_iter().map(|expr| ("synthesis", expr));
-                for (method, proposal) in twins.into_iter().chain(built) {
+                for (method, proposal) in twins
+                    .into_iter()
+                    .chain(built)
+                    .chain(other_conditions(&window, gate).map(|expr| ("unobserved difference", expr)))
+                {
                     lemmas.extend(self.merge(graph, &window, &mut context, gate, &proposal).map(|identity| Lemma {
                         root: root_node(graph, &window, &proposal),
                         method,
@@ -241,6 +245,27 @@ fn twins(window: &Window, target: Gate) -> impl Iterator<Item = Expr> {
         move |&gate: &Gate| gate != target && window.circuit.op(gate).sort() == sort && window.values[gate] == *values;
     let others = (0..window.circuit.size()).filter(is_twin).take(if constant.is_some() { 0 } else { 4 });
     constant.into_iter().chain(others.map(move |gate| Expr::variable(gate, sort)))
+}
+
+/// The target, if it is a select, on other conditions that differ only where its arms agree.
+fn other_conditions(window: &Window, target: Gate) -> impl Iterator<Item = Expr> {
+    let (args, dependents) = (window.circuit.args(target), window.dependents(target));
+    let is_select = window.circuit.op(target) == Operator::Select;
+    let operands = args.clone();
+    let serves = move |&gate: &Gate| {
+        let [own, other, yes, no] = [args[0], gate, args[1], args[2]].map(|gate| &window.values[gate]);
+        window.circuit.op(gate).sort() == Sort::Bool
+            && !dependents[gate]
+            && own != other
+            && (0..own.len()).all(|row| own[row] == other[row] || yes[row] == no[row])
+    };
+    (0..if is_select { window.circuit.size() } else { 0 }).filter(serves).take(3).map(move |condition| {
+        Expr::new(
+            Operator::Select,
+            [(condition, Sort::Bool), (operands[1], Sort::Word), (operands[2], Sort::Word)]
+                .map(|(gate, sort)| Expr::variable(gate, sort)),
+        )
+    })
 }
 
 /// `kept` are the gates that the solution computes anyway; `boundary` those that the target's own

@@ -6,7 +6,7 @@ use crate::rule::Expr;
 use crate::search::Gate;
 
 /// How many expressions of one cost are kept. Which is really best is for extraction to say.
-const PER_COST: usize = 4;
+const PER_COST: usize = 5;
 /// After this many that failed on the window's other rows, the few rows cannot be telling.
 const MAX_MISSES: usize = 400;
 

@@ -43,6 +43,7 @@ pub fn find(bank: &Bank, target: Gate, list: &mut Shortlist) {
     finder.selects();
     finder.extremes();
     finder.shifts();
+    finder.funnels();
     finder.merges();
 }
 
@@ -276,6 +277,36 @@ impl Finder<'_, '_> {
                     }
                 }
             }
+        }
+    }
+
+    /// The top of one word below the bottom of another, as when a sum is halved with its carry.
+    fn funnels(&mut self) {
+        let (bank, target) = (self.bank, self.target);
+        let cheapest = |fits: &dyn Fn(u32, u32) -> bool| {
+            let fitting = bank
+                .words
+                .iter()
+                .enumerate()
+                .filter(|(_, word)| (0..ROWS).all(|row| fits(word.rows[row], target[row])));
+            fitting.map(|(index, word)| (word.cost, index)).min()
+        };
+        let varying = target.iter().fold(0, |bits, value| bits | (value ^ target[0]));
+        for count in
+            [1, 2, 8, 16, 24, 31].into_iter().filter(|count| varying << count != 0 && varying >> (32 - count) != 0)
+        {
+            let Some((low_cost, low)) = cheapest(&|low, target| (low >> count ^ target) << count == 0) else {
+                continue;
+            };
+            let Some((high_cost, high)) =
+                cheapest(&|high, target| (high << (32 - count) ^ target) >> (32 - count) == 0)
+            else {
+                continue;
+            };
+            // The two halves often come from one instruction.
+            self.offer((low_cost + high_cost).max(1), |_| {
+                Expr::new(Operator::Funnel, [bank.expr(high), bank.expr(low), word(count)])
+            });
         }
     }
 

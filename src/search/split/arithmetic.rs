@@ -40,8 +40,9 @@ impl Splitter<'_> {
     pub(super) fn equal(&mut self, left: Term, right: Term) -> Id {
         let limbs =
             self.comparable(left, right, false).map(|(left, right)| self.op(Operator::Eq, [left, right])).collect_vec();
-        // By pairs first, for the 64-bit compares.
-        let pairs = limbs.chunks(2).map(|pair| self.all(pair)).collect_vec();
+        // GCN compares two limbs at once; a PTX compare folds in the result so far.
+        let pairs =
+            limbs.chunks(if self.family == Family::Gcn { 2 } else { 1 }).map(|pair| self.all(pair)).collect_vec();
         self.all(&pairs)
     }
 
