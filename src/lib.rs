@@ -10,6 +10,7 @@ mod llvm;
 mod model_checks;
 mod optimize;
 mod prove;
+mod region;
 mod rule;
 mod search;
 mod source;

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::{Operand, Program, Value, pressure};
 use crate::rule::{Home, Slot, Sort};
+use crate::target::Place;
 use crate::target::gcn::Gcn;
-use crate::target::{Place, Signature};
 
 /// VCC's number among the scalar registers.
 pub const VCC: u16 = 106;
@@ -58,9 +58,10 @@ struct Allocator<'r> {
     scratch: Vec<Register>,
 }
 
+/// `scratch` has the VGPRs and the SGPRs that may be overwritten.
 /// Nothing is spilled: `None` if the registers run out, or two masks need VCC at once.
-pub fn allocate<'r>(program: &Program<'r>, chip: Gcn, signature: &Signature) -> Option<Allocation<'r>> {
-    let mut allocator = Allocator::new(program, chip, signature);
+pub fn allocate<'r>(program: &Program<'r>, chip: Gcn, scratch: (Vec<u16>, Vec<u16>)) -> Option<Allocation<'r>> {
+    let mut allocator = Allocator::new(program, chip, scratch);
     for &(place, value) in &program.inputs {
         allocator.assign(value, Register::at(place)?);
     }
@@ -73,7 +74,7 @@ pub fn allocate<'r>(program: &Program<'r>, chip: Gcn, signature: &Signature) -> 
 }
 
 impl<'r> Allocator<'r> {
-    fn new(program: &Program<'r>, chip: Gcn, signature: &Signature) -> Self {
+    fn new(program: &Program<'r>, chip: Gcn, (vectors, scalars): (Vec<u16>, Vec<u16>)) -> Self {
         let starts = program.producers().into_iter().map(|producer| producer.map_or(0, |position| 4 * position + 3));
         let interval = |(start, last): (usize, Option<usize>)| (start, last.map_or(start, |position| 4 * position + 2));
         let mut intervals = starts.zip(program.last_reads()).map(interval).collect_vec();
@@ -90,7 +91,6 @@ impl<'r> Allocator<'r> {
                 }
             }
         }
-        let (vectors, scalars) = chip.scratch_registers(signature);
         let file = |vector: bool, numbers: Vec<u16>| numbers.into_iter().map(move |number| Register { vector, number });
         let scratch = file(true, vectors).chain(file(false, scalars)).collect_vec();
         let mut taken = vec![None; 2 * 258];
@@ -283,7 +283,8 @@ impl<'r> Allocator<'r> {
     /// Orders the copies into the result registers, breaking each cycle through a spare register.
     fn moves_to_results(&self) -> Option<Vec<(Register, Register)>> {
         let copy = |&(place, operand): &(Place, Operand)| Some((Register::at(place)?, self.register_of(operand)?));
-        let all: Vec<(Register, Register)> = self.program.outputs.iter().map(copy).collect::<Option<_>>()?;
+        let placed = self.program.outputs.iter().filter(|(place, _)| Register::at(*place).is_some());
+        let all: Vec<(Register, Register)> = placed.map(copy).collect::<Option<_>>()?;
         let mut pending = all.iter().copied().filter(|(to, from)| to != from).collect_vec();
         let mut moves = Vec::new();
         while let Some(&(blocked, _)) = pending.first() {

@@ -120,8 +120,7 @@ fn cost(instruction: &Instruction, costs: &Costs) -> Cost {
     costs.class(instruction.cost_class()) + instruction.bytes() * costs.class("byte")
 }
 
-pub(super) fn assemble<'r>(program: Program<'r>, chip: Gcn, signature: &Signature, costs: &Costs) -> Option<Code<'r>> {
-    let allocation = allocate::allocate(&program, chip, signature)?;
+fn instructions(allocation: &Allocation, chip: Gcn) -> Option<Vec<Instruction>> {
     let last_reads = allocation.program.last_reads();
     let mut lines: Vec<(String, bool)> = Vec::new();
     for (position, moves) in allocation.moves.iter().enumerate() {
@@ -132,16 +131,26 @@ pub(super) fn assemble<'r>(program: Program<'r>, chip: Gcn, signature: &Signatur
         if let Some(operation) = allocation.program.operations.get(position) {
             let flag_is_read =
                 |&result: &usize| allocation.program.homes[result].is_flag() && last_reads[result].is_some();
-            lines.push((spell(operation, chip, &allocation), operation.results.iter().any(flag_is_read)));
+            lines.push((spell(operation, chip, allocation), operation.results.iter().any(flag_is_read)));
         }
     }
     let widened = lines.into_iter().coalesce(|first, second| match widen(&first.0, &second.0) {
         Some(wide) if !first.1 && !second.1 => Ok((wide, false)),
         _ => Err((first, second)),
     });
-    let body: Vec<Instruction> =
-        widened.map(|(line, _)| Instruction::portable(&line, chip).ok()).collect::<Option<_>>()?;
+    widened.map(|(line, _)| Instruction::portable(&line, chip).ok()).collect()
+}
 
+/// The code of a block that may overwrite any register. An output whose place is no register
+/// stays where it is computed.
+pub fn allocate_block<'r>(program: &Program<'r>, chip: Gcn) -> Option<(Allocation<'r>, Vec<Instruction>)> {
+    let allocation = allocate::allocate(program, chip, chip.all_registers())?;
+    instructions(&allocation, chip).map(|body| (allocation, body))
+}
+
+pub(super) fn assemble<'r>(program: Program<'r>, chip: Gcn, signature: &Signature, costs: &Costs) -> Option<Code<'r>> {
+    let allocation = allocate::allocate(&program, chip, chip.scratch_registers(signature))?;
+    let body = instructions(&allocation, chip)?;
     let with_waits = gcn::insert_waits(body.clone(), chip);
     let dual_issues = gcn::dual_issues(&with_waits) as Cost;
     let work = with_waits.iter().map(|instruction| cost(instruction, costs)).sum::<Cost>()

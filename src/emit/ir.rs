@@ -219,12 +219,12 @@ impl IrWriter {
         self.value(format!("select i1 {fits}, i32 {shifted}, i32 {beyond}"))
     }
 
-    fn word_of(&mut self, pair: &str, low_bit: &str) -> String {
+    pub(super) fn word_of(&mut self, pair: &str, low_bit: &str) -> String {
         let shifted = self.value(format!("lshr i64 {pair}, {low_bit}"));
         self.value(format!("trunc i64 {shifted} to i32"))
     }
 
-    fn pair(&mut self, low: &str, high: &str) -> String {
+    pub(super) fn pair(&mut self, low: &str, high: &str) -> String {
         let [low, high] = [low, high].map(|half| self.value(format!("zext i32 {half} to i64")));
         let raised = self.value(format!("shl i64 {high}, 32"));
         self.value(format!("or i64 {raised}, {low}"))

@@ -52,6 +52,7 @@ pub enum Operation {
     InsertElement,
     Shuffle,
     Intrinsic(Intrinsic),
+    Assembly(Box<InlineAssembly>),
     Phi,
     Branch,
     /// The operands are the value and each case; the first block is the default.
@@ -62,6 +63,13 @@ pub enum Operation {
     Ignored,
     /// With the reason.
     Unmodelled(String),
+}
+
+/// Both without their escapes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct InlineAssembly {
+    pub text: String,
+    pub constraints: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -148,5 +156,23 @@ pub fn with_element(ty: &Type, element: Type) -> Type {
     match ty {
         Type::Vector(count, _) => Type::Vector(*count, Box::new(element)),
         _ => element,
+    }
+}
+
+/// The type as IR spells it.
+pub fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Void => "void".into(),
+        Type::Int(bits) => format!("i{bits}"),
+        Type::Float(16) => "half".into(),
+        Type::Float(32) => "float".into(),
+        Type::Float(_) => "double".into(),
+        Type::Pointer { address_space, .. } => format!("ptr addrspace({address_space})"),
+        Type::Vector(count, element) => format!("<{count} x {}>", type_name(element)),
+        Type::Array(count, element) => format!("[{count} x {}]", type_name(element)),
+        Type::Struct { fields, packed } => {
+            let fields = itertools::join(fields.iter().map(type_name), ", ");
+            if *packed { format!("<{{ {fields} }}>") } else { format!("{{ {fields} }}") }
+        }
     }
 }

@@ -8,6 +8,7 @@ mod parse;
 #[cfg(test)]
 mod tests;
 
-pub use instruction::{Instruction, Operation};
+pub use instruction::{Binary, Content, Instruction, Literal, Operand, Operation, Signedness, element, type_name};
+pub use intrinsic::{Intrinsic, Wave};
 pub use meaning::{Interpreter, Scalar, Side};
-pub use module::{BlockId, Function, Module, ValueId};
+pub use module::{BlockId, Function, Location, Module, ValueId};

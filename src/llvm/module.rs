@@ -122,6 +122,10 @@ impl Function {
         }
     }
 
+    pub fn float_modes(&self) -> FloatModes {
+        FloatModes { single: self.denormals(32), other: self.denormals(64) }
+    }
+
     /// The parameters and the result, if all have modelled types.
     pub fn interface(&self) -> Result<(Vec<Parameter>, Parameter), LineError> {
         let describe = |what: &str, ty: &Option<Type>, attributes: &Attributes| match (ty, &attributes.in_memory) {
@@ -151,7 +155,7 @@ impl Function {
         let (parameters, result) = self.interface()?;
         let names = self.properties.iter().map(|(name, _)| name);
         let unused_implicit_inputs = names.filter(|name| name.starts_with("amdgpu-no-")).cloned().collect();
-        let float_modes = FloatModes { single: self.denormals(32), other: self.denormals(64) };
+        let float_modes = self.float_modes();
         let (name, dropped_inputs) = (self.name.clone(), self.dropped_inputs(convention));
         Ok(Signature { name, convention, parameters, result, unused_implicit_inputs, dropped_inputs, float_modes })
     }

@@ -30,6 +30,15 @@ impl Type {
         }
     }
 
+    /// The values that a function with this result gives: a structure's fields, or else the one.
+    pub fn fields(&self) -> &[Type] {
+        match self {
+            Type::Void => &[],
+            Type::Struct { fields, .. } => fields,
+            single => std::slice::from_ref(single),
+        }
+    }
+
     /// The bits of all scalars, without padding.
     pub fn bits(&self) -> u32 {
         match self {

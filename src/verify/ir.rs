@@ -2,12 +2,28 @@
 
 use crate::error::LineError;
 use crate::llvm::{Function, Interpreter, Module, Scalar, Side};
-use crate::prove::{Check, Claim};
-use crate::target::{Obstacle, Parameter};
+use crate::prove::{Budget, Check, Claim, Verdict, prove};
+use crate::target::{Obstacle, Parameter, Target};
 use crate::term::{Spread, Term, Terms};
+
+/// Parses a printed module again, and proves that its first function refines `source`.
+pub fn prove_refinement(source: &Function, module_text: String, target: Target, budget: Budget) -> Verdict<String> {
+    let mut terms = Terms::new(target.lanes());
+    let mut claim = || {
+        let module = Module::parse(&module_text).map_err(Obstacle::Invalid)?;
+        let missing = || Obstacle::Invalid(LineError::new(0, "no function is defined"));
+        let behaviour = Behaviour::of(&mut terms, source, target).map_err(Obstacle::Unmodelled)?;
+        behaviour.claim(&mut terms, &module, module.functions.first().ok_or_else(missing)?)
+    };
+    match claim() {
+        Ok(claim) => prove(&mut terms, &claim, module_text, budget),
+        Err(obstacle) => Verdict::Unknown(obstacle.to_string()),
+    }
+}
 
 /// A source function, run on arguments that may be anything, poison included.
 pub struct Behaviour<'a> {
+    target: Target,
     function: &'a Function,
     arguments: Vec<Scalar>,
     results: Vec<Scalar>,
@@ -15,20 +31,21 @@ pub struct Behaviour<'a> {
 }
 
 impl<'a> Behaviour<'a> {
-    pub fn of(terms: &mut Terms, function: &'a Function) -> Result<Self, LineError> {
+    pub fn of(terms: &mut Terms, function: &'a Function, target: Target) -> Result<Self, LineError> {
         let (parameters, _) = function.interface()?;
         let named = parameters.iter().zip(&function.values);
         let arguments: Vec<Scalar> =
             named.flat_map(|(parameter, value)| argument(terms, &value.name, parameter)).collect();
-        let mut interpreter = Interpreter::new(terms, function, Side::Source);
+        let mut interpreter = Interpreter::new(terms, function, Side::Source).on(target);
         let results = interpreter.call(&arguments)?;
-        Ok(Behaviour { function, arguments, results, well_defined: interpreter.well_defined() })
+        Ok(Behaviour { target, function, arguments, results, well_defined: interpreter.well_defined() })
     }
 
     /// That `candidate` is defined, free of poison and equal wherever the source is defined and free of poison.
     pub fn claim(&self, terms: &mut Terms, module: &Module, candidate: &Function) -> Result<Claim, Obstacle> {
         self.check_interface(candidate)?;
-        let mut interpreter = Interpreter::new(terms, candidate, Side::Candidate);
+        let mut interpreter =
+            Interpreter::new(terms, candidate, Side::Candidate).on(self.target).with_free_arguments(&self.arguments);
         let results = interpreter.call(&self.arguments).map_err(Obstacle::Unmodelled)?;
         let (well_defined, trace) = (interpreter.well_defined(), interpreter.trace(&module.text));
 
@@ -83,14 +100,25 @@ fn scalar_name(value: &str, index: usize, count: usize) -> String {
 mod tests {
     use crate::{Source, Target, VerifyOptions, verify};
 
-    #[test]
-    fn each_case_gets_its_verdict() {
-        let target = Target::new("gfx1100", None).unwrap();
-        for case in include_str!("../../verify/cases/ir/refinements.ll").split("\n;").skip(1) {
+    /// Each case is a comment that starts with its verdict, a source and a candidate.
+    fn check_cases(cases: &str, chip: &str) {
+        let target = Target::new(chip, None).unwrap();
+        for case in cases.split("\n;").skip(1) {
             let (source, candidate) = case.split_at(case.rfind("define").unwrap());
             let [source, candidate] = [source, candidate].map(|text| Source::new("case.ll", text));
             let report = verify(&source, &candidate, target, &VerifyOptions::default()).unwrap();
             assert!(case.starts_with(&format!("; {}:", report.findings()[0].outcome())), "{case}{report}");
         }
+    }
+
+    #[test]
+    fn each_case_gets_its_verdict() {
+        check_cases(include_str!("../../verify/cases/ir/refinements.ll"), "gfx1100");
+    }
+
+    #[test]
+    fn inline_assembly_is_held_to_its_constraints() {
+        check_cases(include_str!("../../verify/cases/ir/inline_gfx900.ll"), "gfx900");
+        check_cases(include_str!("../../verify/cases/ir/inline_sm_90.ll"), "sm_90");
     }
 }

@@ -15,11 +15,12 @@ mod specify;
 use rayon::prelude::*;
 
 pub use code::prove_code;
+pub use ir::prove_refinement;
 pub use program::Program;
 pub use report::{Finding, Outcome, Report};
 pub use rules::{bare_code, check_rules, peephole_obligation};
 pub use specification::{Expected, Specification};
-pub use specify::specify;
+pub use specify::{specify, specify_words};
 
 use crate::error::{Error, LineError};
 use crate::prove::{Budget, Claim, prove};
@@ -137,7 +138,9 @@ impl Checker<'_> {
         let mut terms = Terms::new(self.target.lanes());
         let claim = match (source, candidate) {
             (Routine::Ir(_, source), Routine::Ir(module, candidate)) => {
-                ir::Behaviour::of(&mut terms, source).map_err(skipped)?.claim(&mut terms, module, candidate)
+                ir::Behaviour::of(&mut terms, source, self.target)
+                    .map_err(skipped)?
+                    .claim(&mut terms, module, candidate)
             }
             (Routine::Ir(module, source), code) => {
                 let mut specification = specify(module, source, self.target).map_err(skipped)?;

@@ -3,19 +3,85 @@
 use super::{Expected, Specification};
 use crate::error::LineError;
 use crate::llvm::{Function, Interpreter, Module, Scalar, Side};
-use crate::target::Target;
+use crate::target::{Convention, Extension, Layout, Machine, Parameter, Piece, Place, Signature, Target, Type};
 use crate::term::Terms;
+
+/// The most VGPRs and SGPRs that inlined code takes, and the most VGPRs that it gives.
+const MAX_WORDS: [u16; 3] = [192, 64, 192];
 
 /// The specification of one of the module's functions, or the reason to skip it.
 pub fn specify(module: &Module, function: &Function, target: Target) -> Result<Specification, LineError> {
     module.check_target(target)?;
     let signature = function.signature()?;
     let layout = target.layout(&signature).map_err(|cause| LineError::new(function.line, cause))?;
+    specify_with(function, target, signature, layout)
+}
+
+/// The same for code that is inlined, so that no calling convention limits it. Each argument, and each
+/// field of the result, is cut into words as a `bitcast` to an integer would. Narrow arguments are
+/// zero-extended. On GCN, uniform words are in SGPRs.
+pub fn specify_words(function: &Function, target: Target) -> Result<Specification, LineError> {
+    // No register is kept for the caller of a shader.
+    let signature = Signature { convention: Convention::PixelShader, ..function.signature()? };
+    let is_gcn = matches!(target.0, Machine::Gcn(_));
+    let (mut layout, mut counts) = (Layout::default(), [0, 0, 0]);
+    let mut next = |file: usize| {
+        counts[file] += 1;
+        counts[file] - 1
+    };
+    for Parameter { ty, uniform, .. } in &signature.parameters {
+        add_words(&mut layout.arguments, ty, Extension::Zero, || match (is_gcn, uniform) {
+            (true, true) => Place::Sgpr(next(1)),
+            (true, false) => Place::Vgpr(next(0)),
+            (false, _) => Place::Parameter { index: next(0), word: 0 },
+        });
+    }
+    for ty in signature.result.ty.fields() {
+        let extension = if ty.bits() == 1 { Extension::Zero } else { Extension::Unspecified };
+        add_words(&mut layout.results, ty, extension, || {
+            if is_gcn { Place::Vgpr(next(2)) } else { Place::Result { word: next(2) } }
+        });
+    }
+    if counts.iter().zip(MAX_WORDS).any(|(&count, most)| is_gcn && count > most) {
+        return Err(LineError::new(function.line, "its values do not fit in the target's registers"));
+    }
+    let mut specification = specify_with(function, target, signature, layout)?;
+    let Specification { terms, results, .. } = &mut specification;
+    let words = results.chunk_by_mut(|first, second| first.piece.place == second.piece.place);
+    let uniform = words.filter(|word| is_gcn && word.iter().all(|part| terms.is_uniform(part.piece.value)));
+    for (word, number) in uniform.zip(0..MAX_WORDS[1]) {
+        word.iter_mut().for_each(|part| part.piece.place = Place::Sgpr(number));
+    }
+    Ok(specification)
+}
+
+fn add_words(pieces: &mut Vec<Piece>, ty: &Type, extension: Extension, mut next: impl FnMut() -> Place) {
+    let places: Vec<Place> = (0..ty.bits().div_ceil(32)).map(|_| next()).collect();
+    let (first, mut offset) = (pieces.last().map_or(0, |piece| piece.scalar + 1), 0);
+    for (scalar, element) in (first..).zip(ty.scalars()) {
+        let mut scalar_bit = 0;
+        while scalar_bit < element.bits() {
+            let (place, place_bit) = (places[offset as usize / 32], offset % 32);
+            let bits = (element.bits() - scalar_bit).min(32 - place_bit);
+            offset += bits;
+            let extension = if offset == ty.bits() { extension } else { Extension::Unspecified };
+            pieces.push(Piece { scalar, scalar_bit, bits, place, place_bit, extension });
+            scalar_bit += bits;
+        }
+    }
+}
+
+fn specify_with(
+    function: &Function,
+    target: Target,
+    signature: Signature,
+    layout: Layout,
+) -> Result<Specification, LineError> {
     let mut terms = Terms::new(target.lanes());
     let bound = layout.bind_arguments(&mut terms, &signature);
     let arguments: Vec<Scalar> = bound.scalars.iter().map(|&bits| Scalar::defined(&mut terms, bits)).collect();
 
-    let mut interpreter = Interpreter::new(&mut terms, function, Side::Source);
+    let mut interpreter = Interpreter::new(&mut terms, function, Side::Source).on(target);
     let scalars = interpreter.call(&arguments)?;
     let well_defined = interpreter.well_defined();
 

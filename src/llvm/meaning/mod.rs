@@ -2,6 +2,7 @@
 //! lane whether its behaviour is undefined.
 
 mod arithmetic;
+mod assembly;
 mod bounds;
 mod control;
 mod float;
@@ -9,19 +10,19 @@ mod intrinsic;
 mod vector;
 mod wave;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instruction::{Content, Instruction, Literal, Operand, Operation, element};
 use super::module::{Attributes, Function, ValueId};
 use crate::error::LineError;
-use crate::target::Type;
+use crate::target::{Target, Type};
 use crate::term::{FloatClass, Role, Spread, Step, Term, Terms};
 use bounds::Bounds;
 
 /// The most terms that one function may take, far beyond what can be proven.
 const MAX_TERMS: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     pub bits: Term,
     pub poison: Term,
@@ -47,6 +48,9 @@ pub struct Interpreter<'a> {
     terms: &'a mut Terms,
     function: &'a Function,
     side: Side,
+    target: Option<Target>,
+    /// A candidate's arguments that are free variables, and that it has not frozen yet.
+    unfrozen: FxHashSet<Scalar>,
     values: FxHashMap<ValueId, Vec<Scalar>>,
     bounds: Bounds,
     /// Whether the lane runs the current block.
@@ -61,8 +65,19 @@ type Meaning<T> = Result<T, String>;
 impl<'a> Interpreter<'a> {
     pub fn new(terms: &'a mut Terms, function: &'a Function, side: Side) -> Self {
         let (reached, undefined) = (terms.boolean(true), terms.boolean(false));
-        let (values, bounds) = Default::default();
-        Interpreter { terms, function, side, values, bounds, reached, undefined, scalars_made: 0 }
+        let (target, unfrozen, values, bounds) = Default::default();
+        Interpreter { terms, function, side, target, unfrozen, values, bounds, reached, undefined, scalars_made: 0 }
+    }
+
+    /// Gives inline assembly the meaning that it has on `target`.
+    pub fn on(self, target: Target) -> Self {
+        Interpreter { target: Some(target), ..self }
+    }
+
+    /// Says that these have variables of their own as bits and as poison. Nothing else can see the
+    /// bits of poison, so they can stand for what the first `freeze` of it gives.
+    pub fn with_free_arguments(self, arguments: &[Scalar]) -> Self {
+        Interpreter { unfrozen: arguments.iter().copied().collect(), ..self }
     }
 
     /// The scalars must have the widths of the value's type.
@@ -170,6 +185,7 @@ impl<'a> Interpreter<'a> {
             Operation::InsertElement => self.insert_element(&operands[0], operands[1][0], operands[2][0]),
             Operation::Shuffle => self.shuffle(&operands[..2].concat(), &operands[2]),
             &Operation::Intrinsic(intrinsic) => self.intrinsic(intrinsic, &operands, width)?,
+            Operation::Assembly(assembly) => self.assembly(assembly, instruction, &operands, ty)?,
             Operation::Ignored => Vec::new(),
             Operation::Unmodelled(reason) => return Err(reason.clone()),
             Operation::Phi | Operation::Branch | Operation::Switch | Operation::Return | Operation::Unreachable => {
@@ -263,6 +279,9 @@ impl<'a> Interpreter<'a> {
     fn freeze(&mut self, scalar: Scalar) -> Scalar {
         if self.terms.is_zero(scalar.poison) {
             return scalar;
+        }
+        if self.unfrozen.remove(&scalar) {
+            return self.defined(scalar.bits);
         }
         let frozen = self.open_value("frozen", self.terms.width(scalar.bits));
         let bits = self.terms.ite(scalar.poison, frozen, scalar.bits);

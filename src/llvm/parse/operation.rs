@@ -7,7 +7,9 @@ use super::cursor::{Cursor, Fault, Parsed, unmodelled};
 use super::function::{Named, Names};
 use super::lexer::{Kind, Token};
 use crate::llvm::instruction::Signedness::{Signed, Unsigned};
-use crate::llvm::instruction::{Binary, Content, Instruction, Operand, Operation, Predicate, element, with_element};
+use crate::llvm::instruction::{
+    Binary, Content, InlineAssembly, Instruction, Operand, Operation, Predicate, element, with_element,
+};
 use crate::llvm::intrinsic::{Intrinsic, is_marker};
 use crate::target::Type;
 use crate::term::FloatOrder;
@@ -305,15 +307,10 @@ impl<'a> OperationReader<'a> {
         let mut promised = attributes(&mut self.cursor, types)?;
         let result = self.ty();
         self.result_type = result.clone().ok();
-        let Some(callee) = self.cursor.take(Kind::Global) else {
-            return unmodelled(if self.cursor.peek() == "asm" { "inline assembly" } else { "an indirect call" });
-        };
-        let callee = self.instruction.callee.insert(callee.name().into_owned());
-        let intrinsic = match Intrinsic::named(callee) {
-            Some(intrinsic) if opcode == "call" => intrinsic,
-            None if opcode == "call" && is_marker(callee) => return Ok(Operation::Ignored),
-            _ => return unmodelled(format!("a call to @{callee:.200}")),
-        };
+        let operation = self.callee(opcode)?;
+        if operation == Operation::Ignored {
+            return Ok(operation);
+        }
         if let Some(node) = self.attachments.after("!range") {
             let bounds = self.context.metadata.tuples.get(node.text).map_or(&[][..], Vec::as_slice);
             promised.ranges.push(range(Cursor(bounds), types).or_else(|_| unmodelled("this `!range`"))?);
@@ -329,10 +326,30 @@ impl<'a> OperationReader<'a> {
         self.cursor = Cursor(&[]);
         let result = result?;
         let arguments: Vec<&Type> = self.instruction.operands.iter().map(|operand| &operand.ty).collect();
-        if !intrinsic.accepts(&arguments, &result) {
+        if matches!(operation, Operation::Intrinsic(intrinsic) if !intrinsic.accepts(&arguments, &result)) {
             return unmodelled("the intrinsic, with these types,");
         }
-        self.gives(true, result, Operation::Intrinsic(intrinsic))
+        self.gives(true, result, operation)
+    }
+
+    fn callee(&mut self, opcode: &str) -> Parsed<Operation> {
+        if opcode == "call" && self.cursor.eat("asm") {
+            self.cursor.eat("sideeffect");
+            let (Some(text), true, Some(constraints)) =
+                (self.cursor.take(Kind::String), self.cursor.eat(","), self.cursor.take(Kind::String))
+            else {
+                return unmodelled("this kind of inline assembly");
+            };
+            let (text, constraints) = (text.name().into_owned(), constraints.name().into_owned());
+            return Ok(Operation::Assembly(Box::new(InlineAssembly { text, constraints })));
+        }
+        let Some(callee) = self.cursor.take(Kind::Global) else { return unmodelled("an indirect call") };
+        let callee = self.instruction.callee.insert(callee.name().into_owned());
+        match Intrinsic::named(callee) {
+            Some(intrinsic) if opcode == "call" => Ok(Operation::Intrinsic(intrinsic)),
+            None if opcode == "call" && is_marker(callee) => Ok(Operation::Ignored),
+            _ => unmodelled(format!("a call to @{callee:.200}")),
+        }
     }
 
     fn argument(&mut self) -> Parsed<()> {

@@ -78,6 +78,11 @@ impl Gcn {
         (free(File::Vector, VGPRS), free(File::Scalar, self.sgprs()))
     }
 
+    /// The numbers of all VGPRs and of all SGPRs.
+    pub fn all_registers(self) -> (Vec<u16>, Vec<u16>) {
+        ((0..VGPRS).collect(), (0..self.sgprs()).collect())
+    }
+
     /// Whether the caller counts on finding `register` unchanged, unless a result is in it. Inactive
     /// lanes of all VGPRs are the caller's besides.
     pub fn must_keep(self, signature: &Signature, register: Register) -> bool {

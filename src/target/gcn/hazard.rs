@@ -99,6 +99,32 @@ pub fn insert_waits(body: Vec<Instruction>, gcn: Gcn) -> Vec<Instruction> {
     Hazards::new(gcn, Entry::Called).insert_waits(body)
 }
 
+impl Gcn {
+    /// The wait that inline assembly must begin with, as llc adds none for inputs that the vector
+    /// unit has just written.
+    pub fn wait_before_block(
+        self,
+        body: &[Instruction],
+        is_scalar_input: impl Fn(Span) -> bool,
+    ) -> Option<Instruction> {
+        let (mut elapsed, mut needed) = (0, 0);
+        for instruction in body.iter().take(4).filter(|_| self.generation() <= 9) {
+            let slow = self.has(Feature::SlowForwarding);
+            let states = instruction.typed_inputs().enumerate().map(|(position, (input, source))| {
+                match (input, source.span().is_some_and(&is_scalar_input)) {
+                    (Input::Uniform, true) if position == 1 => 4,
+                    (_, true) if slow => 2,
+                    (Input::Lanes, _) if slow => 1,
+                    _ => 0,
+                }
+            });
+            needed = states.filter(|&states| instruction.opcode.is_vector() && states > elapsed).fold(needed, u32::max);
+            elapsed += instruction.immediate_of("s_nop").map_or(1, |count| u32::from(count & 7) + 1);
+        }
+        needed.checked_sub(1).map(|count| Hazards::new(self, Entry::Called).wait(&format!("s_nop {count}")))
+    }
+}
+
 impl Hazards {
     pub fn new(gcn: Gcn, entry: Entry) -> Self {
         Hazards { gcn, entry, recent: VecDeque::new(), exposed: BTreeSet::new(), pending: BTreeSet::new() }

@@ -94,6 +94,12 @@ impl Instruction {
         self.opcode.outputs.contains(&Output::Mask) && self.gcn.runs_in_two_passes()
     }
 
+    /// Whether it is wrong in some registers, so that a compiler must not be left to pick them.
+    pub fn minds_register_numbers(&self) -> bool {
+        let count_is_vector = self.inputs.first().is_some_and(|count| count.is_in(File::Vector));
+        self.gcn.has(Feature::ShiftCountBug) && self.opcode.is_wide_shift() && count_is_vector
+    }
+
     /// The registers written, implicit ones included.
     pub fn writes(&self) -> impl Iterator<Item = Span> {
         self.outputs.iter().filter_map(Operand::span)

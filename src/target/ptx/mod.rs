@@ -17,12 +17,12 @@ mod types;
 
 pub use execute::execute;
 pub use instruction::Instruction;
+pub use operand::Operand;
 pub use print::{Body, function_text, module_text, symbol};
 pub use syntax::{Function, Module};
 #[cfg(test)]
 pub use {
     form::Form,
-    operand::Operand,
     table::{Of, Slot},
     types::{Kind, Type},
 };

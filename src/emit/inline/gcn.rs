@@ -1,0 +1,185 @@
+//! GCN blocks. The program is allocated as usual, and then each register becomes an operand that
+//! the compiler picks. Inline assembly cannot name half of a 64-bit operand, so registers that are
+//! used both alone and in a pair are named outright.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::{Captures, Regex};
+
+use super::{Assembly, Input, Output, Word};
+use crate::codegen::{self, Operand, Program};
+use crate::rule::Home;
+use crate::target::Place;
+use crate::target::gcn::{File, Gcn, Instruction, Register, Span, insert_waits};
+
+static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[vs](\d+\b|\[\d+:\d+\])").expect("a valid pattern"));
+
+/// Named registers start here: above most functions' arguments, and among those that no caller keeps.
+const FIRST_NAMED_VGPR: u16 = 8;
+const FIRST_NAMED_SGPR: u16 = 20;
+
+pub fn assembly(program: &Program, chip: Gcn, carried: &[(usize, usize)]) -> Option<Assembly> {
+    let (allocation, body) = codegen::gcn::allocate_block(&with_free_results(program, carried), chip)?;
+    if body.iter().any(Instruction::minds_register_numbers) {
+        return None;
+    }
+    let result = |&(place, operand): &(Place, Operand)| match (place, operand) {
+        (Place::Vgpr(_) | Place::Sgpr(_), _) => Some(Register::of(place)),
+        (_, Operand::Value { value, word }) => {
+            let codegen::Register { vector, number } = allocation.registers[value]?.plus(word);
+            Some(Register { file: if vector { File::Vector } else { File::Scalar }, index: number })
+        }
+        (_, Operand::Constant(_)) => None,
+    };
+    let results: Vec<Register> =
+        allocation.program.outputs[..program.outputs.len()].iter().map(result).collect::<Option<_>>()?;
+    let inputs = program.inputs.iter().map(|&(place, _)| Register::of(place)).collect();
+    let has_vector_code = program.homes.contains(&Home::Vector);
+    Block { chip, body, inputs, results, has_vector_code }.assembly()
+}
+
+/// The program with its inputs kept to the end, and its results anywhere, except those `carried`.
+fn with_free_results<'r>(program: &Program<'r>, carried: &[(usize, usize)]) -> Program<'r> {
+    let mut free = program.clone();
+    for (index, (place, _)) in free.outputs.iter_mut().enumerate() {
+        let input = carried.iter().find(|&&(_, result)| result == index).map(|&(input, _)| program.inputs[input].0);
+        let both_vector = |input: &Place| matches!((input, *place), (Place::Vgpr(_), Place::Vgpr(_)));
+        *place = input.filter(both_vector).unwrap_or(Place::Result { word: index as u16 });
+    }
+    let kept = program.inputs.iter().filter(|(place, _)| free.outputs.iter().all(|(other, _)| other != place));
+    free.outputs.extend(kept.map(|&(place, value)| (place, Operand::whole(value))).collect_vec());
+    free
+}
+
+struct Block {
+    chip: Gcn,
+    body: Vec<Instruction>,
+    inputs: Vec<Register>,
+    results: Vec<Register>,
+    has_vector_code: bool,
+}
+
+/// The register that each named one becomes.
+type Named = BTreeMap<Register, Register>;
+
+fn is_numbered(span: &Span) -> bool {
+    matches!(span.file(), File::Vector | File::Scalar)
+}
+
+impl Block {
+    fn assembly(&self) -> Option<Assembly> {
+        let spans = self.body.iter().flat_map(|each| each.reads().chain(each.writes())).filter(is_numbered).collect();
+        let named = self.named(&spans);
+        let units = spans.iter().flat_map(|&span| match named.contains_key(&span.first) {
+            true => span.registers().map(Span::from).collect(),
+            false => vec![span],
+        });
+        let units = units.unique().collect_vec();
+        let is_result = |span: Span| span.registers().any(|register| self.results.contains(&register));
+        let written = units.iter().copied().filter(|&unit| self.first_write(unit).is_some());
+        let (outputs, scratch): (Vec<Span>, Vec<Span>) =
+            written.partition(|&unit| !named.contains_key(&unit.first) || is_result(unit) || self.is_input(unit));
+        let inputs = units.iter().copied().filter(|&unit| self.is_input(unit)).collect_vec();
+
+        let class = |unit: Span| match named.get(&unit.first) {
+            Some(register) => format!("{{{register}}}"),
+            None => if unit.file() == File::Vector { "v" } else { "s" }.to_owned(),
+        };
+        let output = |&unit: &Span| Output {
+            constraint: format!("={}{}", if self.clobbers_early(unit) { "&" } else { "" }, class(unit)),
+            words: unit.words,
+            is_scalar_result: unit.file() == File::Scalar && is_result(unit),
+        };
+        let input = |&unit: &Span| Input {
+            constraint: outputs.iter().position(|&output| output == unit).map_or(class(unit), |tie| tie.to_string()),
+            words: unit.registers().filter_map(|register| self.input_number(register)).collect(),
+            is_scalar: unit.file() == File::Scalar,
+        };
+        let result = |&register: &Register| match outputs.iter().position(|output| output.overlaps(register.into())) {
+            Some(operand) => Some(Word::Output { operand, word: register.index - outputs[operand].first.index }),
+            None => self.input_number(register).map(Word::Input),
+        };
+        let flags = [(self.chip.vcc(), "vcc"), (Span::SCC, "scc")];
+        let flags =
+            flags.into_iter().filter(|&(span, _)| self.first_write(span).is_some()).map(|(_, name)| name.into());
+        Some(Assembly {
+            lines: self.lines(&named, &[&outputs[..], &inputs].concat()),
+            outputs: outputs.iter().map(output).collect(),
+            inputs: inputs.iter().map(input).collect(),
+            clobbers: scratch.iter().map(|unit| named[&unit.first].to_string()).chain(flags).collect(),
+            results: self.results.iter().map(result).collect::<Option<_>>()?,
+            instructions: self.body.len() as u32,
+        })
+    }
+
+    /// Packs the runs of overlapping spans that no one operand can stand for.
+    fn named(&self, spans: &BTreeSet<Span>) -> Named {
+        let runs = spans.iter().map(|&span| vec![span]).coalesce(|mut run, next| {
+            if run.iter().any(|span| span.overlaps(next[0])) {
+                run.extend(next);
+                return Ok(run);
+            }
+            Err((run, next))
+        });
+        let (mut named, mut next) = (Named::new(), [FIRST_NAMED_VGPR, FIRST_NAMED_SGPR]);
+        for run in runs {
+            let registers: BTreeSet<Register> = run.iter().flat_map(|span| span.registers()).collect();
+            let is_read_only = run.iter().all(|&span| self.is_input(span) && self.first_write(span).is_none());
+            let is_whole =
+                run.len() == 1 && registers.iter().map(|register| self.inputs.contains(register)).all_equal();
+            if is_read_only || is_whole {
+                continue;
+            }
+            let next = &mut next[usize::from(run[0].file() == File::Scalar)];
+            if run[0].file() == File::Scalar || self.chip.needs_even_vgpr_pairs() {
+                *next += (*next ^ run[0].first.index) & 1;
+            }
+            for register in registers {
+                named.insert(register, Register { index: *next, ..register });
+                *next += 1;
+            }
+        }
+        named
+    }
+
+    fn lines(&self, named: &Named, operands: &[Span]) -> Vec<String> {
+        let rename = |found: &Captures| match Span::parse(&found[0]) {
+            Some(span) => match named.get(&span.first) {
+                Some(&first) => Span { first, ..span }.to_string(),
+                None => format!("${}", operands.iter().take_while(|&&operand| operand != span).count()),
+            },
+            None => found[0].to_owned(),
+        };
+        let is_scalar_input = |span: Span| span.file() == File::Scalar && self.is_input(span);
+        let before = self.chip.wait_before_block(&self.body, is_scalar_input);
+        // Up to generation 9, memory instructions wait five states for an SGPR from the vector unit.
+        let has_scalar_result = self.results.iter().any(|register| register.file == File::Scalar);
+        let after =
+            (has_scalar_result && self.has_vector_code && self.chip.generation() <= 9).then(|| "s_nop 4".into());
+        let body = insert_waits(before.into_iter().chain(self.body.clone()).collect(), self.chip);
+        body.iter().map(|each| REGISTER.replace_all(&each.to_string(), rename).into_owned()).chain(after).collect()
+    }
+
+    fn input_number(&self, register: Register) -> Option<usize> {
+        self.inputs.iter().position(|&input| input == register)
+    }
+
+    fn is_input(&self, span: Span) -> bool {
+        span.registers().all(|register| self.inputs.contains(&register))
+    }
+
+    fn first_write(&self, span: Span) -> Option<usize> {
+        self.body.iter().position(|instruction| instruction.writes().any(|written| written.overlaps(span)))
+    }
+
+    /// Whether another input of its register file is still to be read when `output` is first written.
+    fn clobbers_early(&self, output: Span) -> bool {
+        let Some(first) = self.first_write(output) else { return false };
+        let writer = &self.body[first];
+        let start = first + usize::from(!(writer.keeps_result_apart() || writer.keeps_mask_apart()));
+        let mut read = self.body[start..].iter().flat_map(Instruction::reads).flat_map(Span::registers);
+        read.any(|each| each.file == output.file() && self.inputs.contains(&each) && !output.overlaps(each.into()))
+    }
+}

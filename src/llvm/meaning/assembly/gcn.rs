@@ -1,0 +1,154 @@
+//! Runs a block of GCN assembly on registers picked for its operands.
+
+use itertools::Itertools;
+
+use super::template::{Class, Template};
+use super::{Meaning, Run, Sharing};
+use crate::target::FloatModes;
+use crate::target::gcn::{
+    Action, Entry, File, Gcn, Instruction, LaneView, Module, Register, Span, Start, Statement, Wave,
+};
+use crate::term::Terms;
+
+pub fn run(
+    terms: &mut Terms,
+    chip: Gcn,
+    float_modes: FloatModes,
+    template: &Template,
+    sharing: Option<Sharing>,
+) -> Meaning<Run> {
+    let mut spans = pick_registers(chip, template)?;
+    if let Some((output, input)) = sharing {
+        let (moved, other) =
+            if matches!(template.slots[input].class, Class::Any(_)) { (input, output) } else { (output, input) };
+        for operand in [Some(moved), template.tied_to(moved)].into_iter().flatten() {
+            spans[operand] = spans[operand].zip(spans[other]).map(|(span, other)| Span { first: other.first, ..span });
+        }
+    }
+    let statements = statements(&template.spell(|operand| spans[operand].iter().join(""))?, chip)?;
+    let start = Start { entry: Entry::Called, some_lane_active: true, float_modes };
+    let wave = Wave::run(terms, chip, &statements, start).map_err(super::obstacle)?;
+    let body = statements.iter().flat_map(|statement| match &statement.action {
+        Action::Execute(instructions) => &instructions[..],
+        _ => &[],
+    });
+    let body = body.cloned().collect_vec();
+    let (outputs, inputs) = spans.split_at(template.outputs);
+    check_surroundings(chip, &body, inputs)?;
+
+    let exec = terms.exec();
+    let is_active = terms.lane_bit(exec);
+    let [mut inactive, mut active] = [terms.not(is_active), is_active].map(|lanes| LaneView::new(terms, lanes));
+    let clobbers = template.clobbers.iter().filter_map(|name| Span::parse(name));
+    let free = outputs.iter().flatten().copied().chain(clobbers).collect_vec();
+    let is_among = |spans: &[Span], register: &Register| spans.iter().any(|span| span.overlaps((*register).into()));
+    let readable = inputs.iter().flatten().copied().chain([chip.exec()]).collect_vec();
+    let read =
+        body.iter().flat_map(Instruction::reads).flat_map(Span::registers).filter(|read| !is_among(&readable, read));
+    let stray = wave.written.iter().copied().chain(read).find(|register| !is_among(&free, register));
+    for &register in &wave.written {
+        let (before, after) = (Wave::on_entry(terms, register), wave.read(terms, register.into()));
+        if register.file == File::Exec || register.file == File::Vector && inactive.word(terms, after) != before {
+            return Err("inline assembly that writes exec or inactive lanes is not modelled".into());
+        }
+    }
+    let output = |span: &Span| {
+        let words = span.registers().map(|register| {
+            let word = wave.read(terms, register.into());
+            if register.file == File::Vector { active.word(terms, word) } else { word }
+        });
+        let words = words.collect_vec();
+        terms.join(&words)
+    };
+    let outputs = outputs.iter().flatten().map(output).collect();
+    let mut entries = Vec::new();
+    for (operand, span) in (template.outputs..).zip(inputs) {
+        let words = span.iter().flat_map(|span| span.registers()).zip(0..);
+        entries.extend(words.map(|(register, word)| (Wave::on_entry(terms, register), operand, word)));
+    }
+    let risks = if sharing.is_some() { Vec::new() } else { risks(template, &spans, &body)? };
+    Ok(Run { outputs, entries, stray: stray.map(|register| register.to_string()), risks })
+}
+
+/// Registers apart from each other and from all that the block names. An immediate has none.
+fn pick_registers(chip: Gcn, template: &Template) -> Meaning<Vec<Option<Span>>> {
+    let named = template.slots.iter().filter_map(|slot| match slot.class {
+        Class::Named(name) => Some(name),
+        _ => None,
+    });
+    let written_out = statements(&template.spell(|_| "_".into())?, chip)?;
+    let written_out = written_out.iter().flat_map(Statement::named_registers);
+    let mut taken =
+        named.chain(template.clobbers.iter().copied()).filter_map(Span::parse).chain(written_out).collect_vec();
+    let mut spans: Vec<Option<Span>> = Vec::new();
+    for slot in &template.slots {
+        let words = slot.words() as u16;
+        let unused = |file| {
+            let spans = (0..).step_by(words.into()).map(|index| Span::new(file, index, words));
+            spans.take_while(|span| span.exists_on(chip)).find(|span| !taken.iter().any(|other| other.overlaps(*span)))
+        };
+        let is_numbered = |span: &Span| matches!(span.file(), File::Vector | File::Scalar) && span.words == words;
+        let span = match slot.class {
+            Class::Immediate(_) => None,
+            Class::Tied(output) => spans[output],
+            Class::Any(letter @ ("v" | "s")) => Some(
+                unused(if letter == "v" { File::Vector } else { File::Scalar })
+                    .ok_or("the inline assembly has more operands than there are registers")?,
+            ),
+            Class::Named(name) if Span::parse(name).as_ref().is_some_and(is_numbered) => Span::parse(name),
+            Class::Any(code) | Class::Named(code) => {
+                return Err(format!("the constraint `{code:.40}` is not modelled"));
+            }
+        };
+        taken.extend(span);
+        spans.push(span);
+    }
+    let (outputs, inputs) = spans.split_at(template.outputs);
+    let overlap =
+        |spans: &[Option<Span>]| spans.iter().flatten().array_combinations().any(|[one, other]| one.overlaps(*other));
+    if overlap(outputs) || overlap(inputs) {
+        return Err("two operands of the inline assembly ask for the same register".into());
+    }
+    Ok(spans)
+}
+
+/// The block, and then a return, which stands for code that knows nothing of its writes.
+fn statements(text: &str, chip: Gcn) -> Meaning<Vec<Statement>> {
+    let module = Module::parse(&format!("s_nop 0\n{text}\ns_setpc_b64 s[30:31]"), chip);
+    let functions = module.map_err(|error| format!("in the inline assembly, {}", error.cause))?.functions;
+    let is_plain = |statement: &Statement| matches!(statement.action, Action::Execute(_) | Action::Blocked(_));
+    match functions.into_iter().exactly_one().map(|function| function.statements) {
+        Ok(mut statements) if statements.iter().rev().skip(1).all(is_plain) => Ok(statements.split_off(1)),
+        _ => Err("inline assembly with a label or a return is not modelled".into()),
+    }
+}
+
+/// Refuses a block that is right only for some registers, or after some code.
+fn check_surroundings(chip: Gcn, body: &[Instruction], inputs: &[Option<Span>]) -> Meaning<()> {
+    if let Some(instruction) = body.iter().find(|instruction| instruction.minds_register_numbers()) {
+        return Err(format!("on {}, {} is not safe in every register", chip.name(), instruction.name()));
+    }
+    let is_scalar_input =
+        |span: Span| span.file() == File::Scalar && inputs.iter().flatten().any(|input| input.overlaps(span));
+    match chip.wait_before_block(body, is_scalar_input) {
+        Some(wait) => Err(format!("on {}, this inline assembly must begin with `{wait}`", chip.name())),
+        None => Ok(()),
+    }
+}
+
+fn risks(template: &Template, spans: &[Option<Span>], body: &[Instruction]) -> Meaning<Vec<Sharing>> {
+    let mut risks = Vec::new();
+    for (output, input) in template.sharings() {
+        let (Some(written), Some(read)) = (spans[output], spans[input]) else { continue };
+        let reads = |instruction: &Instruction| instruction.reads().any(|span| span.overlaps(read));
+        let first = body.iter().position(|instruction| instruction.writes().any(|span| span.overlaps(written)));
+        let Some(first) = first.filter(|_| written.file() == read.file()) else { continue };
+        let writer = &body[first];
+        let apart = if read.file() == File::Vector { writer.keeps_result_apart() } else { writer.keeps_mask_apart() };
+        if apart && reads(writer) {
+            return Err(format!("{} must not write over its sources, so ${output} needs `&`", writer.name()));
+        }
+        risks.extend(body[first + 1..].iter().any(reads).then_some((output, input)));
+    }
+    Ok(risks)
+}
