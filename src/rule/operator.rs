@@ -244,6 +244,7 @@ impl Operator {
     }
 
     /// `apply` on every row. Each operand is at least as long as `results`.
+    #[inline(never)]
     pub fn apply_to_rows(self, operands: [&[u32]; 4], results: &mut [u32]) {
         let [a, b, c, d] = operands.map(|operand| &operand[..results.len()]);
         with_function!(self, |function| {

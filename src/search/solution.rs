@@ -40,6 +40,9 @@ impl<'r> Solution<'r> {
             let inputs: Vec<Gate> = candidate.inputs.iter().map(|&input| solution.gates[&class(input)]).collect();
             match &candidate.action {
                 Action::Input(_) => {}
+                &Action::Immediate(value) => {
+                    _ = solution.define(Operator::Word(value), &[], candidate.outputs[0].map(class))
+                }
                 &Action::View { word } => {
                     for &(view, home) in candidate.outputs.iter().flatten().map(|&output| &cover.demands[output]) {
                         if home.is_flag() {

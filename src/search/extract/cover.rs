@@ -23,6 +23,8 @@ pub enum Argument {
 #[derive(Clone, Debug)]
 pub enum Action<'r> {
     Input(Place),
+    /// A PTX result that is stored as an immediate. Its demand has the home `Scalar`.
+    Immediate(u32),
     /// The one input, read another way: a clean mask as a mask or as a word of a ballot, SCC as 0 or 1.
     View {
         word: u16,
@@ -97,7 +99,9 @@ impl<'r> Tiles<'r> {
             builder.add_free(Action::Input(place), &[], demand);
         }
         for &(place, id) in &boundary.outputs {
-            let demand = builder.need(id, home(place));
+            let immediate = graph.constant(id).filter(|_| self.family == Family::Ptx);
+            let demand = builder.need(id, if immediate.is_some() { Home::Scalar } else { home(place) });
+            immediate.into_iter().for_each(|value| builder.add_free(Action::Immediate(value), &[], demand));
             builder.cover.roots.push((place, demand));
         }
         while let Some(class) = builder.pending.pop() {
@@ -210,9 +214,7 @@ impl<'r> Builder<'_, '_, 'r> {
         if let Some(value) = constant.filter(|_| tile.table == Some(variable) || !tile.reads(variable)) {
             return [Choice::Constant(value)][..].into();
         }
-        // SASS has a register that is always zero.
-        let may_be_immediate = |&value: &u32| fixed.is_none() || (value == 0 && self.family == Family::Ptx);
-        let mut choices: SmallVec<_> = constant.filter(may_be_immediate).map(Choice::Constant).into_iter().collect();
+        let mut choices: SmallVec<_> = constant.filter(|_| fixed.is_none()).map(Choice::Constant).into_iter().collect();
         let scalars = self.family == Family::Gcn && data.uniform;
         let homes =
             [(Home::Scalar, scalars), (Home::Scc, scalars && self.bit_in_scc(class).is_some()), (Home::Vector, true)];

@@ -94,6 +94,7 @@ impl Selection {
                     .filter(|input| input.0 == *place)
                     .map(|input| Operand::whole(input.1))
                     .collect(),
+                &Action::Immediate(value) => vec![Operand::Constant(value)],
                 &Action::View { word } => operands[&candidate.inputs[0]]
                     .value()
                     .map(|value| Operand::Value { value, word })

@@ -115,8 +115,13 @@ impl<'a> Bank<'a> {
         bank
     }
 
-    pub fn rows_of(&self, gate: Gate) -> Rows {
-        self.rows.map(|row| self.window.values[gate][row])
+    fn rows_of(&self, gate: Gate) -> Rows {
+        self.pick(&self.window.values[gate])
+    }
+
+    /// The bank's rows out of all the window's.
+    pub fn pick(&self, values: &[u32]) -> Rows {
+        self.rows.map(|row| values[row])
     }
 
     /// The word with these values.

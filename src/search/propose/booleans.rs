@@ -6,7 +6,6 @@ use super::bank::{Bank, Bits, ROWS, TESTS, bits_where, compare, comparison, nega
 use super::samples;
 use super::shortlist::Shortlist;
 use crate::rule::{Expr, Operator, Sort};
-use crate::search::Gate;
 use crate::term::FloatClass;
 
 struct Finder<'a, 'w> {
@@ -17,9 +16,9 @@ struct Finder<'a, 'w> {
     list: &'a mut Shortlist<'w>,
 }
 
-pub fn find(bank: &Bank, target: Gate, list: &mut Shortlist) {
-    let bits = bits_where(&bank.rows_of(target), &[0; ROWS], |bit, _| bit != 0);
-    let mut finder = Finder { bank, values: &bank.window.values[target], target: bits, list };
+pub fn find(bank: &Bank, list: &mut Shortlist) {
+    let bits = bits_where(&bank.pick(list.wanted()), &[0; ROWS], |bit, _| bit != 0);
+    let mut finder = Finder { bank, values: list.wanted(), target: bits, list };
     finder.classes();
     finder.compares();
     finder.chains();

@@ -4,12 +4,11 @@ use itertools::Itertools;
 
 use super::bank::{Bank, ROWS};
 use super::shortlist::Shortlist;
-use crate::search::Gate;
 
 /// Offers each step that gives the target from one word of the bank and others of its pool.
 /// Selects and adders with a carry in are not steps; `words::find` tries all of those.
-pub fn find(bank: &Bank, target: Gate, list: &mut Shortlist) {
-    let target = bank.rows_of(target);
+pub fn find(bank: &Bank, list: &mut Shortlist) {
+    let target = bank.pick(list.wanted());
     let inner = (bank.pool..bank.words.len()).filter(|&word| bank.words[word].cost <= 1).collect_vec();
     // One evaluation tests a row of many words at once.
     let transposed = |words: &[usize]| -> [[u32; ROWS]; ROWS] {

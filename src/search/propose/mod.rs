@@ -8,6 +8,7 @@ mod bitwise;
 mod booleans;
 mod check;
 mod exhaustive;
+mod order;
 mod repertoire;
 mod rewire;
 mod samples;
@@ -35,6 +36,8 @@ use shortlist::Shortlist;
 use window::Window;
 
 const WINDOW_INPUTS: usize = 6;
+/// A function with at most this many inputs is one window.
+const WHOLE_INPUTS: usize = 8;
 const WINDOW_ROWS: usize = 256;
 /// The words and the constants that proposals for one target are built from.
 const POOL_VARIABLES: usize = 5;
@@ -87,7 +90,7 @@ impl<'a> Proposer<'a> {
         let mut by_cut: BTreeMap<Vec<Gate>, Vec<Gate>> = BTreeMap::new();
         let (circuit, live) = (&solution.circuit, solution.circuit.cone(solution.outputs.iter().copied()));
         let all_inputs = (0..self.inputs.len()).filter(|&input| live[input]).collect_vec();
-        let is_small = all_inputs.len() <= WINDOW_INPUTS
+        let is_small = all_inputs.len() <= WHOLE_INPUTS
             && (0..circuit.size()).all(|gate| circuit.args(gate).is_empty() || circuit.op(gate).is_lanewise());
         for target in solution.instructions.iter().flat_map(|instruction| &instruction.outputs).copied().unique() {
             if live[target] && !circuit.args(target).is_empty() && circuit.op(target).is_lanewise() {
@@ -202,10 +205,20 @@ impl<'a> Proposer<'a> {
 
         let most = saving.min(MAX_COST);
         let bank = Bank::new(window, unit_of(self.repertoires, graph, window.classes[gate]), &focus, most);
-        let mut list = Shortlist::new(window, gate, most);
-        match window.circuit.op(gate).sort() {
-            Sort::Bool => booleans::find(&bank, gate, &mut list),
-            Sort::Word => words::find(&bank, gate, &mut list),
+        let wanted = &window.values[gate];
+        if window.circuit.op(gate).sort() == Sort::Bool {
+            return tests_for(&bank, &focus, wanted, most);
+        }
+        let mut list = Shortlist::new(&window.values, wanted, most);
+        words::find(&bank, &mut list);
+        // A word that takes two values is a test, even if the source never names one.
+        let mut selects = Vec::new();
+        if let Some([&yes, &no]) = wanted.iter().unique().take(3).collect_array() {
+            let bits = wanted.iter().map(|&value| u32::from(value == yes)).collect_vec();
+            let select = |test| {
+                Expr::new(Operator::Select, [test, Expr::leaf(Operator::Word(yes)), Expr::leaf(Operator::Word(no))])
+            };
+            selects.extend(tests_for(&bank, &focus, &bits, (saving - 1).min(MAX_COST)).into_iter().map(select));
         }
         let cone = window.circuit.cone([gate]);
         let support = (0..window.inputs.len()).filter(|&input| cone[input]).collect_vec();
@@ -215,12 +228,22 @@ impl<'a> Proposer<'a> {
         {
             let length = (saving - 1).min(2);
             if length == 2 {
-                exhaustive::find(&bank, gate, &mut list);
+                exhaustive::find(&bank, &mut list);
             }
             self.memory.exhausted = list.has_nothing_within(length).then(|| (length, focus.constants.clone()));
         }
-        list.into_exprs().collect()
+        list.into_exprs().chain(selects).collect()
     }
+}
+
+/// Booleans that have the `wanted` values, in at most `most` instructions.
+fn tests_for(bank: &Bank, focus: &Focus, wanted: &[u32], most: u32) -> Vec<Expr> {
+    let window = bank.window;
+    let mut list = Shortlist::new(&window.values, wanted, most);
+    let inputs = (0..window.inputs.len()).filter(|&input| window.circuit.op(input).sort() == Sort::Word);
+    order::find(&window.values, &inputs.chain(focus.variables.iter().copied()).unique().collect_vec(), &mut list);
+    booleans::find(bank, &mut list);
+    list.into_exprs().collect()
 }
 
 fn root_node(graph: &Graph, window: &Window, proposal: &Expr) -> Option<Node> {
@@ -291,7 +314,7 @@ fn focus(window: &Window, target: Gate, kept: &[Gate], boundary: &[Gate]) -> Foc
     let below = (0..target).filter(|&gate| cone[gate]);
     let ranked =
         boundary.iter().copied().filter(is_free).chain(below.clone().filter(is_free)).chain(kept.iter().copied());
-    let cheap = boundary.iter().copied().filter(|&gate| costs[gate] == Some(1));
+    let cheap = below.clone().filter(|&gate| gate < window.chosen).filter(|&gate| costs[gate] == Some(1));
     let variables = ranked.chain(cheap).filter(is_variable).unique().take(POOL_VARIABLES).collect();
 
     let written =

@@ -1,9 +1,7 @@
 //! The cheapest few expressions found for one target.
 
-use super::samples;
-use super::window::Window;
+use super::samples::{self, Values};
 use crate::rule::Expr;
-use crate::search::Gate;
 
 /// How many expressions of one cost are kept. Which is really best is for extraction to say.
 const PER_COST: usize = 5;
@@ -11,8 +9,8 @@ const PER_COST: usize = 5;
 const MAX_MISSES: usize = 400;
 
 pub struct Shortlist<'w> {
-    window: &'w Window,
-    target: Gate,
+    values: &'w Values,
+    wanted: &'w [u32],
     /// By cost in instructions.
     found: Vec<Vec<Expr>>,
     misses: usize,
@@ -20,8 +18,14 @@ pub struct Shortlist<'w> {
 }
 
 impl<'w> Shortlist<'w> {
-    pub fn new(window: &'w Window, target: Gate, most: u32) -> Self {
-        Shortlist { window, target, found: vec![Vec::new(); most as usize + 1], misses: 0, cheapest_offer: u32::MAX }
+    /// For expressions over gates with these `values`.
+    pub fn new(values: &'w Values, wanted: &'w [u32], most: u32) -> Self {
+        Shortlist { values, wanted, found: vec![Vec::new(); most as usize + 1], misses: 0, cheapest_offer: u32::MAX }
+    }
+
+    /// The target's values on all of the window's rows.
+    pub fn wanted(&self) -> &'w [u32] {
+        self.wanted
     }
 
     pub fn accepts(&self, cost: u32) -> bool {
@@ -34,7 +38,7 @@ impl<'w> Shortlist<'w> {
         let Some(expr) = self.accepts(cost).then(expr).filter(|expr| !self.found[cost as usize].contains(expr)) else {
             return;
         };
-        if samples::evaluate_expr(&expr, &self.window.values) == self.window.values[self.target] {
+        if samples::evaluate_expr(&expr, self.values) == self.wanted {
             self.found[cost as usize].push(expr);
             self.found.truncate(cost as usize + 2);
         } else {

@@ -5,7 +5,6 @@ use itertools::Itertools;
 use super::bank::{Bank, Bits, ROWS, Rows, bits_where, comparison, map};
 use super::shortlist::Shortlist;
 use crate::rule::{Expr, Operator};
-use crate::search::Gate;
 
 /// A bank's word, or a constant that was worked out.
 #[derive(Clone, Copy)]
@@ -33,8 +32,8 @@ struct Finder<'a, 'w> {
     list: &'a mut Shortlist<'w>,
 }
 
-pub fn find(bank: &Bank, target: Gate, list: &mut Shortlist) {
-    let mut finder = Finder { bank, values: &bank.window.values[target], target: bank.rows_of(target), list };
+pub fn find(bank: &Bank, list: &mut Shortlist) {
+    let mut finder = Finder { bank, values: list.wanted(), target: bank.pick(list.wanted()), list };
     if let Some(word) = bank.find(&finder.target) {
         finder.list.offer(bank.words[word].cost, || bank.expr(word));
     }
@@ -292,9 +291,11 @@ impl Finder<'_, '_> {
             fitting.map(|(index, word)| (word.cost, index)).min()
         };
         let varying = target.iter().fold(0, |bits, value| bits | (value ^ target[0]));
-        for count in
-            [1, 2, 8, 16, 24, 31].into_iter().filter(|count| varying << count != 0 && varying >> (32 - count) != 0)
-        {
+        let written = bank.words[bank.variables..bank.pool]
+            .iter()
+            .map(|constant| constant.rows[0])
+            .filter(|count| (1..32).contains(count));
+        for count in written.unique().filter(|count| varying << count != 0 && varying >> (32 - count) != 0) {
             let Some((low_cost, low)) = cheapest(&|low, target| (low >> count ^ target) << count == 0) else {
                 continue;
             };
