@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::search::Goal;
-use crate::term::{Op, Term, Terms};
+use crate::term::{Term, Terms};
 use crate::verify::Specification;
 
 pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
@@ -31,15 +31,6 @@ pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
     Goal { inputs, outputs, assumptions, matters }
 }
 
-fn conjuncts(terms: &Terms, condition: Term) -> Vec<Term> {
-    let (mut pending, mut parts) = (vec![condition], Vec::new());
-    let mut seen = rustc_hash::FxHashSet::default();
-    while let Some(term) = pending.pop() {
-        match terms.node(term) {
-            _ if !seen.insert(term) => {}
-            node if node.op == Op::And => pending.extend(&node.args),
-            _ => parts.push(term),
-        }
-    }
-    parts
+fn conjuncts(terms: &mut Terms, condition: Term) -> Vec<Term> {
+    terms.conjuncts(condition).into_iter().map(|(part, value)| terms.literal(part, value)).collect()
 }

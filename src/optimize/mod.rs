@@ -4,6 +4,8 @@ mod goal;
 mod module;
 mod options;
 mod ranking;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

@@ -182,6 +182,19 @@ impl Graph {
         self.egraph.analysis.generation = generation;
     }
 
+    /// Keeps the rules that grow things away from the classes that no root can be made from.
+    pub fn retire_all_but(&mut self, roots: impl IntoIterator<Item = Id>) {
+        let (mut reached, mut pending) = (vec![false; self.size()], Vec::from_iter(roots));
+        while let Some(class) = pending.pop().map(|id| self.find(id)) {
+            if !std::mem::replace(&mut reached[usize::from(class)], true) {
+                pending.extend(self.nodes(class).iter().flat_map(Language::children));
+            }
+        }
+        for class in self.egraph.classes_mut().filter(|class| !reached[usize::from(class.id)]) {
+            class.data.generation = class.data.generation.max(2);
+        }
+    }
+
     /// Makes a class, and its negation, as good a starting point for rewrites as the source.
     pub fn rejuvenate(&mut self, id: Id) {
         let negation = (self.data(id).sort == Sort::Bool).then(|| self.add(Operator::BoolNot, &[id]));

@@ -12,6 +12,8 @@ mod propose;
 mod saturate;
 mod solution;
 mod split;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 
@@ -147,10 +149,11 @@ impl<'r> Engine<'r> {
         let mut forms = Forms::new(self.target, self.costs);
         if depth != Depth::Plain {
             search.saturate(&self.settler, 3, 1000 + 8 * size);
+            search.graph.retire_all_but(search.boundary.outputs.iter().map(|&(_, class)| class));
             let settled = search.graph.classes();
             search.graph.mark_changed(settled);
         }
-        search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, 1000 + 12 * size);
+        search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, 1500 + 16 * size);
         let mut solution = self.extract(&mut search, &mut forms, generator, None);
         if matches!(depth, Depth::Proposals | Depth::ProvenProposals) {
             let mut proposer = Proposer {

@@ -38,6 +38,8 @@ pub struct Application<'r> {
 #[derive(Default)]
 pub struct Rewriter<'r> {
     by_operator: FxHashMap<Operator, Vec<Entry<'r>>>,
+    /// The most nodes that one class may add in a sweep, so that those above it get their turn.
+    share: Option<usize>,
 }
 
 struct Entry<'r> {
@@ -77,7 +79,7 @@ impl<'r> Rewriter<'r> {
     /// A rule that makes things larger applies only near the source and the best solution. Its
     /// results would otherwise feed it, and crowd out what a long chain still needs.
     pub fn focused(rules: impl IntoIterator<Item = &'r Rewrite>) -> Self {
-        let mut rewriter = Self::new(rules);
+        let mut rewriter = Rewriter { share: Some(96), ..Self::new(rules) };
         for entry in rewriter.by_operator.values_mut().flatten() {
             entry.generations = match growth(entry.rule) {
                 Ordering::Less => 4,
@@ -123,7 +125,8 @@ impl<'r> Rewriter<'r> {
         log: &mut Vec<Application<'r>>,
         near: &mut Neighbourhood,
     ) {
-        let mut wave = vec![class];
+        let nodes = self.share.map_or(limits.nodes, |share| limits.nodes.min(graph.size() + share));
+        let (mut wave, limits) = (vec![class], Limits { nodes, ..limits });
         for _ in 0..=FOLLOW_UPS {
             wave.iter().for_each(|&class| self.rewrite(graph, class, limits, log));
             wave = graph.take_changed().into_iter().map(|id| graph.find(id)).collect();

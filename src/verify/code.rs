@@ -16,7 +16,8 @@ pub fn prove_code(specification: &Specification, module_text: String, budget: Bu
     }
 }
 
-fn claim_of_text(specification: &mut Specification, text: &str) -> Result<Claim, Obstacle> {
+/// That the module's function of the specification's name meets it.
+pub fn claim_of_text(specification: &mut Specification, text: &str) -> Result<Claim, Obstacle> {
     let program = Program::assembly(text, specification.target).map_err(Obstacle::Invalid)?;
     let symbol = program.symbol(&specification.signature.name);
     let routine = program.routines().into_iter().find(|routine| routine.name().is_none_or(|name| name == symbol));

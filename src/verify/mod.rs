@@ -14,6 +14,8 @@ mod specify;
 
 use rayon::prelude::*;
 
+#[cfg(test)]
+pub use code::claim_of_text;
 pub use code::prove_code;
 pub use ir::prove_refinement;
 pub use program::Program;

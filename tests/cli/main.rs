@@ -1,6 +1,7 @@
 //! Runs the binary as users do. Each subcommand has a module.
 
 mod frame;
+mod opt;
 mod references;
 mod verify;
 mod verify_compilers;

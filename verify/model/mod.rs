@@ -6,6 +6,7 @@ mod gcn_hazards;
 mod gcn_tools;
 mod gcn_vectors;
 pub mod generator;
+mod optimized;
 mod ptx_assembler;
 mod ptx_driver;
 mod ptx_hardware;
