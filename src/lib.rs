@@ -12,6 +12,7 @@ mod optimize;
 mod prove;
 mod region;
 mod rule;
+mod scan;
 mod search;
 mod source;
 mod target;

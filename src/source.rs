@@ -1,5 +1,6 @@
 //! Named input text.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
@@ -13,12 +14,24 @@ const MAX_BYTES: u64 = 64 << 20;
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: String,
+    /// The text as it was given, if that differs.
+    saved: Option<String>,
 }
 
 impl Source {
     /// Text from memory. A byte-order mark and carriage returns before line ends are dropped.
     pub fn new(name: impl Into<String>, text: &str) -> Self {
-        Source { name: name.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
+        let clean = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Source { name: name.into(), saved: (clean != text).then(|| text.to_owned()), text: clean }
+    }
+
+    /// An edited copy of the text with this source's line ends, or its very bytes if nothing changed.
+    pub(crate) fn as_saved<'a>(&'a self, edited: &'a str) -> Cow<'a, str> {
+        match &self.saved {
+            Some(saved) if edited == self.text => saved.into(),
+            Some(saved) if saved.contains("\r\n") => edited.replace('\n', "\r\n").into(),
+            _ => edited.into(),
+        }
     }
 
     /// Reads a file, or standard input for `-`.

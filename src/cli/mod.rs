@@ -3,8 +3,10 @@
 mod arguments;
 mod completions;
 mod opt;
+mod opt_ptx;
 mod output;
 mod rules;
+mod scan;
 mod verify;
 
 use std::num::NonZeroU16;
@@ -41,6 +43,7 @@ struct Cli {
 enum Command {
     Opt(opt::Arguments),
     Verify(verify::Arguments),
+    Scan(scan::Arguments),
     Rules(rules::Arguments),
     Completions(completions::Arguments),
 }
@@ -50,6 +53,7 @@ impl Command {
         match self {
             Command::Opt(arguments) => opt::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
+            Command::Scan(arguments) => scan::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),
         }

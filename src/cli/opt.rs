@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::arguments::TargetArguments;
-use super::{Status, output};
+use super::{Status, opt_ptx, output};
 use crate::emit::function_from_expr;
 use crate::error::Error;
 use crate::optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize};
 use crate::rule::{Family, Vocabulary};
 use crate::source::Source;
-use crate::target::Target;
-use crate::verify::Outcome;
+use crate::target::{Machine, Target};
+use crate::verify::{Language, Outcome};
 
 const JSON_VERSION: u32 = 1;
 
@@ -20,6 +20,7 @@ const EXAMPLES: &str = "\
 Examples:
   lanefold opt field.ll --target gfx1100 -o field.s
   lanefold opt field.ll --target sm_90 --ptxas ptxas
+  lanefold opt kernel.ptx --target sm_90 --ptxas ptxas -o short.ptx
   lanefold opt -e '(add a (zext (ult b c)))' --target gfx900 --explain
   lanefold opt field.ll --target gfx900 --max-registers 24 --emit json";
 
@@ -27,7 +28,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// LLVM IR; `-` is standard input
+    /// LLVM IR, or PTX to rewrite in place; `-` is standard input
     #[arg(required_unless_present = "expr", conflicts_with = "expr")]
     file: Option<PathBuf>,
     /// One expression in the syntax of rule files, in place of a file
@@ -93,6 +94,12 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         front: arguments.emit == Emit::Json,
         egraph: matches!(arguments.emit, Emit::Dot | Emit::Gym),
     };
+    if let (Language::Ptx, Machine::Ptx(chip)) = (Language::of(&source, target)?, target.0) {
+        if arguments.emit != Emit::Asm || arguments.explain {
+            return Err(Error::new("PTX is rewritten in place; for a report on its regions, use `lanefold scan`"));
+        }
+        return opt_ptx::run(&source, chip, &options, arguments.output.as_deref());
+    }
     let optimized = optimize(&source, target, &options)?;
     let proven = optimized.functions().iter().filter(|function| function.outcome() == Outcome::Proven).count();
     // With nothing proven, an existing output file is worth more than an empty module.

@@ -3,6 +3,8 @@
 mod goal;
 mod module;
 mod options;
+mod ptx_module;
+mod ptx_shape;
 mod ranking;
 #[cfg(test)]
 mod tests;
@@ -11,6 +13,7 @@ use std::time::Duration;
 
 pub use module::{Optimized, OptimizedFunction, optimize};
 pub use options::{OptimizeOptions, Setup};
+pub use ptx_module::{RewrittenFunction, rewrite_ptx};
 
 use crate::codegen::{self, Generator};
 use crate::prove::{Budget, Proven, Verdict};
@@ -59,14 +62,22 @@ impl<'r> Optimizer<'r> {
 
     /// Searches as deeply as the setup allows, and again more plainly while nothing can be proven.
     pub fn optimize(&self, specification: &Specification) -> Result<Optimum<'r>, Unproven> {
+        self.shorten(specification, u32::MAX)?.ok_or_else(|| Unproven::Unsupported("ptxas gave no code".to_owned()))
+    }
+
+    /// The same, but `None` if the code found has `limit` instructions or more. That needs no proof.
+    pub fn shorten(&self, specification: &Specification, limit: u32) -> Result<Option<Optimum<'r>>, Unproven> {
         let (mut depth, mut proof_time) = (self.setup.depth, Duration::ZERO);
         loop {
             let search = self.search(specification, depth)?;
             let (candidate, measured) = ranking::best(self, specification, &search)?;
+            if measured.unwrap_or(candidate.code.instructions) >= limit {
+                return Ok(None);
+            }
             let text = candidate.code.text(&specification.signature);
             depth = match (timed(&mut proof_time, || self.prove(specification, &text)), depth) {
                 (Verdict::Proven(proof), _) => {
-                    return Ok(Optimum { proof, text, candidate, measured, search, proof_time });
+                    return Ok(Some(Optimum { proof, text, candidate, measured, search, proof_time }));
                 }
                 (Verdict::Refuted(_), Depth::Proposals) => Depth::ProvenProposals,
                 (_, Depth::Proposals | Depth::ProvenProposals) => Depth::Rules,
@@ -79,6 +90,12 @@ impl<'r> Optimizer<'r> {
                 }
             };
         }
+    }
+
+    /// The instructions of the plain lowering, which stands in for a compiler where there is none.
+    pub fn plain_length(&self, specification: &Specification) -> Result<u32, Unproven> {
+        let candidates = self.search(specification, Depth::Plain)?.candidates;
+        Ok(candidates.iter().map(|plain| plain.code.instructions).min().unwrap_or(0))
     }
 
     /// The search alone. Its candidates are not proven.

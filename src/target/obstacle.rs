@@ -12,14 +12,3 @@ pub enum Obstacle {
     #[error(transparent)]
     Invalid(LineError),
 }
-
-impl Obstacle {
-    /// The same, saying that it stands in the source and not in the candidate.
-    pub fn in_source(self) -> Obstacle {
-        let mark = |error: LineError| LineError::new(error.line, format!("in the source, {}", error.cause));
-        match self {
-            Obstacle::Unmodelled(error) => Obstacle::Unmodelled(mark(error)),
-            Obstacle::Invalid(error) => Obstacle::Invalid(mark(error)),
-        }
-    }
-}

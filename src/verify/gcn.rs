@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::{Expected, Specification};
+use super::{Blame, Expected, Specification};
 use crate::error::LineError;
 use crate::prove::{Check, Claim};
 use crate::target::gcn::{Entry, Exit, File, Function, Gcn, LaneView, Register, Span, Start, Wave};
@@ -86,14 +86,14 @@ impl LiveOut {
 
 /// That `candidate` leaves what `source` does in each live-out register, for every exec mask but,
 /// with `assume_active`, zero. With no `live_out`, all that either side writes is live.
-/// `terms` must have the chip's lanes. An obstacle in the source says so in its cause.
+/// `terms` must have the chip's lanes.
 pub fn claim_equal(
     terms: &mut Terms,
     source: &Function,
     candidate: &Function,
     live_out: &[LiveOut],
     assume_active: bool,
-) -> Result<Claim, Obstacle> {
+) -> Result<Claim, Blame> {
     let gcn = source.gcn;
     let [wanted, found] = [source, candidate].map(|function| {
         let is_shader = function.name.is_some() && !matches!(function.exit(), Exit::Returns(_));
@@ -101,7 +101,7 @@ pub fn claim_equal(
         let start = Start { entry, some_lane_active: assume_active, float_modes: FloatModes::default() };
         Wave::run(terms, gcn, &function.statements, start)
     });
-    let (wanted, found) = (wanted.map_err(Obstacle::in_source)?, found?);
+    let (wanted, found) = (wanted.map_err(Blame::Source)?, found?);
     let written: BTreeSet<Span> =
         wanted.written.union(&found.written).map(|&register| whole_mask(gcn, register)).collect();
     let written = written.into_iter().map(|span| LiveOut { span, active_only: false }).collect_vec();
@@ -118,7 +118,11 @@ pub fn claim_equal(
         (first, second) if first == second => {}
         (Exit::RunsOn, _) if source.name.is_none() => {}
         (_, Exit::RunsOn) if candidate.name.is_none() => {}
-        _ => return Err(Obstacle::Invalid(LineError::new(candidate.line, "the code does not end as the source does"))),
+        _ => {
+            return Err(
+                Obstacle::Invalid(LineError::new(candidate.line, "the code does not end as the source does")).into()
+            );
+        }
     }
     let checks = checks.checks;
     let exec = terms.exec();

@@ -18,7 +18,8 @@ use rayon::prelude::*;
 pub use code::claim_of_text;
 pub use code::prove_code;
 pub use ir::prove_refinement;
-pub use program::Program;
+pub use language::Language;
+pub use program::{Program, Routine};
 pub use report::{Finding, Outcome, Report};
 pub use rules::{bare_code, check_rules, peephole_obligation};
 pub use specification::{Expected, Specification};
@@ -30,7 +31,6 @@ use crate::source::Source;
 use crate::target::{Machine, Obstacle, Target};
 use crate::term::Terms;
 use gcn::LiveOut;
-use program::Routine;
 
 /// What to check. The default is every function.
 #[derive(Clone, Debug, Default)]
@@ -140,15 +140,14 @@ impl Checker<'_> {
         let mut terms = Terms::new(self.target.lanes());
         let claim = match (source, candidate) {
             (Routine::Ir(_, source), Routine::Ir(module, candidate)) => {
-                ir::Behaviour::of(&mut terms, source, self.target)
-                    .map_err(skipped)?
-                    .claim(&mut terms, module, candidate)
+                let behaviour = ir::Behaviour::of(&mut terms, source, self.target).map_err(skipped)?;
+                behaviour.claim(&mut terms, module, candidate).map_err(Blame::from)
             }
             (Routine::Ir(module, source), code) => {
                 let mut specification = specify(module, source, self.target).map_err(skipped)?;
                 let claim = code::claim(&mut specification, code);
                 terms = specification.terms;
-                claim
+                claim.map_err(Blame::from)
             }
             (Routine::Gcn(source), Routine::Gcn(candidate)) => {
                 gcn::claim_equal(&mut terms, source, candidate, &self.live_out, self.assume_active)
@@ -156,17 +155,26 @@ impl Checker<'_> {
             (Routine::Ptx(source), Routine::Ptx(candidate)) => ptx::claim_equal(&mut terms, source, candidate),
             _ => unreachable!("the languages were checked"),
         };
-        Ok((terms, claim.map_err(|obstacle| self.stopped(obstacle))?))
+        Ok((terms, claim.map_err(|blame| self.stopped(blame))?))
     }
 
-    fn stopped(&self, obstacle: Obstacle) -> Finding {
-        let (outcome, error) = match obstacle {
-            Obstacle::Unmodelled(error) => (Outcome::Unknown, error),
-            Obstacle::Invalid(error) => (Outcome::Invalid, error),
+    fn stopped(&self, blame: Blame) -> Finding {
+        let (obstacle, file) = match blame {
+            Blame::Source(obstacle) => (obstacle, self.source),
+            Blame::Candidate(obstacle) => (obstacle, self.candidate),
         };
-        match error.cause.strip_prefix("in the source, ") {
-            Some(cause) => Finding::stopped(outcome, LineError::new(error.line, cause).in_file(self.source)),
-            None => Finding::stopped(outcome, error.in_file(self.candidate)),
+        match obstacle {
+            Obstacle::Unmodelled(error) => Finding::stopped(Outcome::Unknown, error.in_file(file)),
+            Obstacle::Invalid(error) => Finding::stopped(Outcome::Invalid, error.in_file(file)),
         }
     }
+}
+
+/// An obstacle, and which of two programs it stands in.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Blame {
+    #[error("in the source, {0}")]
+    Source(Obstacle),
+    #[error(transparent)]
+    Candidate(#[from] Obstacle),
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Specification;
+use super::{Blame, Specification};
 use crate::error::LineError;
 use crate::prove::{Check, Claim};
 use crate::target::ptx::{Function, execute};
@@ -33,14 +33,14 @@ pub fn claim(specification: &mut Specification, function: &Function) -> Result<C
 }
 
 /// That `candidate` returns every byte that `source` does, given the same arguments by position.
-/// `terms` must have 32 lanes. An obstacle in the source says so in its cause.
-pub fn claim_equal(terms: &mut Terms, source: &Function, candidate: &Function) -> Result<Claim, Obstacle> {
-    let wanted = execute(terms, source, Role::Choice).map_err(Obstacle::in_source)?;
+/// `terms` must have 32 lanes.
+pub fn claim_equal(terms: &mut Terms, source: &Function, candidate: &Function) -> Result<Claim, Blame> {
+    let wanted = execute(terms, source, Role::Choice).map_err(Blame::Source)?;
     let found = execute(terms, candidate, Role::Input)?;
     let [wanted_sizes, found_sizes] = [source, candidate].map(interface);
     if wanted_sizes != found_sizes {
         let cause = format!("`{}` is {found_sizes}, but the source is {wanted_sizes}", candidate.name);
-        return Err(mismatch(candidate, cause));
+        return Err(mismatch(candidate, cause).into());
     }
     let exec = terms.exec();
     let when = terms.lane_bit(exec);

@@ -2,7 +2,9 @@
 
 mod frame;
 mod opt;
+mod ptx_kernels;
 mod references;
+mod scan;
 mod verify;
 mod verify_compilers;
 

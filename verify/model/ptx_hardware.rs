@@ -9,7 +9,8 @@ use super::ptx_assembler::{architecture, probes};
 use super::ptx_driver::Gpu;
 use super::ptx_probe as probe;
 use crate::target::ptx::{Function, Module, Ptx};
-use crate::toolchain::{Ptxas, SPACING, Tool, as_kernels};
+use crate::toolchain::{Ptxas, SPACING, as_kernels};
+use crate::{OptimizeOptions, Source, Target, optimize};
 
 const THREADS: usize = 1024;
 /// Each thread has 16 KiB to itself: its result, and then its arguments.
@@ -20,8 +21,10 @@ pub const PROLOGUE: &str = ".reg .b64 %memory; .reg .b32 %id<3>; ld.param.u64 %m
 
 /// What `lanefold opt` prints for a file of IR.
 pub fn optimized(file: &Path, ptx: Ptx) -> String {
-    let arguments = ["run", "--quiet", "--", "opt", file.to_str().unwrap(), "--target", ptx.name()];
-    Tool::new(env!("CARGO")).run(arguments, "").unwrap_or_else(|error| panic!("{error}"))
+    let (source, target) = (Source::read(file).unwrap(), Target::new(ptx.name(), None).unwrap());
+    let optimized = optimize(&source, target, &OptimizeOptions::default()).unwrap();
+    assert!(optimized.functions().iter().all(|function| function.code().is_some()), "{}", file.display());
+    optimized.assembly()
 }
 
 /// Runs `function` on random arguments in memory. Gives how many result bytes were compared, and
@@ -90,6 +93,16 @@ fn the_kernels_assemble() {
     for (function, owners) in Module::parse(&text, ptx).unwrap().functions.iter().zip(owners) {
         let expected = probe::expected(function, &vec![vec![vec![1; probe::INPUT_WORDS]]; 32]);
         assert_eq!(expected[0].is_empty(), owners[0].form.has("ret"), "{}", function.name);
+    }
+}
+
+#[test]
+fn the_optimized_corpus_assembles() {
+    let ptx = architecture("sm_90");
+    for file in super::ptx_llc::corpus() {
+        let text = optimized(&file, ptx);
+        let costs = Ptxas::new("ptxas").whole_costs(&as_kernels(&text, PROLOGUE).unwrap(), ptx.name()).unwrap();
+        assert_eq!(costs.len(), Module::parse(&text, ptx).unwrap().functions.len(), "{}", file.display());
     }
 }
 

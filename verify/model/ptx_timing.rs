@@ -122,7 +122,7 @@ fn times_field_arithmetic() {
 #[test]
 fn the_kernels_assemble() {
     let ptx = architecture("sm_90");
-    for module in from_llc(ptx) {
+    for module in from_llc(ptx).into_iter().chain([from_lanefold(ptx)]) {
         let costs = Ptxas::new("ptxas").whole_costs(&module, ptx.name()).unwrap();
         // A loop that ptxas had folded away would be shorter than one addition a step.
         for (name, limbs) in FUNCTIONS {

@@ -36,13 +36,25 @@ pub struct Wave {
 }
 
 impl Wave {
-    /// The wave after `statements`, or after the first of them that leaves the function.
-    pub fn run(terms: &mut Terms, gcn: Gcn, statements: &[Statement], start: Start) -> Result<Wave, Obstacle> {
+    fn new(terms: &mut Terms, gcn: Gcn, start: Start) -> Wave {
         assert_eq!(terms.lanes(), gcn.lanes, "the terms are about another wave size");
         let exec = terms.exec();
         let active = terms.lane_bit(exec);
         let (active, registers, written) = (LaneView::new(terms, active), BTreeMap::new(), BTreeSet::new());
-        let mut wave = Wave { gcn, start, registers, active, written, trace: Vec::new(), exit: Exit::RunsOn };
+        Wave { gcn, start, registers, active, written, trace: Vec::new(), exit: Exit::RunsOn }
+    }
+
+    /// What instructions that were picked out of a program compute. Their waits are not checked.
+    pub fn after<'a>(terms: &mut Terms, gcn: Gcn, issues: impl Iterator<Item = &'a [Instruction]>) -> Wave {
+        let start = Start { entry: Entry::Called, some_lane_active: true, float_modes: FloatModes::default() };
+        let mut wave = Wave::new(terms, gcn, start);
+        issues.for_each(|instructions| drop(wave.execute(terms, instructions)));
+        wave
+    }
+
+    /// The wave after `statements`, or after the first of them that leaves the function.
+    pub fn run(terms: &mut Terms, gcn: Gcn, statements: &[Statement], start: Start) -> Result<Wave, Obstacle> {
+        let mut wave = Wave::new(terms, gcn, start);
         let mut hazards = Hazards::new(gcn, start.entry);
         for Statement { line, text, action } in statements {
             let require_no = |wait: Option<Instruction>| match wait {

@@ -3,6 +3,7 @@
 use super::Level;
 use super::form::Form;
 use super::operand::Operand;
+use super::syntax::Register;
 use super::table::{Of, Slot};
 use super::types::{Kind, Type};
 use crate::error::LineError;
@@ -11,6 +12,8 @@ use crate::target::Obstacle;
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub guard: Option<Operand>,
+    /// As written, with its modifiers and types.
+    pub opcode: String,
     pub operands: Vec<Operand>,
     /// Its place in the table, or why it has none.
     pub form: Result<&'static Form, Obstacle>,
@@ -58,7 +61,26 @@ impl Instruction {
             accesses.iter().try_for_each(|access| check(*access, form.entry.takes_wider_registers)).map_err(invalid)?;
             Ok(form)
         };
-        Instruction { form: find(), guard, operands }
+        Instruction { form: find(), guard, opcode: opcode.to_owned(), operands }
+    }
+
+    pub fn mnemonic(&self) -> &str {
+        self.opcode.split('.').next().unwrap_or_default()
+    }
+
+    /// The names and constants in the guard and the operands.
+    pub fn leaves(&self) -> impl Iterator<Item = &Operand> {
+        self.guard.iter().chain(&self.operands).flat_map(Operand::leaves)
+    }
+
+    pub fn registers(&self) -> impl Iterator<Item = &Register> {
+        self.guard.iter().chain(&self.operands).flat_map(Operand::registers)
+    }
+
+    /// The text of an instruction over registers and constants, without its semicolon.
+    pub fn spell(&self, name: &dyn Fn(&Register) -> String) -> String {
+        let guard = self.guard.as_ref().map(|guard| format!("@{} ", guard.spell(name))).unwrap_or_default();
+        format!("{guard}{} {}", self.opcode, itertools::join(self.operands.iter().map(|it| it.spell(name)), ", "))
     }
 
     /// The row of the cost table; `"unmodelled"` for an instruction outside the model.

@@ -19,12 +19,12 @@ pub use execute::execute;
 pub use instruction::Instruction;
 pub use operand::Operand;
 pub use print::{Body, function_text, module_text, symbol};
-pub use syntax::{Function, Module};
+pub use syntax::{Function, Module, Register, Statement};
+pub use types::{Kind, Type};
 #[cfg(test)]
 pub use {
     form::Form,
     table::{Of, Slot},
-    types::{Kind, Type},
 };
 
 /// A version of the PTX language: major, minor.
@@ -61,6 +61,17 @@ impl Ptx {
 
     pub fn name(self) -> &'static str {
         self.name
+    }
+
+    /// The warps that a multiprocessor's 64 Ki registers have room for, if a thread names this many.
+    pub fn occupancy(self, registers: u32) -> u32 {
+        let most = match self.number {
+            75 => 32,
+            80 | 90 | 100 | 103 => 64,
+            _ => 48,
+        };
+        // ptxas gives a thread two more than it names, in blocks of eight, from one of four files.
+        (4 * (512 / (registers + 2).next_multiple_of(8))).min(most)
     }
 
     /// What emitted code may use. 8.3 is the first version with every modelled instruction.

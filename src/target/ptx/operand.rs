@@ -35,6 +35,36 @@ pub enum Operand {
 }
 
 impl Operand {
+    /// The names and constants inside.
+    pub fn leaves(&self) -> Vec<&Operand> {
+        match self {
+            Operand::Not(inner) | Operand::Address(inner, _) => inner.leaves(),
+            Operand::Both(both) => both.iter().flat_map(Operand::leaves).collect(),
+            Operand::Vector(parts) | Operand::Other(parts) => parts.iter().flat_map(Operand::leaves).collect(),
+            leaf => vec![leaf],
+        }
+    }
+
+    pub fn registers(&self) -> impl Iterator<Item = &Register> {
+        self.leaves().into_iter().filter_map(|leaf| if let Operand::Register(it) = leaf { Some(it) } else { None })
+    }
+
+    /// The text of an operand that is made of registers and constants. Any other is `?`.
+    pub fn spell(&self, name: &dyn Fn(&Register) -> String) -> String {
+        match self {
+            Operand::Register(register) => name(register),
+            Operand::Integer(value) if (-256..=256).contains(&(*value as i64)) => (*value as i64).to_string(),
+            Operand::Integer(value) => format!("{value:#x}"),
+            Operand::Single(bits) => format!("0f{bits:08x}"),
+            Operand::Double(bits) => format!("0d{bits:016x}"),
+            Operand::Sink => "_".to_owned(),
+            Operand::Not(inner) => format!("!{}", inner.spell(name)),
+            Operand::Both(both) => format!("{}|{}", both[0].spell(name), both[1].spell(name)),
+            Operand::Vector(parts) => format!("{{{}}}", itertools::join(parts.iter().map(|it| it.spell(name)), ", ")),
+            _ => "?".to_owned(),
+        }
+    }
+
     /// Reads operands between commas.
     pub fn list(tokens: &[Token], scopes: &Scopes) -> Vec<Operand> {
         let mut depth = 0;

@@ -1,0 +1,78 @@
+//! `lanefold scan`.
+
+use std::path::PathBuf;
+
+use indicatif::ProgressBar;
+use itertools::Itertools;
+
+use super::arguments::TargetArguments;
+use super::{Status, output};
+use crate::error::Error;
+use crate::optimize::OptimizeOptions;
+use crate::scan::{Scan, ScanOptions, scan};
+use crate::source::Source;
+
+const EXAMPLES: &str = "\
+Examples:
+  lanefold scan kernels.ll --target gfx1100 --llc llc-22
+  lanefold scan *.ptx --target sm_90 --ptxas ptxas --html report.html
+  lanefold scan kernels.s --target gfx900 --json";
+
+/// Rank the missed optimizations in whole files
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// LLVM IR, or the target's assembly; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    target: TargetArguments,
+    /// Scan only the functions of this name
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Compare regions of IR with the best that this llc makes of them
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Count NVIDIA code in the SASS that this ptxas makes of it
+    #[arg(long, value_name = "PATH")]
+    ptxas: Option<PathBuf>,
+    /// More rules: a file or a folder; may be repeated
+    #[arg(long, value_name = "DIR")]
+    rules: Vec<PathBuf>,
+    /// Print JSON instead of text
+    #[arg(long)]
+    json: bool,
+    /// Write one self-contained page instead of text
+    #[arg(long, value_name = "OUT")]
+    html: Option<PathBuf>,
+}
+
+pub fn run(arguments: Arguments) -> Result<Status, Error> {
+    let Arguments { files, target, function, llc, ptxas, rules, json, html } = arguments;
+    if json && html.as_ref().is_some_and(|path| path.as_os_str() == "-") {
+        return Err(Error::new("--json and --html - would both write to standard output"));
+    }
+    let target = target.resolve()?;
+    let sources: Vec<Source> = files.iter().unique().map(Source::read).try_collect()?;
+    let options = ScanOptions { optimize: OptimizeOptions { function, ptxas, rules, ..Default::default() }, llc };
+    let progress = ProgressBar::new(0);
+    let found = scan(&sources, target, &options, &progress);
+    progress.finish_and_clear();
+    let found = found?;
+    if let Some(path) = &html {
+        output::write(Some(path), found.html()?)?;
+    }
+    if json {
+        output::json(&found)?;
+    } else if html.is_none() {
+        output::write(None, found.to_string())?;
+    }
+    summarize(&found);
+    Ok(if found.unknown.is_empty() { Status::Success } else { Status::Incomplete })
+}
+
+fn summarize(Scan { regions, shapes, saving, findings, unknown, .. }: &Scan) {
+    unknown.iter().for_each(|shape| output::note(format!("unknown: {}: {}", shape.sites[0], shape.reason)));
+    let findings = findings.len();
+    output::note(format!("regions: {regions}, shapes: {shapes}, findings: {findings}, instructions to save: {saving}"));
+}

@@ -1,0 +1,47 @@
+//! Savings in LLVM IR.
+
+use super::report::{Listing, Measure, Saving};
+use crate::error::Error;
+use crate::llvm::Module;
+use crate::optimize::{Optimizer, Optimum, Unproven};
+use crate::region::ir::Shape;
+use crate::target::Target;
+use crate::toolchain::{self, Chip, Toolchain};
+use crate::verify::specify;
+
+const NAME: &str = "region";
+
+pub fn saving(
+    optimizer: &Optimizer,
+    target: Target,
+    tools: Option<&Toolchain>,
+    shape: &Shape,
+) -> Result<Option<Saving>, Unproven> {
+    let specification = Module::parse(&shape.text).and_then(|module| specify(&module, &module.functions[0], target));
+    let specification = specification.map_err(|error| Unproven::Unsupported(error.cause))?;
+    let chip = Chip { name: target.name(), lanes: target.lanes() };
+    let (measure, before) = match tools {
+        Some(tools) => {
+            let measure = if chip.is_nvidia() { Measure::LlcAndPtxas } else { Measure::Llc };
+            (measure, compiled(tools, chip, shape).map_err(Unproven::Tool)?)
+        }
+        None => {
+            let instructions = optimizer.plain_length(&specification)?;
+            (Measure::Estimate, Listing { instructions, code: shape.text.trim_end().to_owned() })
+        }
+    };
+    let saving = |optimum: Optimum| {
+        let instructions = optimum.measured.unwrap_or(optimum.candidate.code.instructions);
+        let after = Listing { instructions, code: super::instruction_lines(&optimum.text) };
+        Saving { measure, before: before.clone(), after, reproducer: shape.text.clone() }
+    };
+    Ok(optimizer.shorten(&specification, before.instructions)?.map(saving))
+}
+
+/// The code from the best of llc's modes.
+fn compiled(tools: &Toolchain, chip: Chip, shape: &Shape) -> Result<Listing, Error> {
+    let best = tools.baseline(&shape.text, chip, toolchain::Measure::Inlined)?.best;
+    let &(cost, mode) = best.get(NAME).ok_or_else(|| Error::new("llc gave no code for this region"))?;
+    let code = super::instruction_lines(&tools.llvm.compile(&shape.text, chip, mode)?);
+    Ok(Listing { instructions: cost.instructions, code })
+}
