@@ -3,6 +3,7 @@
 mod frame;
 mod opt;
 mod ptx_kernels;
+mod readme;
 mod references;
 mod scan;
 mod verify;

@@ -5,6 +5,7 @@ mod gcn_convention;
 mod gcn_hazards;
 mod gcn_tools;
 mod gcn_vectors;
+mod gcn_weights;
 pub mod generator;
 mod optimized;
 mod ptx_assembler;
