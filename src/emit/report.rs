@@ -62,7 +62,8 @@ impl Minimality {
         let bounds = match (candidate.code.instructions, &search.exhausted) {
             (0, _) => "there is no instruction".to_owned(),
             (length, Some((tried, constants))) if length <= tried + 1 => format!(
-                "programs of the target's single-result rules, over the arguments and the constants {}",
+                "one-instruction rules other than truth tables and byte permutes, each result used once, \
+                 over the arguments and the constants {}",
                 constants.iter().map(|&constant| print_word(constant)).join(", ")
             ),
             _ => return Minimality::NothingShorterFound,

@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use egg::{Id, Language};
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
-use super::saturate::Application;
+use super::saturate::{Application, growth};
 use super::{Boundary, Graph, Lemma, Node, Solution};
 use crate::rule::{Expr, Rewrite, Tile};
 
@@ -19,8 +19,8 @@ pub struct Explanation<'r> {
     pub tiles: Vec<(&'r Tile, usize)>,
 }
 
-/// Walks the log backwards: a step counts if it put in a node that the solution, or a later step
-/// that counts, relies on.
+/// Walks the log backwards: a rewrite counts if it made a node that the solution, or a later rewrite
+/// that counts, relies on, or if it showed a part of the source to be such a node.
 pub fn explain<'r>(
     graph: &Graph,
     solution: &Solution<'r>,
@@ -35,18 +35,21 @@ pub fn explain<'r>(
         ))
     };
     let mut used: FxHashSet<Node> = (0..solution.circuit.size()).filter_map(node).collect();
-    let in_solution =
-        |lemma: &&Lemma| lemma.root.is_some_and(|root| used.contains(&root.map_children(|child| graph.find(child))));
-    let lemmas = lemmas.iter().filter(in_solution).cloned().collect();
+    let canonical = |node: Node| node.map_children(|child| graph.find(child));
+    let in_solution = |lemma: &&Lemma| lemma.root.is_some_and(|root| used.contains(&canonical(root)));
+    let lemmas = lemmas.iter().filter(in_solution).unique_by(|lemma| lemma.root.map(canonical)).cloned().collect();
 
+    let births: FxHashMap<Node, usize> =
+        graph.egraph().nodes().iter().enumerate().rev().map(|(birth, &node)| (canonical(node), birth)).collect();
     let mut rewrites = Vec::new();
-    for Application { rule, bindings } in applications.iter().rev() {
+    for Application { rule, bindings, size } in applications.iter().rev() {
         let rights = std::iter::once(&rule.right).chain(rule.also.iter().map(|(_, right)| right));
-        if rights
-            .filter(|right| !right.args.is_empty())
-            .filter_map(|right| node_of(graph, right, bindings))
-            .any(|node| used.remove(&node))
-        {
+        let birth = |node: &Node| births.get(node).copied().unwrap_or(0);
+        let shortens_source = growth(rule).is_lt()
+            && node_of(graph, &rule.left, bindings).is_some_and(|left| birth(&left) < applications[0].size);
+        let mut nodes =
+            rights.filter(|right| !right.args.is_empty()).filter_map(|right| node_of(graph, right, bindings));
+        if nodes.any(|node| used.contains(&node) && (shortens_source || birth(&node) >= *size)) {
             used.extend(rule.left.parts().filter_map(|part| node_of(graph, part, bindings)));
             rewrites.push(*rule);
         }

@@ -32,6 +32,8 @@ pub enum Stop {
 pub struct Application<'r> {
     pub rule: &'r Rewrite,
     pub bindings: Bindings,
+    /// The size of the graph before it.
+    pub size: usize,
 }
 
 /// Rewrites, by the operator at the root of their left side.
@@ -60,7 +62,7 @@ fn size(expr: &Expr, rule: &Rewrite) -> usize {
     }
 }
 
-fn growth(rule: &Rewrite) -> Ordering {
+pub fn growth(rule: &Rewrite) -> Ordering {
     size(&rule.right, rule).cmp(&size(&rule.left, rule))
 }
 
@@ -143,9 +145,9 @@ impl<'r> Rewriter<'r> {
             let may_apply = |entry: &&Entry| generation <= entry.generations && entry.pattern.may_match(below);
             for entry in self.by_operator.get(&op).into_iter().flatten().filter(may_apply) {
                 for bindings in entry.pattern.matches(graph, class) {
-                    let may_grow = graph.size() < limits.nodes;
-                    if entry.apply(graph, class, &bindings, may_grow) {
-                        log.push(Application { rule: entry.rule, bindings });
+                    let size = graph.size();
+                    if entry.apply(graph, class, &bindings, size < limits.nodes) {
+                        log.push(Application { rule: entry.rule, bindings, size });
                     }
                 }
             }

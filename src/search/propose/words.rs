@@ -112,7 +112,7 @@ impl Finder<'_, '_> {
                 self.invert(&goal, bank.pool, 1 + z.cost, &wrap);
             }
         }
-        for carry in bank.booleans.iter().take(200) {
+        for carry in &bank.booleans {
             for (adder, sign) in [(Operator::Sum, u32::MAX), (Operator::Diff, 1)] {
                 let goal: Rows = std::array::from_fn(|row| target[row].wrapping_add(sign * (carry.bits >> row & 1)));
                 let wrap = |op, operands| (op == adder).then(|| comparison(op, operands, Some(carry.expr.clone())));
