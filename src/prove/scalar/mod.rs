@@ -7,6 +7,7 @@ mod integer;
 mod limbs;
 mod meaning;
 mod merge;
+mod narrow;
 mod sample;
 mod solver;
 mod sweep;
@@ -93,7 +94,7 @@ impl Portfolio<'_> {
 
     /// Each method in turn, cheapest first.
     fn decide(&mut self, goal: Term) -> Answer<Model> {
-        self.attempt(goal, self.work.min(FIRST_TRY)).or_else(|| {
+        self.attempt(goal, self.work.min(FIRST_TRY)).or_else(|| self.attempt_narrowed(goal)).or_else(|| {
             let swept = self.sweep(goal);
             self.attempt(swept, self.work / 10).or_else(|| self.attempt(swept, self.work))
         })
@@ -104,6 +105,12 @@ impl Portfolio<'_> {
             return Answer::Impossible;
         }
         query(self.terms, &mut self.algebra, goal, work)
+    }
+
+    fn attempt_narrowed(&mut self, goal: Term) -> Answer<Model> {
+        let Some(narrowed) = narrow::narrow(self.terms, goal) else { return Answer::Undecided };
+        let narrowed = self.simplify(narrowed);
+        self.attempt(narrowed, self.work.min(FIRST_TRY))
     }
 
     /// Bounds and conjuncts that one pass finds late help the next.

@@ -97,6 +97,22 @@ fn merging_and_sweeping_keep_the_goal() {
 }
 
 #[test]
+fn narrowing_keeps_the_goal() {
+    for (limit, holds) in (1..8).cartesian_product([false, true]) {
+        let (mut terms, mut batch) = (Terms::new(1), Batch::new(256));
+        let both = terms.input("both", 8, Spread::Uniform);
+        batch.set(both, Column::Narrow((0..256).collect()));
+        let [a, b] = [0, 4].map(|low| terms.extract(both, low, 4));
+        let (either, limit, sum) = (terms.or(a, b), terms.constant(limit, 4), terms.add(a, b));
+        let compare = if holds { terms.ult(either, limit) } else { terms.ult(limit, either) };
+        let (bound, other) = (terms.literal(compare, holds), terms.eq(sum, either));
+        let goal = terms.and(bound, other);
+        let narrowed = narrow::narrow(&mut terms, goal).unwrap();
+        assert_eq!(batch.evaluate(&terms, narrowed).clone(), *batch.evaluate(&terms, goal));
+    }
+}
+
+#[test]
 fn encodings_allow_the_evaluated_values() {
     let mut integer_models = 0;
     for seed in seeds(150) {
