@@ -116,8 +116,8 @@ pub fn claim_equal(
             checks.everywhere("the return address", source, candidate);
         }
         (first, second) if first == second => {}
-        (Exit::RunsOn, _) if source.name.is_none() => {}
-        (_, Exit::RunsOn) if candidate.name.is_none() => {}
+        (Exit::RunsOn, _) if is_body_of(source, candidate) => {}
+        (_, Exit::RunsOn) if is_body_of(candidate, source) => {}
         _ => {
             return Err(
                 Obstacle::Invalid(LineError::new(candidate.line, "the code does not end as the source does")).into()
@@ -128,6 +128,11 @@ pub fn claim_equal(
     let exec = terms.exec();
     let assumptions = assume_active.then(|| terms.nonzero(exec)).into_iter().collect();
     Ok(Claim { assumptions, checks, trace: found.trace })
+}
+
+/// Whether `bare` may stand for what `whole` does before it leaves.
+fn is_body_of(bare: &Function, whole: &Function) -> bool {
+    bare.name.is_none() && (whole.name.is_some() || whole.exit() == Exit::Returns(RETURN_ADDRESS))
 }
 
 /// All of VCC or exec for a part of it, and any other register alone.
@@ -280,6 +285,46 @@ mod tests {
             assert_eq!(outcome("gfx900", "s_nop 0", candidate, "v0"), Outcome::Unknown, "{candidate}");
         }
         assert_eq!(outcome("gfx900", "s_nop 0", ".text / .p2align 2 / s_nop 0", "v0"), Outcome::Proven);
+    }
+
+    #[test]
+    fn nothing_hides_what_the_assembler_would_emit() {
+        let source = "define amdgpu_ps float @f(float %a) { / ret float %a / }";
+        let cases = [
+            ("next: / v_mov_b32 v0, 0", Outcome::Refuted),
+            ("# /* / v_mov_b32 v0, 0 / # */", Outcome::Refuted),
+            ("; a comment\rv_mov_b32 v0, 0", Outcome::Refuted),
+            (". = . + 4", Outcome::Unknown),
+            (".set ., . + 4", Outcome::Unknown),
+            (".amdhsa_kernel k / .end_amdhsa_kernel", Outcome::Unknown),
+            (".section .rodata / .text / .long 0x7e000280", Outcome::Unknown),
+            (".section .rodata / .long 0x7e000280 / .text", Outcome::Proven),
+        ];
+        for (code, expected) in cases {
+            assert_eq!(outcome("gfx900", source, &format!("f: / s_nop 0 / {code}"), ""), expected, "{code}");
+        }
+        for exit in ["s_endpgm", "s_setpc_b64 s[4:5]"] {
+            assert_eq!(outcome("gfx900", "s_nop 0", exit, "v0"), Outcome::Invalid, "{exit}");
+        }
+    }
+
+    #[test]
+    fn forms_that_a_chip_may_get_wrong_prove_nothing() {
+        let moves = "v_mov_b32 v3, v0 / v_mov_b32 v0, v1";
+        let shift = "v_mov_b32 v7, v6 / v_lshlrev_b64 v[0:1], v7, v[0:1]";
+        let clamped = "v_add_u32_sdwa v0, v0, v1 clamp dst_sel:BYTE_0";
+        let cases = [
+            ("gfx1100", moves, "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v3, v0", Outcome::Proven),
+            ("gfx1200", moves, "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v3, v0", Outcome::Unknown),
+            ("gfx1200", moves, "v_dual_mov_b32 v3, v0 :: v_dual_mov_b32 v0, v1", Outcome::Proven),
+            ("gfx900", shift, shift, Outcome::Proven),
+            ("gfx90a", "v_lshlrev_b64 v[0:1], v6, v[0:1]", shift, Outcome::Unknown),
+            ("gfx90a", "v_lshlrev_b64 v[0:1], v6, v[0:1]", &format!("{shift} / v_mov_b32 v8, 0"), Outcome::Proven),
+            ("gfx900", clamped, clamped, Outcome::Unknown),
+        ];
+        for (chip, source, candidate, expected) in cases {
+            assert_eq!(outcome(chip, source, candidate, "v0 v3"), expected, "{chip}: {candidate}");
+        }
     }
 
     #[test]

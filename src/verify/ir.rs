@@ -6,6 +6,10 @@ use crate::prove::{Budget, Check, Claim, Verdict, prove};
 use crate::target::{Obstacle, Parameter, Target};
 use crate::term::{Spread, Term, Terms};
 
+/// Attributes of a function that make some of its behaviour undefined.
+const PROMISES: [&str; 5] =
+    ["noreturn", "speculatable", "no-nans-fp-math", "no-infs-fp-math", "no-signed-zeros-fp-math"];
+
 /// Parses a printed module again, and proves that its first function refines `source`.
 pub fn prove_refinement(source: &Function, module_text: String, target: Target, budget: Budget) -> Verdict<String> {
     let mut terms = Terms::new(target.lanes());
@@ -69,10 +73,19 @@ impl<'a> Behaviour<'a> {
             let cause = "the parameters or the result differ from the source's in type, `inreg` or extension";
             return Err(Obstacle::Invalid(at_header(cause)));
         }
+        let added_promise = |promise: &str| {
+            Err(Obstacle::Unmodelled(at_header(&format!("the added attribute `{promise}` is not modelled"))))
+        };
+        let makes =
+            |function: &Function, promise: &str| function.property(promise).is_some_and(|value| value != "false");
+        if let Some(added) = PROMISES.iter().find(|promise| makes(candidate, promise) && !makes(self.function, promise))
+        {
+            return added_promise(added);
+        }
         let pairs = self.function.parameters.iter().zip(&candidate.parameters);
         for (before, after) in pairs.chain([(&self.function.result, &candidate.result)]) {
             if let Some(added) = after.unmodelled.iter().find(|promise| !before.unmodelled.contains(promise)) {
-                return Err(Obstacle::Unmodelled(at_header(&format!("the added attribute `{added}` is not modelled"))));
+                return added_promise(added);
             }
         }
         Ok(())

@@ -128,6 +128,10 @@ impl<'a> Interpreter<'a> {
     }
 
     fn result_of(&mut self, instruction: &Instruction) -> Meaning<Vec<Scalar>> {
+        let promise = instruction.attributes.iter().flat_map(|attributes| &attributes.unmodelled).next();
+        if let (Some(promise), Side::Candidate) = (promise, self.side) {
+            return Err(format!("the attribute `{promise}` on a call is not modelled"));
+        }
         let mut operands = self.operands(instruction)?;
         let ty = instruction.result.and_then(|id| self.function.values[id.0].ty.as_ref()).unwrap_or(&Type::Void);
         for (operand, attributes) in operands.iter_mut().zip(instruction.attributes.iter().skip(1)) {

@@ -91,13 +91,14 @@ fn float_classes(names: Cursor) -> Parsed<u16> {
     })
 }
 
-/// A function's string attributes.
+/// A function's string attributes, and the others that bear on its meaning.
 pub fn properties(mut cursor: Cursor) -> Vec<(String, String)> {
     let mut properties = Vec::new();
     while let Some(token) = cursor.advance() {
         match token.text {
             // A float environment that is not read here counts as unknown.
             "strictfp" | "denormal_fpenv" => properties.insert(0, ("denormal-fp-math".into(), "dynamic".into())),
+            "noreturn" | "speculatable" => properties.push((token.text.into(), String::new())),
             _ if token.kind == Kind::String => {
                 let value = cursor.eat("=").then(|| cursor.take(Kind::String)).flatten();
                 properties.push((token.name().into(), value.map(|value| value.name().into()).unwrap_or_default()));

@@ -13,7 +13,7 @@ const MAX_STATEMENT_TOKENS: usize = 1 << 20;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f]+")]
-#[logos(skip(r";[^\n]*", allow_greedy = true))]
+#[logos(skip(r";[^\r\n]*", allow_greedy = true))]
 #[logos(subpattern name = r#"[-a-zA-Z$._0-9]+|"[^"]*""#)]
 pub enum Kind {
     #[regex("%(?&name)")]

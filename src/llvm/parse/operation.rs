@@ -1,7 +1,7 @@
 //! What follows an opcode. Types are checked here, so that giving a meaning cannot fail on them.
 
 use super::Context;
-use super::attributes::{attributes, flags, range};
+use super::attributes::{attributes, flags, properties, range};
 use super::constant::constant;
 use super::cursor::{Cursor, Fault, Parsed, unmodelled};
 use super::function::{Named, Names};
@@ -322,6 +322,10 @@ impl<'a> OperationReader<'a> {
         }
         if self.cursor.0.iter().any(|token| token.text == "[") {
             return unmodelled("an operand bundle");
+        }
+        let groups = self.cursor.0.iter().filter_map(|token| self.context.attribute_groups.get(token.text)).flatten();
+        if groups.cloned().chain(properties(Cursor(self.cursor.0))).any(|(key, _)| key == "noreturn") {
+            return unmodelled("a call marked `noreturn`");
         }
         self.cursor = Cursor(&[]);
         let result = result?;

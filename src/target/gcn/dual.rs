@@ -1,6 +1,6 @@
 //! Dual issue: two short instructions in one, which both read before either writes.
 
-use super::encoding::{Encoding, constant_bus_use, require};
+use super::encoding::{Encoding, confirmed, constant_bus_use, require};
 use super::operand::Operand;
 use super::table::Dual;
 use super::{File, Flaw, Gcn, Instruction};
@@ -18,11 +18,15 @@ pub(super) fn assemble(first: &str, second: &str, gcn: Gcn) -> Result<[Instructi
 
 /// The text of one instruction that does `earlier` and then `later`, if there is one.
 pub(super) fn fuse(earlier: &Instruction, later: &Instruction) -> Option<String> {
-    if earlier.writes().any(|written| later.reads().any(|read| read.overlaps(written))) {
+    if feeds(earlier, later) {
         return None;
     }
     let (first, second) = [(earlier, later), (later, earlier)].into_iter().find(|(x, y)| check(x, y).is_ok())?;
     Some(format!("{} :: {}", half_text(first), half_text(second)))
+}
+
+fn feeds(writer: &Instruction, reader: &Instruction) -> bool {
+    writer.writes().any(|written| reader.reads().any(|read| read.overlaps(written)))
 }
 
 fn half_text(half: &Instruction) -> String {
@@ -50,5 +54,10 @@ fn check(first: &Instruction, second: &Instruction) -> Result<(), Flaw> {
     require(own_ports || !clash, "matching sources of a pair must be in different VGPR banks")?;
 
     let (scalars, literals) = constant_bus_use(first.inputs.iter().chain(&second.inputs));
-    require(literals <= 1 && scalars <= 2, "a pair reads one literal, and two scalar values in all, at most")
+    require(literals <= 1 && scalars <= 2, "a pair reads one literal, and two scalar values in all, at most")?;
+    // The RDNA4 manual forbids this, though the assembler takes it.
+    confirmed(
+        gcn.generation() < 12 || !feeds(first, second),
+        "a pair whose first half overwrites a source of the second",
+    )
 }

@@ -27,7 +27,7 @@ pub(super) fn require(holds: bool, rule: &str) -> Result<(), Flaw> {
     if holds { Ok(()) } else { Flaw::invalid(rule) }
 }
 
-fn confirmed(holds: bool, form: &str) -> Result<(), Flaw> {
+pub(super) fn confirmed(holds: bool, form: &str) -> Result<(), Flaw> {
     if holds { Ok(()) } else { Flaw::unmodelled(format!("the effect of {form} is unconfirmed")) }
 }
 
@@ -222,6 +222,9 @@ impl Instruction {
 
     fn check_confirmed(&self) -> Result<(), Flaw> {
         confirmed(!self.clamp || !matches!(self.opcode.clamp, Clamp::Unconfirmed), "`clamp` here")?;
+        if let (Some(&Output::Vector(bits)), Encoding::Sdwa) = (self.opcode.outputs.first(), self.encoding) {
+            confirmed(!self.clamp || self.outputs[0].field.bits >= bits, "`clamp` with a narrower `dst_sel`")?;
+        }
         confirmed(!self.mask_read().is_some_and(|mask| mask.is_in(File::Scc)), "`src_scc` as a mask")?;
         // Naming exec as the mask of `v_cmpx` asks for what happens anyway.
         if !self.opcode.outputs.contains(&Output::ExecMask) {
@@ -238,8 +241,9 @@ impl Instruction {
                 self.data().take(count).filter_map(Operand::span).any(|source| source.overlaps(written))
             })
         };
-        if self.keeps_mask_apart() {
-            let first_pass = self.mask_written().and_then(Operand::span).map(|mask| mask.first.into());
+        if self.gcn.runs_in_two_passes() {
+            let mask = self.typed_outputs().find(|(output, _)| matches!(output, Output::Mask | Output::ExecMask));
+            let first_pass = mask.and_then(|(_, mask)| mask.span()).map(|mask| mask.first.into());
             confirmed(!reads(3, first_pass), "a wave64 mask result that overwrites a scalar source")?;
         }
         if self.gcn.has(Feature::MultiplyOverlapBug) && self.opcode.is_wide_multiply() {

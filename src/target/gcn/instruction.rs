@@ -139,6 +139,13 @@ impl Instruction {
         }
     }
 
+    /// The VGPR with a shift's count, if the chip misreads it when the wave has no higher one.
+    pub(super) fn fragile_shift_count(&self) -> Option<u16> {
+        let count = self.inputs.first()?.span()?;
+        let is_affected = self.gcn.has(Feature::ShiftCountBug) && self.opcode.is_wide_shift();
+        (is_affected && count.file() == File::Vector && count.first.index % 8 == 7).then_some(count.first.index)
+    }
+
     /// Refuses forms that have a meaning, but that the assembler may refuse or that are too easily wrong.
     fn check_emittable(&self) -> Result<(), Flaw> {
         let data = || self.data().filter_map(Operand::span);
@@ -146,9 +153,7 @@ impl Instruction {
         if self.keeps_mask_apart() && mask.is_some_and(|mask| data().any(|source| source.overlaps(mask))) {
             return Flaw::unmodelled("in wave64 the mask result must stay apart from the data sources");
         }
-        let last_of_block = |count: Span| count.file() == File::Vector && count.first.index % 8 == 7;
-        let shift_count = self.inputs.first().and_then(Operand::span).filter(|_| self.opcode.is_wide_shift());
-        if self.gcn.has(Feature::ShiftCountBug) && shift_count.is_some_and(last_of_block) {
+        if self.fragile_shift_count().is_some() {
             return Flaw::unmodelled("a 64-bit shift may misread a count in the last VGPR of a block of eight");
         }
         let picks_half = self.inputs.iter().chain(&self.outputs).any(|operand| operand.field.low != 0);

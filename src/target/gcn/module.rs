@@ -14,8 +14,11 @@ const BLOCKS: [(&str, &str); 5] = [
     (".amdgpu_pal_metadata", ".end_amdgpu_pal_metadata"),
     (".amd_amdgpu_hsa_metadata", ".end_amd_amdgpu_hsa_metadata"),
     (".amd_kernel_code_t", ".end_amd_kernel_code_t"),
-    (".amdhsa_kernel", ".end_amdhsa_kernel"),
+    (DESCRIPTOR, ".end_amdhsa_kernel"),
 ];
+
+/// This block puts 64 bytes where it stands.
+const DESCRIPTOR: &str = ".amdhsa_kernel";
 
 /// The beginnings of directives that change what other lines mean.
 const PREPROCESSING: [&str; 7] = [".macro", ".if", ".rep", ".irp", ".include", ".subsection", ".org"];
@@ -214,9 +217,11 @@ impl Reader {
                 let sized = symbol(text[name.len()..].trim()).map(|(name, _)| name);
                 let pads = matches!(name.as_str(), ".p2align" | ".align" | ".balign") && !text.contains(',');
                 let opens_code = changes_section(text) && self.current.name.is_none() && !self.has_code();
+                let emits = name == DESCRIPTOR || sized.as_deref() == Some(".");
+                let harmless = !emits && HARMLESS.iter().any(|start| name.starts_with(start));
                 if name == ".size" && sized.is_some() && sized == self.current.name {
                     self.start(None, line);
-                } else if !(opens_code || pads || HARMLESS.iter().any(|start| name.starts_with(start))) {
+                } else if !(opens_code || pads || harmless) {
                     self.current.statements.push(Statement::unmodelled(
                         line,
                         text,
@@ -236,8 +241,10 @@ impl Reader {
     fn starts_function(&self, label: &str) -> bool {
         let is_local = label.starts_with(|first: char| first == '.' || first.is_ascii_digit());
         let inside_declared = self.current.name.as_ref().is_some_and(|name| self.declared.contains(name));
-        let falls_in =
-            self.current.exit() == Exit::RunsOn && (inside_declared || self.current.name.is_none() && self.has_code());
+        // A function may leave by an instruction that is not modelled.
+        let may_have_left =
+            || self.current.name.is_some() && self.current.statements.iter().any(is_blocked_instruction);
+        let falls_in = self.current.exit() == Exit::RunsOn && (inside_declared || self.has_code() && !may_have_left());
         self.declared.contains(label) || !(is_local || falls_in || self.branch_targets.contains(label))
     }
 
@@ -246,16 +253,18 @@ impl Reader {
             self.has_code() || self.current.name.as_ref().is_some_and(|name| self.declared.contains(name));
         let next = Function { gcn: self.current.gcn, name, line, statements: Vec::new() };
         let mut finished = std::mem::replace(&mut self.current, next);
-        // Sections that follow the last instruction are no part of the code.
+        // Other sections that follow the last instruction are no part of the code.
         let code_end = finished
             .statements
             .iter()
             .rposition(|statement| !statement.text.starts_with('.') && !statement.text.ends_with(':'));
-        let after_code = code_end.map_or(0, |last| last + 1);
-        if let Some(section) =
-            finished.statements[after_code..].iter().position(|statement| changes_section(&statement.text))
-        {
-            finished.statements.truncate(after_code + section);
+        let mut in_text = true;
+        for statement in finished.statements.split_off(code_end.map_or(0, |last| last + 1)) {
+            if changes_section(&statement.text) {
+                in_text = statement.text.to_ascii_lowercase().contains(".text");
+            } else if in_text {
+                finished.statements.push(statement);
+            }
         }
         if is_function {
             self.functions.push(finished);
@@ -270,6 +279,10 @@ impl Reader {
         self.start(None, 1);
         self.functions
     }
+}
+
+fn is_blocked_instruction(statement: &Statement) -> bool {
+    matches!(statement.action, Action::Blocked(_)) && !statement.text.starts_with('.')
 }
 
 fn changes_section(directive: &str) -> bool {
@@ -288,7 +301,8 @@ fn items(lines: &[String]) -> Result<Vec<(u32, Item<'_>)>, LineError> {
         }
         match symbol(text) {
             _ if text.is_empty() => {}
-            Some((_, rest)) if rest.starts_with('=') => {}
+            // Assigning to `.` fills the gap with zeros, which run as instructions.
+            Some((name, rest)) if rest.starts_with('=') && name != "." => {}
             Some((name, _)) if text.starts_with('.') => {
                 items.push((line, Item::Directive(name.to_ascii_lowercase(), text)))
             }
@@ -331,9 +345,10 @@ fn without_comments(text: &str) -> Result<Vec<String>, LineError> {
     let mut lines = Vec::new();
     // The line that opened a comment or block, and what ends it.
     let mut open: Option<(u32, &str)> = None;
-    for (line, mut rest) in (1..).zip(text.lines()) {
+    // To the assembler, a lone carriage return ends a line too.
+    for (line, mut rest) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
         let mut code = String::new();
-        while !rest.is_empty() {
+        while !rest.is_empty() && (open.is_some() || !rest.trim_start().starts_with('#')) {
             if let Some((_, end)) = open {
                 let Some((_, after)) = rest.split_once(end) else { break };
                 (open, rest) = (None, after);
@@ -346,7 +361,7 @@ fn without_comments(text: &str) -> Result<Vec<String>, LineError> {
         let first = code.split_whitespace().next().unwrap_or_default();
         let block = BLOCKS.iter().find(|(start, _)| first == *start);
         open = open.or(block.map(|&(_, end)| (line, end)));
-        lines.push(if block.is_some() || first.starts_with('#') { String::new() } else { code });
+        lines.push(if block.is_some() && first != DESCRIPTOR || first.starts_with('#') { String::new() } else { code });
     }
     match open {
         Some((line, end)) => Err(LineError::new(line, format!("no `{end}` ends what starts here"))),

@@ -18,11 +18,23 @@ fn portable_text_gets_the_chip_s_spelling_and_shortest_form() {
         ("gfx900", 64, "s_mov_b64 s[0:1], -17", None),
         ("gfx1100", 32, "v_mad_u64_u32 v[0:1], null, v0, v2, 0", None),
         ("gfx1100", 64, "v_cmp_lt_u32 s[0:1], s1, v0", None),
+        ("gfx1030", 64, "v_cmpx_lt_u32 exec_lo, v0", None),
     ];
     for (name, lanes, text, expected) in cases {
         let printed = Instruction::portable(text, chip(name, lanes)).map(|instruction| instruction.to_string());
         assert_eq!(printed.as_deref().ok(), expected, "{text} on {name}: {printed:?}");
     }
+}
+
+#[test]
+fn on_gfx1200_a_pair_s_overwriting_half_comes_second() {
+    let gcn = chip("gfx1200", 32);
+    let fused = |texts: [&str; 2]| {
+        let [earlier, later] = texts.map(|text| Instruction::portable(text, gcn).unwrap());
+        dual::fuse(&earlier, &later)
+    };
+    assert_eq!(fused(["v_and_b32 v3, v0, v2", "v_mov_b32 v0, v1"]), None);
+    assert!(fused(["v_mov_b32 v3, v0", "v_and_b32 v0, v1, v2"]).is_some());
 }
 
 #[test]

@@ -55,7 +55,7 @@ impl Wave {
     /// The wave after `statements`, or after the first of them that leaves the function.
     pub fn run(terms: &mut Terms, gcn: Gcn, statements: &[Statement], start: Start) -> Result<Wave, Obstacle> {
         let mut wave = Wave::new(terms, gcn, start);
-        let mut hazards = Hazards::new(gcn, start.entry);
+        let (mut hazards, last_vgpr) = (Hazards::new(gcn, start.entry), last_vgpr(statements));
         for Statement { line, text, action } in statements {
             let require_no = |wait: Option<Instruction>| match wait {
                 Some(wait) => Err(Flaw::Invalid(format!("{} needs `{wait}` before this", gcn.name())).at(*line, text)),
@@ -70,6 +70,11 @@ impl Wave {
                     break;
                 }
                 Action::Execute(instructions) => {
+                    if instructions.iter().filter_map(Instruction::fragile_shift_count).any(|count| count == last_vgpr)
+                    {
+                        let cause = format!("{} may misread a shift's count in the wave's last VGPR", gcn.name());
+                        return Err(Flaw::Unmodelled(cause).at(*line, text));
+                    }
                     instructions.iter().try_for_each(|instruction| require_no(hazards.wait_before(instruction)))?;
                     instructions.iter().for_each(|instruction| hazards.record(instruction));
                     let writes = wave.execute(terms, instructions);
@@ -296,6 +301,16 @@ impl Wave {
             self.written.insert(register);
         }
     }
+}
+
+/// The highest VGPR that the code uses, which the wave must therefore have.
+fn last_vgpr(statements: &[Statement]) -> u16 {
+    let instructions = statements.iter().flat_map(|statement| match &statement.action {
+        Action::Execute(instructions) => &instructions[..],
+        _ => &[],
+    });
+    let used = instructions.flat_map(|instruction| instruction.reads().chain(instruction.writes()));
+    used.filter(|span| span.file() == File::Vector).map(|span| span.first.index + span.words - 1).max().unwrap_or(0)
 }
 
 fn change_sign(terms: &mut Terms, operand: &Operand, value: Term) -> Term {

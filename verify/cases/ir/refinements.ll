@@ -265,3 +265,57 @@ define <2 x i16> @candidate(<2 x i16> noundef %x) {
   %r = bitcast i32 %turned to <2 x i16>
   ret <2 x i16> %r
 }
+
+;; unknown: Returning from a `noreturn` function is undefined.
+define i32 @source(i32 %x) {
+  ret i32 %x
+}
+define i32 @candidate(i32 %x) noreturn {
+  ret i32 %x
+}
+
+;; unknown: So is returning from a `noreturn` call.
+define i32 @source(i32 %x) {
+  %r = call i32 @llvm.ctpop.i32(i32 %x)
+  ret i32 %r
+}
+define i32 @candidate(i32 %x) {
+  %r = call i32 @llvm.ctpop.i32(i32 %x) noreturn
+  ret i32 %r
+}
+
+;; unknown: `returned` lets a call be replaced by its argument.
+define i32 @source(i32 %x) {
+  %r = call i32 @llvm.ctpop.i32(i32 %x)
+  ret i32 %r
+}
+define i32 @candidate(i32 %x) {
+  %r = call i32 @llvm.ctpop.i32(i32 returned %x)
+  ret i32 %r
+}
+
+;; skipped: The block gives 0 whatever its input, poison included.
+define i32 @source(i32 noundef %n) {
+  %bit = shl i32 1, %n
+  %r = call i32 asm "v_and_b32 $0, 0, $1", "=v,v"(i32 %bit)
+  ret i32 %r
+}
+define i32 @candidate(i32 noundef %n) {
+  %r = lshr i32 %n, 5
+  ret i32 %r
+}
+
+;; proven: Factors below 2^24 lose nothing in a 24-bit product.
+define i32 @source(i32 noundef %a, i32 noundef %b) {
+  %either = or i32 %a, %b
+  %small = icmp ult i32 %either, 16777216
+  call void @llvm.assume(i1 %small)
+  %r = mul i32 %a, %b
+  ret i32 %r
+}
+define i32 @candidate(i32 noundef %a, i32 noundef %b) {
+  %x = and i32 %a, 16777215
+  %y = and i32 %b, 16777215
+  %r = mul i32 %x, %y
+  ret i32 %r
+}

@@ -48,6 +48,10 @@ impl Interpreter<'_> {
             return Err(format!("the inline assembly reads ${input} after it writes ${output}, which has no `&`"));
         }
         let mut poison = self.terms.any(arguments.iter().map(|argument| argument.poison));
+        // The block may ignore a poison input, so calling its result poison would free the candidate.
+        if self.side == Side::Source && !self.is_from_arguments(poison) {
+            return Err("inline assembly on a value that may be poison is not modelled".into());
+        }
         for &(output, input) in risks.iter().take(MAX_SHARINGS) {
             let mut shares = self.terms.fresh(&format!("shared(${output},${input})"), 1, Spread::Uniform, Role::Input);
             // A register that already brings one input can only bring another of the same value.
@@ -68,6 +72,12 @@ impl Interpreter<'_> {
             poison = self.terms.or(poison, harmful);
         }
         Ok(outputs.into_iter().map(|bits| Scalar { bits, poison }).collect())
+    }
+
+    /// Whether `poison` holds only where one of the function's own arguments is poison.
+    fn is_from_arguments(&self, poison: Term) -> bool {
+        let passes_on = |term| matches!(self.terms.node(term).op, Op::Or | Op::Var(_));
+        self.terms.is_zero(poison) || self.terms.cone([poison]).into_iter().all(passes_on)
     }
 
     fn run_block(
