@@ -2,6 +2,7 @@
 
 mod cli;
 mod codegen;
+mod discover;
 mod emit;
 mod error;
 mod llvm;

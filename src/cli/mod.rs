@@ -2,6 +2,7 @@
 
 mod arguments;
 mod completions;
+mod discover;
 mod opt;
 mod opt_ptx;
 mod output;
@@ -44,6 +45,7 @@ enum Command {
     Opt(opt::Arguments),
     Verify(verify::Arguments),
     Scan(scan::Arguments),
+    Discover(discover::Arguments),
     Rules(rules::Arguments),
     Completions(completions::Arguments),
 }
@@ -52,6 +54,7 @@ impl Command {
     fn run(self) -> Result<Status, Error> {
         match self {
             Command::Opt(arguments) => opt::run(arguments),
+            Command::Discover(arguments) => discover::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
             Command::Scan(arguments) => scan::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),

@@ -3,16 +3,27 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use super::{Status, output};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::{Status, discover, output};
+use crate::discover::{Deriver, Journal, Reach, Workload, misses, with_open_constants};
 use crate::error::Error;
+use crate::optimize::OptimizeOptions;
 use crate::prove::Verdict;
-use crate::rule::RuleSet;
+use crate::rule::{Origin, Peephole, Record, Rewrite, RuleSet};
+use crate::target::Target;
+use crate::toolchain::{Llvm, Ptxas, Toolchain};
 use crate::verify::check_rules;
 
 const EXAMPLES: &str = "\
 Examples:
   lanefold rules check
-  lanefold rules check my.rules found/";
+  lanefold rules check my.rules found/
+  lanefold rules list rewrites/discovered/ptx.rules
+  lanefold rules list found/ --target gfx900 --llc llc-22
+  lanefold rules derive rewrites/algebra my.rules
+  lanefold rules merge big.toml shards/ --out found/";
 
 /// Work with rule files
 #[derive(clap::Args)]
@@ -29,11 +40,60 @@ enum Action {
         /// Rule files, or folders of them [default: the built-in rules]
         paths: Vec<PathBuf>,
     },
+    /// Show each rule with its saving and origin
+    List(Listing),
+    /// Say which rewrites of B follow from those of A, by saturation
+    Derive {
+        /// A rule file, or a folder of them
+        a: PathBuf,
+        /// The same
+        b: PathBuf,
+        /// How many nodes the e-graph of one rule may grow by
+        #[arg(long, value_name = "N", default_value_t = 1000)]
+        nodes: usize,
+    },
+    /// Join the shards of a discovery into the rules that one run would give
+    Merge {
+        /// The workload that the shards ran
+        workload: PathBuf,
+        /// The shards' journals, or folders of them
+        #[arg(required = true)]
+        shards: Vec<PathBuf>,
+        /// The folder for the rules
+        #[arg(long, short, value_name = "DIR")]
+        out: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+struct Listing {
+    /// Rule files, or folders of them [default: the built-in rules]
+    paths: Vec<PathBuf>,
+    /// Show only the rewrites whose left side this llc needs more instructions for than lanefold
+    #[arg(long, value_name = "PATH", requires = "target")]
+    llc: Option<PathBuf>,
+    /// The GPU to compare on
+    #[arg(long, short, requires = "llc")]
+    target: Option<String>,
+    /// The ptxas that counts SASS, for an NVIDIA target
+    #[arg(long, value_name = "PATH", requires = "llc")]
+    ptxas: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
     match arguments.action {
         Action::Check { paths } => check(read(&paths)?.as_ref()),
+        Action::List(listing) => match listing.llc.as_ref().zip(listing.target.as_ref()) {
+            Some((llc, target)) => list_misses(&listing, Llvm::new(llc), Target::new(target, None)?),
+            None => list(read(&listing.paths)?.as_ref()),
+        },
+        Action::Derive { a, b, nodes } => derive(read(&[a])?.as_ref(), read(&[b])?.as_ref(), Reach(nodes)),
+        Action::Merge { workload, shards, out } => {
+            let workload = Workload::read(&workload)?;
+            let mut journal = Journal::open(&workload, &out, None, discover::progress_bar())?;
+            journal.absorb(&workload, &shards)?;
+            discover::finish(&workload, journal, &out)
+        }
     }
 }
 
@@ -61,4 +121,59 @@ fn check(rules: &RuleSet) -> Result<Status, Error> {
     output::write(None, failures.concat())?;
     output::note(format!("{} of {} rules proven", checked.len() - failures.len(), checked.len()));
     Ok(status)
+}
+
+/// One line a rule, its fields set apart by tabs.
+fn list(rules: &RuleSet) -> Result<Status, Error> {
+    let row = |name: &str, place: &Origin, record: &Record, rule: String| {
+        let savings = record.savings.iter().map(|(target, count)| format!("{count} on {target}")).join(", ");
+        let (savings, origin) = (if savings.is_empty() { "-" } else { &savings }, record.origin.as_deref());
+        let fields = [name, savings, &place.to_string(), origin.unwrap_or("written"), &rule];
+        fields.map(|field| field.replace(char::is_control, " ")).join("\t") + "\n"
+    };
+    let rewrites = rules.rewrites.iter().map(|rule| row(&rule.name, &rule.origin, &rule.record, bare(rule)));
+    let tiles = rules
+        .tiles
+        .iter()
+        .map(|tile| row(&tile.name, &tile.origin, &Record::default(), format!("a target rule for {}", tile.family)));
+    let peepholes = rules.peepholes.iter().map(|rule| {
+        row(&rule.name, &rule.origin, &rule.record, Peephole { record: Record::default(), ..rule.clone() }.to_string())
+    });
+    let rows: String = rewrites.chain(tiles).chain(peepholes).collect();
+    output::write(None, format!("name\tsaving\tplace\torigin\trule\n{rows}"))?;
+    Ok(Status::Success)
+}
+
+fn list_misses(listing: &Listing, llvm: Llvm, target: Target) -> Result<Status, Error> {
+    let (rules, toolchain) = (read(&listing.paths)?, Toolchain { llvm, ptxas: listing.ptxas.as_ref().map(Ptxas::new) });
+    let options = OptimizeOptions { rules: listing.paths.clone(), ..OptimizeOptions::default() };
+    let (misses, tried) = misses(&rules.rewrites, target, &options, &toolchain)?;
+    let rows = misses
+        .iter()
+        .map(|miss| format!("{}\t{}\t{}\t{}\n", miss.llvm - miss.lanefold, miss.llvm, miss.lanefold, bare(miss.rule)));
+    output::write(None, format!("saving\tllc\tlanefold\trule\n{}", rows.collect::<String>()))?;
+    output::note(format!("{} of the {tried} rules with no condition or open constant beat llc", misses.len()));
+    Ok(Status::Success)
+}
+
+/// The rule without its saving and origin.
+fn bare(rule: &Rewrite) -> String {
+    Rewrite { record: Record::default(), ..rule.clone() }.to_string()
+}
+
+fn derive(premises: &RuleSet, goals: &RuleSet, reach: Reach) -> Result<Status, Error> {
+    let opened = premises.rewrites.iter().map(with_open_constants).collect_vec();
+    let (as_written, opened) = (Deriver::new(&premises.rewrites), Deriver::new(&opened));
+    let follows = |goal: &Rewrite| {
+        let has_constants = goal.variables.iter().any(|variable| variable.constant);
+        if has_constants { &opened } else { &as_written }.derives(goal, reach)
+    };
+    let verdicts: Vec<bool> = goals.rewrites.par_iter().map(follows).collect();
+    let line = |(goal, &follows): (&Rewrite, &bool)| {
+        format!("{}\t{}\n", if follows { "follows" } else { "not derived" }, bare(goal))
+    };
+    output::write(None, goals.rewrites.iter().zip(&verdicts).map(line).collect::<String>())?;
+    let count = verdicts.iter().filter(|&&follows| follows).count();
+    output::note(format!("{count} of {} rewrites follow", verdicts.len()));
+    Ok(if count == verdicts.len() { Status::Success } else { Status::Incomplete })
 }

@@ -20,4 +20,4 @@ pub use record::Record;
 pub use rewrite::{Rewrite, assume_some_lane};
 pub use set::{Origin, RuleSet};
 pub use tile::{Segment, Slot, Tile};
-pub use vocabulary::{MAX_VARIABLES, Variable, Vocabulary, print_word};
+pub use vocabulary::{Definition, MAX_VARIABLES, Variable, Vocabulary, print_word};

@@ -23,7 +23,7 @@ pub use circuit::{Circuit, Gate};
 pub use explain::Explanation;
 pub use facts::Facts;
 pub use graph::Graph;
-pub use propose::Lemma;
+pub use propose::{Lemma, sample};
 pub use saturate::{Limits, Rewriter};
 pub use solution::Solution;
 

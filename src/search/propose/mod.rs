@@ -24,6 +24,7 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use repertoire::Repertoire;
+pub use samples::sample;
 
 use super::explain::node_of;
 use super::{Facts, Gate, Graph, Node, Solution};

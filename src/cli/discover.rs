@@ -1,0 +1,58 @@
+//! `lanefold discover`.
+
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{Status, output};
+use crate::discover::{Journal, Shard, Workload, discover};
+use crate::error::Error;
+
+const EXAMPLES: &str = "\
+Examples:
+  lanefold discover benches/workloads/gcn.toml --out found
+  lanefold opt field.ll --target gfx900 --rules found
+  lanefold discover big.toml --out shards --shard 3/16";
+
+/// Find and prove rules that no one wrote
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// What to look for, as TOML
+    workload: PathBuf,
+    /// The folder for the rules, and for the journal that a stopped run goes on from
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// Do only part K of N, from 1; `rules merge` joins the parts
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+}
+
+pub fn run(arguments: Arguments) -> Result<Status, Error> {
+    let workload = Workload::read(&arguments.workload)?;
+    let journal = Journal::open(&workload, &arguments.out, arguments.shard, progress_bar())?;
+    finish(&workload, journal, &arguments.out)
+}
+
+/// Does what `journal` lacks, and writes the rules unless this is a shard.
+pub(super) fn finish(workload: &Workload, journal: Journal, folder: &Path) -> Result<Status, Error> {
+    if journal.inherited > 0 {
+        output::note(format!("going on from {} stored results", journal.inherited));
+    }
+    let discovery = discover(workload, &journal)?;
+    let path = folder.join(format!("{}.rules", workload.name));
+    let summary = if journal.is_shard() {
+        "this shard is finished; `lanefold rules merge` joins it with the others".to_owned()
+    } else {
+        output::write(Some(&path), discovery.rule_file(workload))?;
+        format!("{}: {}", path.display(), discovery.summary())
+    };
+    journal.finish()?;
+    output::note(summary);
+    Ok(Status::Success)
+}
+
+pub(super) fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:12} {wide_bar} {human_pos}/{human_len}, {eta} left");
+    ProgressBar::no_length().with_style(style.expect("a valid template"))
+}

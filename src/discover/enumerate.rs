@@ -1,0 +1,221 @@
+//! Builds expressions bottom-up, and pairs those that have the same values.
+//!
+//! Larger expressions are built from one member of each class only, so no candidate holds a
+//! smaller one inside it.
+
+use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::price::{Price, Pricing};
+use super::rows::{self, Rows, Witness};
+use super::workload::Grammar;
+use super::{Journal, Workload, shape};
+use crate::error::{Error, LineError};
+use crate::rule::{Definition, Expr, Operator, Record, Rewrite, Sort};
+
+const ROWS: usize = 1024;
+/// The fewest rows that must meet an assumption.
+const LEAST_ROWS: usize = 64;
+const MAX_EXPRESSIONS: usize = 2_000_000;
+/// The most expressions that larger ones are built from. Each keeps its values.
+const MAX_BLOCKS: usize = 100_000;
+/// How many expressions share one pricer's memory.
+const CHUNK: usize = 2048;
+
+/// Rules that hold on all rows, `witnesses` among them. With a target, each lowers the cost.
+pub fn candidates(workload: &Workload, journal: &Journal, witnesses: &[Witness]) -> Result<Vec<Rewrite>, Error> {
+    let mut candidates = Vec::new();
+    for grammar in &workload.grammars {
+        let locate = |cause: String| LineError::new(grammar.line, cause).in_file(&workload.file);
+        let mut free = Rows::sample(&grammar.variables, &grammar.constants, ROWS);
+        witnesses.iter().for_each(|witness| free.add(&grammar.variables, witness));
+        let unconditional = grammar.assumptions.is_empty().then_some(&[][..]);
+        for conditions in grammar.assumptions.chunks(1).chain(unconditional) {
+            let rows = if conditions.is_empty() { free.clone() } else { rows_under(grammar, conditions, witnesses) };
+            if rows.count() < LEAST_ROWS {
+                return Err(locate("too few sampled inputs meet one of this table's assumptions".to_owned()));
+            }
+            let mut enumeration = Enumeration::new(grammar, workload.pricing.as_ref(), rows);
+            (1..=grammar.size).try_for_each(|size| enumeration.grow(size, journal)).map_err(locate)?;
+            let needs_condition = |left: &Expr, right: &Expr| free.values(left) != free.values(right);
+            let wanted = |left: &Expr, right: &Expr| conditions.is_empty() || needs_condition(left, right);
+            let pair = |class: &Vec<Member>| enumeration.pair(class, conditions, wanted);
+            candidates.par_extend(enumeration.classes.par_iter().flat_map_iter(pair));
+        }
+    }
+    Ok(candidates.into_iter().unique_by(shape::identity).collect())
+}
+
+fn rows_under(grammar: &Grammar, conditions: &[Expr], witnesses: &[Witness]) -> Rows {
+    let mut rows = Rows::sample(&grammar.variables, grammar.constants.iter().chain(conditions), 16 * ROWS);
+    rows = rows.meeting(conditions, ROWS);
+    witnesses.iter().for_each(|witness| rows.add(&grammar.variables, witness));
+    rows.meeting(conditions, usize::MAX)
+}
+
+struct Member {
+    expr: Expr,
+    price: Option<Price>,
+}
+
+impl Member {
+    fn rank(&self) -> u32 {
+        self.price.as_ref().map_or(u32::MAX, Price::cost)
+    }
+}
+
+/// An expression that larger ones are built from.
+struct Block {
+    expr: Expr,
+    values: Vec<u32>,
+}
+
+/// A new expression, with a digest of its values, and the value if it has only one.
+struct Built {
+    member: Member,
+    fingerprint: u64,
+    constant: Option<Expr>,
+}
+
+struct Enumeration<'a> {
+    grammar: &'a Grammar,
+    pricing: Option<&'a Pricing>,
+    rows: Rows,
+    /// Expressions with the same values, smallest first.
+    classes: Vec<Vec<Member>>,
+    by_fingerprint: FxHashMap<u64, usize>,
+    /// By size, then by sort.
+    blocks: Vec<[Vec<Block>; 2]>,
+    expressions: usize,
+}
+
+impl<'a> Enumeration<'a> {
+    fn new(grammar: &'a Grammar, pricing: Option<&'a Pricing>, rows: Rows) -> Self {
+        let (classes, by_fingerprint) = Default::default();
+        Enumeration {
+            grammar,
+            pricing,
+            rows,
+            classes,
+            by_fingerprint,
+            blocks: vec![Default::default()],
+            expressions: 0,
+        }
+    }
+
+    /// Adds all expressions of `size` operators and leaves.
+    fn grow(&mut self, size: usize, journal: &Journal) -> Result<(), String> {
+        let over = |what: &str, limit| {
+            format!("size {size} is over the limit of {limit} {what}; lower it, or split the table")
+        };
+        let count = |(_, pools): (_, Vec<&[Block]>)| pools.iter().fold(1, |all, pool| pool.len().saturating_mul(all));
+        self.expressions = self.shapes(size).map(count).fold(self.expressions, usize::saturating_add);
+        if self.expressions > MAX_EXPRESSIONS {
+            return Err(over("expressions", MAX_EXPRESSIONS));
+        }
+        let first_new = self.classes.len();
+        for built in if size == 1 { self.leaves() } else { self.applications(size, journal) } {
+            self.classify(built);
+        }
+        let mut blocks: [Vec<Block>; 2] = Default::default();
+        if size < self.grammar.size {
+            if self.classes.len() > MAX_BLOCKS {
+                return Err(over("distinct operands", MAX_BLOCKS));
+            }
+            let cheapest = self.classes[first_new..].iter().filter_map(|class| class.iter().min_by_key(|m| m.rank()));
+            // With a target, the listed constants are the only ones: others would only repeat their rules.
+            let is_wanted = |member: &&Member| size == 1 || self.pricing.is_none() || !member.expr.args.is_empty();
+            for Member { expr, .. } in cheapest.filter(is_wanted) {
+                blocks[expr.sort() as usize].push(Block { expr: expr.clone(), values: self.rows.values(expr).into() });
+            }
+        }
+        self.blocks.push(blocks);
+        Ok(())
+    }
+
+    fn leaves(&self) -> Vec<Built> {
+        let variables = self.grammar.variables.iter().enumerate().map(|(index, each)| Expr::variable(index, each.sort));
+        let leaf = |expr: Expr| Built::new(&self.rows.values(&expr), expr.clone(), Some(Price::default()));
+        self.grammar.constants.iter().cloned().chain(variables).map(leaf).collect()
+    }
+
+    /// Each operator with the blocks that its operands come from, for each way to share out `size`.
+    fn shapes(&self, size: usize) -> impl Iterator<Item = (&Definition, Vec<&[Block]>)> {
+        self.grammar.operators.iter().flat_map(move |operator| {
+            let sizes = operator.parameters.iter().map(|_| 1..size).multi_cartesian_product();
+            sizes.filter(move |sizes| sizes.iter().sum::<usize>() + 1 == size).map(move |sizes| {
+                let pool = |(size, &sort): (usize, &Sort)| &self.blocks[size][sort as usize][..];
+                (operator, sizes.into_iter().zip(&operator.parameters).map(pool).collect())
+            })
+        })
+    }
+
+    fn applications(&self, size: usize, journal: &Journal) -> Vec<Built> {
+        let all = self.shapes(size).flat_map(|(operator, pools)| {
+            pools.into_iter().multi_cartesian_product().map(move |operands| (operator, operands))
+        });
+        let all = all.filter(|(operator, operands)| !is_commuted(operator, operands)).collect_vec();
+        let progress = journal.stage("enumerating", all.len());
+        let build = |chunk: &[(&Definition, Vec<&Block>)]| {
+            let mut pricer = self.pricing.map(|pricing| pricing.pricer(&self.grammar.variables));
+            let one = |(operator, operands): &(&Definition, Vec<&Block>)| {
+                let (exprs, columns): (Vec<Expr>, Vec<&[u32]>) =
+                    operands.iter().map(|block| (block.expr.clone(), &block.values[..])).unzip();
+                let expr = operator.body.substitute(&exprs);
+                let price = pricer.as_mut().and_then(|pricer| pricer.price(&expr));
+                Built::new(&rows::evaluate(&operator.body, &columns, self.rows.count()), expr, price)
+            };
+            progress.inc(chunk.len() as u64);
+            chunk.iter().map(one).collect_vec()
+        };
+        all.par_chunks(CHUNK).flat_map_iter(build).collect()
+    }
+
+    fn classify(&mut self, Built { member, fingerprint, constant }: Built) {
+        let is_folded = constant.is_some() && member.expr.variables() == 0;
+        let class = match self.by_fingerprint.entry(fingerprint) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                self.classes.push(Vec::from_iter(constant.map(|expr| Member { expr, price: Some(Price::default()) })));
+                *entry.insert(self.classes.len() - 1)
+            }
+        };
+        self.classes[class].extend((!is_folded).then_some(member));
+    }
+
+    /// A rule from each member of `class` to its best.
+    fn pair(&self, class: &[Member], conditions: &[Expr], wanted: impl Fn(&Expr, &Expr) -> bool) -> Vec<Rewrite> {
+        let rewrite = |left: &Expr, right: &Expr| shape::rewrite(left, right, conditions, &self.grammar.variables);
+        let Some(best) = class.iter().min_by_key(|member| member.rank()) else { return Vec::new() };
+        let rule = |member: &Member| match self.pricing {
+            None => {
+                let rule = rewrite(&member.expr, &best.expr).or_else(|| rewrite(&best.expr, &member.expr))?;
+                Some(Rewrite { record: Record { origin: Some("enumerated".to_owned()), ..Record::default() }, ..rule })
+            }
+            Some(pricing) => {
+                let (left, right) = member.price.as_ref().zip(best.price.as_ref())?;
+                left.saving(right).filter(|_| wanted(&member.expr, &best.expr))?;
+                pricing.credit(rewrite(&member.expr, &best.expr)?, left, right, "enumerated")
+            }
+        };
+        class.iter().filter_map(rule).collect()
+    }
+}
+
+impl Built {
+    fn new(values: &[u32], expr: Expr, price: Option<Price>) -> Built {
+        let constant = values.iter().all_equal().then(|| Expr::leaf(Operator::constant(values[0], expr.sort())));
+        Built { fingerprint: FxBuildHasher.hash_one((expr.sort(), values)), member: Member { expr, price }, constant }
+    }
+}
+
+/// Whether the same expression is also built with its first two operands the other way round.
+fn is_commuted(operator: &Definition, operands: &[&Block]) -> bool {
+    let body = &operator.body;
+    let is_plain = || body.args[..2].iter().map(Expr::as_variable).eq([Some(0), Some(1)]);
+    body.op.commutes() && is_plain() && operands[0].expr > operands[1].expr
+}
