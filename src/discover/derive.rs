@@ -12,7 +12,6 @@ pub struct Reach(pub usize);
 impl Reach {
     /// Enough for most rules that follow at all.
     pub const GLANCE: Reach = Reach(40);
-    pub const MINIMISE: Reach = Reach(200);
 }
 
 pub struct Deriver<'r>(Rewriter<'r>);

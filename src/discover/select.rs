@@ -15,6 +15,8 @@ use crate::term::Terms;
 
 /// How many findings are tested against the same kept rules, in parallel.
 const BATCH: usize = 48;
+/// How hard each finding is tried against the rules before it.
+const ADMISSION: Reach = Reach(200);
 
 /// A candidate, with its more general forms.
 #[derive(Clone)]
@@ -56,6 +58,18 @@ enum Attempt {
 /// A rule, then its reverse if identities are wanted and it has one.
 type Directions = Vec<Rewrite>;
 
+struct Closure<'r> {
+    forwards: Deriver<'r>,
+    both_ways: Option<Deriver<'r>>,
+}
+
+impl Closure<'_> {
+    /// Forwards, rules shrink a term and soon settle. Their reverses are what fills an e-graph.
+    fn has(&self, goal: &Rewrite, reach: Reach) -> bool {
+        self.forwards.derives(goal, reach) || self.both_ways.as_ref().is_some_and(|all| all.derives(goal, reach))
+    }
+}
+
 struct Selection<'a> {
     workload: &'a Workload,
     journal: &'a Journal,
@@ -86,11 +100,15 @@ pub fn select(
 }
 
 impl<'a> Selection<'a> {
-    fn rules(&self) -> impl Iterator<Item = &Rewrite> {
-        self.kept
-            .iter()
-            .flat_map(|(directions, _)| directions)
-            .chain(self.workload.given().map(|rule| rule as &Rewrite))
+    /// What the given rules, the kept ones and `more` derive.
+    fn closure<'s>(&'s self, more: &'s [Directions]) -> Closure<'s> {
+        let kept = || self.kept.iter().map(|(directions, _)| directions).chain(more);
+        let given = || self.workload.given().map(|rule| rule as &Rewrite);
+        let has_reverses = kept().any(|directions| directions.len() > 1);
+        Closure {
+            forwards: Deriver::new(kept().map(|directions| &directions[0]).chain(given())),
+            both_ways: has_reverses.then(|| Deriver::new(kept().flatten().chain(given()))),
+        }
     }
 
     fn directions(&self, rule: &Rewrite) -> Directions {
@@ -105,14 +123,14 @@ impl<'a> Selection<'a> {
     /// Proves and keeps those of `open` that nothing derives. Returns those that were passed over
     /// in the hope of a proof that did not come.
     fn admit(&mut self, open: Vec<&'a Finding>, refuted: &mut Vec<Witness>) -> Result<Vec<&'a Finding>, Error> {
-        let deriver = Deriver::new(self.rules());
-        let is_new = |finding: &&Finding| !deriver.derives(finding.instance(), Reach::MINIMISE);
+        let closure = self.closure(&[]);
+        let is_new = |finding: &&Finding| !closure.has(finding.instance(), ADMISSION);
         let (mut chosen, mut passed, mut hoped) = (Vec::new(), Vec::new(), Vec::new());
         for finding in open.into_par_iter().filter(is_new).collect::<Vec<_>>() {
-            if Deriver::new(self.rules().chain(&hoped)).derives(finding.instance(), Reach::GLANCE) {
+            if !hoped.is_empty() && self.closure(&hoped).has(finding.instance(), ADMISSION) {
                 passed.push(finding);
             } else {
-                hoped.extend(self.directions(&finding.forms[0]));
+                hoped.push(self.directions(&finding.forms[0]));
                 chosen.push(finding);
             }
         }
@@ -144,7 +162,7 @@ impl<'a> Selection<'a> {
         let progress = self.journal.stage("minimising", self.kept.len());
         for index in (0..self.kept.len()).rev() {
             let rule = self.kept.remove(index);
-            if !Deriver::new(self.rules()).derives(rule.1, Reach::MINIMISE) {
+            if !self.closure(&[]).has(rule.1, self.workload.reach) {
                 self.kept.insert(index, rule);
             }
             progress.inc(1);

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::Reach;
 use super::journal::digest;
 use super::price::Pricing;
 use crate::error::{Error, LineError};
@@ -16,6 +17,7 @@ use crate::target::Target;
 const FORMAT_VERSION: u32 = 1;
 const MAX_SIZE: usize = 15;
 const MAX_ROUNDS: usize = 16;
+const MAX_REACH: usize = 100_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +28,7 @@ struct WorkloadFile {
     #[serde(default)]
     given: Given,
     rounds: Option<Spanned<usize>>,
+    reach: Option<Spanned<usize>>,
     #[serde(default)]
     enumerate: Vec<GrammarTable>,
     harvest: Option<HarvestTable>,
@@ -72,6 +75,8 @@ pub struct Workload {
     pub(super) pricing: Option<Pricing>,
     given: Given,
     pub(super) rounds: usize,
+    /// How hard the last pass tries to derive each kept rule from the others.
+    pub(super) reach: Reach,
     pub(super) grammars: Vec<Grammar>,
     pub(super) harvested: Vec<Source>,
     /// How many functions a lemma must have paid in.
@@ -157,6 +162,7 @@ impl Text<'_> {
             pricing,
             given: file.given,
             rounds: file.rounds.map_or(Ok(3), |rounds| self.bounded(&rounds, "rounds", MAX_ROUNDS))?,
+            reach: Reach(file.reach.map_or(Ok(200), |reach| self.bounded(&reach, "reach", MAX_REACH))?),
             grammars: file.enumerate.iter().map(|table| self.grammar(table)).try_collect()?,
             harvested: Vec::new(),
             least_functions,

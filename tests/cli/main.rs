@@ -1,11 +1,13 @@
 //! Runs the binary as users do. Each subcommand has a module.
 
+mod discover;
 mod frame;
 mod opt;
 mod ptx_kernels;
 mod readme;
 mod references;
 mod scan;
+mod rules;
 mod verify;
 mod verify_compilers;
 
