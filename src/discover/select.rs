@@ -148,11 +148,12 @@ impl<'a> Selection<'a> {
     fn settle(&self, finding: &Finding) -> Result<(Option<usize>, Option<Witness>), Error> {
         let mut witness = None;
         for (index, form) in finding.forms.iter().enumerate() {
-            witness = match self.journal.recall(("proof", shape::identity(form)), || attempt(form))? {
-                Attempt::Proven => return Ok((Some(index), None)),
-                Attempt::Refuted(witness) => Some(witness),
-                Attempt::Unknown => None,
-            };
+            witness =
+                match self.journal.recall(("proof", shape::identity(form)), || attempt(form, self.workload.budget))? {
+                    Attempt::Proven => return Ok((Some(index), None)),
+                    Attempt::Refuted(witness) => Some(witness),
+                    Attempt::Unknown => None,
+                };
         }
         Ok((None, witness))
     }
@@ -170,11 +171,10 @@ impl<'a> Selection<'a> {
     }
 }
 
-/// The budget is small, so that `rules check` is quick on whatever is kept.
-fn attempt(rule: &Rewrite) -> Attempt {
+fn attempt(rule: &Rewrite, budget: Budget) -> Attempt {
     let mut terms = Terms::new(32);
     let claim = rule.claim(&mut terms);
-    match prove(&mut terms, &claim, (), Budget::quick()) {
+    match prove(&mut terms, &claim, (), budget) {
         Verdict::Proven(_) => Attempt::Proven,
         Verdict::Unknown(_) => Attempt::Unknown,
         Verdict::Refuted(found) => Attempt::Refuted(Witness::new(&rule.variables, |index| {

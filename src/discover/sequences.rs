@@ -57,19 +57,20 @@ pub fn discover(workload: &Workload, journal: &Journal) -> Result<Vec<Peephole>,
     let pairs = pairs.filter(|(first, last)| search.is_chain(first, last)).collect_vec();
 
     let key = |(first, last): &(&Step, &Step)| (first.lines.clone(), last.lines.clone());
-    let found =
-        journal.share("peepholes", &pairs, key, |(first, last)| proven(search.proposals(first, last, &rights)))?;
+    let found = journal.share("peepholes", &pairs, key, |(first, last)| {
+        proven(search.proposals(first, last, &rights), workload.budget)
+    })?;
     Ok(shape::read(&found.concat())?.peepholes)
 }
 
 /// Those that are proven, but for any that another one, under no more conditions, is as good as.
-fn proven(proposals: Vec<(Peephole, usize)>) -> Vec<String> {
+fn proven(proposals: Vec<(Peephole, usize)>, budget: Budget) -> Vec<String> {
     let mut kept: Vec<(Peephole, usize)> = Vec::new();
     for (peephole, writes) in proposals {
         let covers = |(other, other_writes): &(Peephole, usize)| {
             *other_writes <= writes && other.conditions.iter().all(|condition| peephole.conditions.contains(condition))
         };
-        let holds = |(mut terms, claim)| matches!(prove(&mut terms, &claim, (), Budget::quick()), Verdict::Proven(_));
+        let holds = |(mut terms, claim)| matches!(prove(&mut terms, &claim, (), budget), Verdict::Proven(_));
         if !kept.iter().any(covers) && peephole_obligation(&peephole).is_ok_and(holds) {
             kept.push((peephole, writes));
         }

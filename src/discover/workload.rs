@@ -10,6 +10,7 @@ use super::Reach;
 use super::journal::digest;
 use super::price::Pricing;
 use crate::error::{Error, LineError};
+use crate::prove::Budget;
 use crate::rule::{Definition, Expr, Family, Operator, Rewrite, RuleSet, Sort, Variable, Vocabulary};
 use crate::source::Source;
 use crate::target::Target;
@@ -29,6 +30,7 @@ struct WorkloadFile {
     given: Given,
     rounds: Option<Spanned<usize>>,
     reach: Option<Spanned<usize>>,
+    work: Option<u32>,
     #[serde(default)]
     enumerate: Vec<GrammarTable>,
     harvest: Option<HarvestTable>,
@@ -77,6 +79,8 @@ pub struct Workload {
     pub(super) rounds: usize,
     /// How hard the last pass tries to derive each kept rule from the others.
     pub(super) reach: Reach,
+    /// It is small, so that `rules check` is quick on whatever is kept.
+    pub(super) budget: Budget,
     pub(super) grammars: Vec<Grammar>,
     pub(super) harvested: Vec<Source>,
     /// How many functions a lemma must have paid in.
@@ -163,6 +167,7 @@ impl Text<'_> {
             given: file.given,
             rounds: file.rounds.map_or(Ok(3), |rounds| self.bounded(&rounds, "rounds", MAX_ROUNDS))?,
             reach: Reach(file.reach.map_or(Ok(200), |reach| self.bounded(&reach, "reach", MAX_REACH))?),
+            budget: Budget { work: file.work.unwrap_or(Budget::quick().work), ..Budget::default() },
             grammars: file.enumerate.iter().map(|table| self.grammar(table)).try_collect()?,
             harvested: Vec::new(),
             least_functions,

@@ -6,7 +6,9 @@ use rayon::prelude::*;
 use super::gcn::{LiveOut, claim_equal};
 use crate::codegen::{self, Allocation, Form, Kind, Operand, Program};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
-use crate::rule::{Family, Home, Origin, Peephole, RuleSet, Sort, Tile, Variable, WaveCondition, assume_some_lane};
+use crate::rule::{
+    Expr, Family, Home, Operator, Origin, Peephole, RuleSet, Sort, Tile, Variable, WaveCondition, assume_some_lane,
+};
 use crate::target::gcn::{self, Gcn, Span, Wave};
 use crate::target::ptx::{self, Ptx};
 use crate::target::{Convention, Extension, Machine, Parameter, Place, Signature, Target, Type};
@@ -154,6 +156,7 @@ impl Run {
             }
         }
         claim.assumptions.extend(premises.into_iter().map(|premise| terms.implies(active, premise)));
+        let variables = narrowed(terms, tile, variables, active, &mut claim);
         for (index, (result, &value)) in tile.results.iter().zip(&operation.results).enumerate() {
             let (name, candidate) = (format!("result {}", index + 1), self.values[value]);
             if result.home == Home::CleanMask {
@@ -163,6 +166,29 @@ impl Run {
         }
         claim
     }
+}
+
+/// The operands without the bits that a condition `(ult X 2^n)` rules out, and checks that this
+/// changes none of them. A 24-bit product is then the same term on both sides.
+fn narrowed(terms: &mut Terms, tile: &Tile, mut operands: Vec<Term>, active: Term, claim: &mut Claim) -> Vec<Term> {
+    for condition in tile.conditions.iter().filter(|condition| condition.op == Operator::Borrow) {
+        let (bounded, bound) = (&condition.args[0], condition.args[1].op.as_constant());
+        let Some(bound) = bound.filter(|&bound| bound > 1 && bound.is_power_of_two()) else { continue };
+        let is_union = bounded.parts().all(|part| matches!(part.op, Operator::Or | Operator::Var(..)));
+        let is_exact = condition.args[2].op == Operator::Bool(false);
+        for index in bounded.parts().filter_map(Expr::as_variable).filter(|_| is_union && is_exact) {
+            let low = terms.extract(operands[index], 0, bound.ilog2());
+            let (source, candidate) = (operands[index], terms.zext(low, 32));
+            claim.checks.push(Check {
+                name: format!("?{}", tile.variables[index].name),
+                when: active,
+                source,
+                candidate,
+            });
+            operands[index] = candidate;
+        }
+    }
+    operands
 }
 
 fn run_on_gcn(terms: &mut Terms, program: &Program, chip: Gcn) -> Result<Run, String> {
