@@ -5,7 +5,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VECTORS := ../shared/vectors/gfx1100.jsonl
 GPU_TEST := cargo test --locked --lib -- --ignored --nocapture --exact
 
-.PHONY: demo test validate gpu-check gpu-bench
+.PHONY: demo rules test validate gpu-check gpu-bench
 
 demo:
 	@scripts/setup build
@@ -35,3 +35,11 @@ gpu-bench:
 validate:
 	@scripts/setup test
 	LANEFOLD_VALIDATE=10000 cargo test --locked --lib -- --nocapture model_checks::translation::
+
+rules:
+	@scripts/setup build
+	cargo build --locked --release
+	for name in gcn ptx wave32 wave64; do \
+		target/release/lanefold discover benches/workloads/$$name.toml --out rewrites/discovered || exit; done
+	for name in bool bv32; do \
+		target/release/lanefold discover benches/workloads/$$name.toml --out rewrites/discovered/identities || exit; done

@@ -6,8 +6,8 @@ mod opt;
 mod ptx_kernels;
 mod readme;
 mod references;
-mod scan;
 mod rules;
+mod scan;
 mod verify;
 mod verify_compilers;
 
