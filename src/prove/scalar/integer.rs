@@ -98,15 +98,24 @@ impl Encoder<'_> {
                     let (bit, other) = (self.bounded(&bit), self.bounded(other));
                     value.eq(bit.ge(1).ite(&(&other * number(&if_set)), &(&other * number(&if_clear))))
                 }
-                Definition::And(left, right) => {
-                    let bits = self.algebra.range(left).high.max(self.algebra.range(right).high).bits();
-                    let (left, right) = (self.bounded(left), self.bounded(right));
-                    value.le(&left) & value.le(&right) & (left + right - &value).lt(number(&power(bits as u32)))
-                }
+                Definition::And(left, right) => self.is_like_and(&value, left, right),
             };
             self.solver.assert(fact);
         }
         variables
+    }
+
+    /// Exact in the top bit, where tests for signed overflow look, and bounded below it.
+    fn is_like_and(&mut self, value: &Int, left: &Form, right: &Form) -> Bool {
+        let bits = self.algebra.range(left).high.max(self.algebra.range(right).high).bits();
+        let top = number(&power(bits.max(1) as u32 - 1));
+        let [(value_top, value), (left_top, left), (right_top, right)] =
+            [value.clone(), self.bounded(left), self.bounded(right)].map(|whole| {
+                let is_set = whole.ge(&top);
+                let rest = is_set.ite(&(&whole - &top), &whole);
+                (is_set, rest)
+            });
+        value_top.eq(left_top & right_top) & value.le(&left) & value.le(&right) & (left + right - &value).lt(&top)
     }
 
     fn is_quotient(&mut self, value: &Int, form: &Form, divisor: &BigInt) -> Bool {
