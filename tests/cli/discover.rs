@@ -83,8 +83,9 @@ fn finds_that_a_negated_select_is_a_set() {
     let folder = Folder::new();
     let table = "operators = ['ult', 'zext', 'sext', 'neg']\nvariables = ['a', 'b']\nsize = 5";
     let rules = found(folder.write("w.toml", format!("version = 1\ntarget = 'sm_90'\n[[enumerate]]\n{table}")));
-    let rule = rules.lines().find(|line| line.contains("(neg (zext (ult ?a ?b))) (sext (ult ?a ?b))"));
-    assert!(rule.is_some_and(|rule| rule.contains("=> set.lt.u32")), "{rules}");
+    assert!(rules.contains("setp.lt.u32 select neg.s32 => set.lt.u32"), "{rules}");
+    folder.write("set.rules", "(lanefold-rules 1) (rule set (neg (zext (ult a b))) (sext (ult a b)))");
+    folder.lanefold("rules derive whole set.rules").expect(0, "1 of 1");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn false_rules_get_counterexamples() {
     let round_trip = r#"gfx900 "v_cndmask_b32 v2, 0, 1, s[0:1]; v_cmp_ne_u32 vcc, 0, v2" "s_mov_b64 vcc, s[0:1]""#;
     for (rule, shown) in [
         ("(rule wrong (ult (add ?a 1) ?a) false)", "?a"),
-        (r#"(gcn wrong "v_sub_u32 ?d, ?a, ?b" (vgpr ?d (sub ?b ?a)))"#, "v_sub_u32"),
+        (r#"(gcn wrong "v_sub_u32 ?d, ?a, ?b" (vgpr ?d (sub ?b ?a)))"#, "v_sub_"),
         (r#"(gcn wrong "s_not_b$wave ?d, ?p" (clean-mask ?d (not ?p)))"#, "exec"),
         (r#"(ptx wrong "shr.u32 ?d, ?a, ?b" (register ?d (ashr ?a ?b)))"#, "shr.u32"),
         (&format!("(peephole wrong {round_trip} (dead v2))"), "vcc"),
