@@ -3,6 +3,7 @@
 mod arguments;
 mod completions;
 mod discover;
+mod kernels;
 mod opt;
 mod opt_ptx;
 mod output;

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::arguments::TargetArguments;
-use super::{Status, opt_ptx, output};
+use super::{Status, kernels, opt_ptx, output};
 use crate::emit::function_from_expr;
 use crate::error::Error;
-use crate::optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize};
+use crate::optimize::{Form, OptimizeOptions, Optimized, OptimizedFunction, optimize};
 use crate::rule::{Family, Vocabulary};
 use crate::source::Source;
 use crate::target::{Machine, Target};
@@ -21,6 +21,8 @@ Examples:
   lanefold opt field.ll --target gfx1100 -o field.s
   lanefold opt field.ll --target sm_90 --ptxas ptxas
   lanefold opt kernel.ptx --target sm_90 --ptxas ptxas -o short.ptx
+  lanefold opt kernel.ll --target gfx1100 --emit ir --llc llc -o faster.ll
+  lanefold opt field.ll --target sm_90 --emit header --assume 'a < p' -o field.h
   lanefold opt -e '(add a (zext (ult b c)))' --target gfx900 --explain
   lanefold opt field.ll --target gfx900 --max-registers 24 --emit json";
 
@@ -63,12 +65,25 @@ pub struct Arguments {
     /// Compile the best few candidates with this ptxas, and keep the one with the least SASS
     #[arg(long, value_name = "PATH")]
     ptxas: Option<PathBuf>,
+    /// With --emit ir, compile with this llc, and leave a function that would get longer or lose occupancy
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// With --emit ir, write every region in this form
+    #[arg(long, value_enum)]
+    form: Option<Form>,
+    /// A precondition on parameters, such as 'a < p'; may be repeated
+    #[arg(long, value_name = "EXPR")]
+    assume: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Emit {
     /// A module for llvm-mc or ptxas
     Asm,
+    /// The same module of IR, with its regions replaced
+    Ir,
+    /// Device functions with inline assembly, for CUDA or HIP
+    Header,
     /// Each function's code, costs and Pareto front
     Json,
     /// One function's e-graph, for Graphviz
@@ -90,6 +105,9 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         cost_table: arguments.cost,
         rules: arguments.rules,
         ptxas: arguments.ptxas,
+        assumptions: arguments.assume,
+        llc: arguments.llc,
+        form: arguments.form,
         explain: arguments.explain,
         front: arguments.emit == Emit::Json,
         egraph: matches!(arguments.emit, Emit::Dot | Emit::Gym),
@@ -98,13 +116,25 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         if arguments.emit != Emit::Asm || arguments.explain {
             return Err(Error::new("PTX is rewritten in place; for a report on its regions, use `lanefold scan`"));
         }
+        if !options.assumptions.is_empty() || options.llc.is_some() || options.form.is_some() {
+            return Err(Error::new("--assume, --llc and --form are for LLVM IR, and this is PTX"));
+        }
         return opt_ptx::run(&source, chip, &options, arguments.output.as_deref());
+    }
+    options.assumption_notes().into_iter().for_each(output::note);
+    match arguments.emit {
+        Emit::Ir => return kernels::ir(&source, target, &options, arguments.output.as_deref()),
+        _ if options.llc.is_some() || options.form.is_some() => {
+            return Err(Error::new("--llc and --form are for --emit ir"));
+        }
+        Emit::Header => return kernels::header(&source, target, &options, arguments.output.as_deref()),
+        _ => {}
     }
     let optimized = optimize(&source, target, &options)?;
     let proven = optimized.functions().iter().filter(|function| function.outcome() == Outcome::Proven).count();
     // With nothing proven, an existing output file is worth more than an empty module.
     if proven > 0 || arguments.emit == Emit::Json {
-        output::write(arguments.output.as_deref(), printed(&optimized, arguments.emit)?)?;
+        output::write(arguments.output.as_deref(), printed(&optimized, arguments.emit, &options.assumptions)?)?;
     }
     summarize(&optimized, proven);
     Ok(if proven == optimized.functions().len() { Status::Success } else { Status::Incomplete })
@@ -116,7 +146,7 @@ fn source_from_expr(text: &str, target: Target) -> Result<Source, Error> {
     Ok(Source::new("expression.ll", &function_from_expr("expression", &expr, &variables, target.lanes())))
 }
 
-fn printed(optimized: &Optimized, emit: Emit) -> Result<String, Error> {
+fn printed(optimized: &Optimized, emit: Emit, assumptions: &[String]) -> Result<String, Error> {
     let egraph = || match optimized.functions() {
         [only] => only.result.as_ref().ok().and_then(|success| success.egraph.as_ref()),
         _ => None,
@@ -124,13 +154,14 @@ fn printed(optimized: &Optimized, emit: Emit) -> Result<String, Error> {
     let egraph = || egraph().ok_or_else(|| Error::new("an e-graph belongs to one function; name it with --function"));
     Ok(match emit {
         Emit::Asm => optimized.assembly(),
-        Emit::Json => format!("{:#}\n", as_json(optimized)),
+        Emit::Ir | Emit::Header => unreachable!("these have ways of their own"),
+        Emit::Json => format!("{:#}\n", as_json(optimized, assumptions)),
         Emit::Dot => egraph()?.0.clone(),
         Emit::Gym => format!("{:#}\n", egraph()?.1),
     })
 }
 
-fn as_json(optimized: &Optimized) -> serde_json::Value {
+fn as_json(optimized: &Optimized, assumptions: &[String]) -> serde_json::Value {
     let function = |function: &OptimizedFunction| match &function.result {
         Ok(success) => json!({
             "name": function.name(),
@@ -144,7 +175,7 @@ fn as_json(optimized: &Optimized) -> serde_json::Value {
         Err((outcome, reason)) => json!({"name": function.name(), "verdict": outcome, "reason": reason}),
     };
     let (target, functions) = (optimized.target, optimized.functions().iter().map(function).collect::<Vec<_>>());
-    json!({"version": JSON_VERSION, "target": target.name(), "wave": target.lanes(), "functions": functions})
+    json!({"version": JSON_VERSION, "target": target.name(), "wave": target.lanes(), "assumed": assumptions, "functions": functions})
 }
 
 fn summarize(optimized: &Optimized, proven: usize) {

@@ -1,9 +1,12 @@
 //! Proven code in its output forms.
 
+mod header;
 mod inline;
 mod ir;
 mod report;
+mod words;
 
+pub use header::{device_function, header, identifier};
 pub use inline::Assembly;
 pub use ir::{IrWriter, function_from_expr};
 pub use report::{Alternative, Minimality, Statistics, explanation};

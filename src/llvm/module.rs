@@ -89,6 +89,15 @@ pub struct Location {
 }
 
 impl Module {
+    /// Appends to `text` those of `declarations` whose function this module does not declare.
+    pub fn declare<'a>(&self, text: &mut String, declarations: impl IntoIterator<Item = &'a String>) {
+        let callee = |line: &str| Some(line.split_once('@')?.1.split_once('(')?.0.trim_matches('"').to_owned());
+        let declared = self.text.lines().filter(|line| line.trim_start().starts_with("declare"));
+        let declared: rustc_hash::FxHashSet<_> = declared.map(callee).collect();
+        let missing = declarations.into_iter().filter(|line| !declared.contains(&callee(line)));
+        text.extend(missing.flat_map(|line| ["\n", line, "\n"]));
+    }
+
     /// Refuses a module that was compiled for the other vendor's GPUs.
     pub fn check_target(&self, target: Target) -> Result<(), LineError> {
         let triple = self.triple.as_deref().unwrap_or_default();
@@ -119,6 +128,19 @@ impl Function {
             None | Some("ieee" | "") => Denormals::Kept,
             Some("preserve-sign" | "positive-zero") => Denormals::Flushed,
             Some(_) => Denormals::Dynamic,
+        }
+    }
+
+    /// The attributes that give another function the same modes.
+    pub fn float_attributes(&self) -> String {
+        let name = |width| match self.denormals(width) {
+            Denormals::Kept => "ieee",
+            Denormals::Flushed => "preserve-sign",
+            Denormals::Dynamic => "dynamic",
+        };
+        match self.float_modes() == FloatModes::default() {
+            true => String::new(),
+            false => format!(r#" "denormal-fp-math"="{}" "denormal-fp-math-f32"="{}""#, name(64), name(32)),
         }
     }
 

@@ -1,6 +1,11 @@
 //! The way from a specification to proven code.
 
+mod assume;
 mod goal;
+mod guard;
+mod header;
+mod inlined;
+mod kernels;
 mod module;
 mod options;
 mod ptx_module;
@@ -11,6 +16,9 @@ mod tests;
 
 use std::time::Duration;
 
+pub use header::write_header;
+pub use inlined::Form;
+pub use kernels::{FunctionChange, rewrite_ir};
 pub use module::{Optimized, OptimizedFunction, optimize};
 pub use options::{OptimizeOptions, Setup};
 pub use ptx_module::{RewrittenFunction, rewrite_ptx};

@@ -8,6 +8,7 @@ use crate::emit::{Alternative, Minimality, Statistics, explanation};
 use crate::error::{Error, LineError};
 use crate::llvm;
 use crate::prove::{Proven, Verdict};
+use crate::rule::Family;
 use crate::source::Source;
 use crate::target::Target;
 use crate::verify::{Outcome, Program, Specification, specify};
@@ -17,6 +18,8 @@ use crate::verify::{Outcome, Program, Specification, specify};
 pub struct Optimized {
     pub(crate) target: Target,
     functions: Vec<OptimizedFunction>,
+    /// What was assumed, as lines for comments.
+    notes: Vec<String>,
 }
 
 /// One function's proven code, or the reason that it has none.
@@ -61,20 +64,10 @@ pub struct Success {
 /// If the source or a file that the options name cannot be read, a tool that they name fails, or
 /// a function cannot be brought under the register cap.
 pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Optimized, Error> {
-    let Program::Ir(module) = Program::read(source, target)? else {
-        return Err(Error::new(format!(
-            "{}: this is assembly; give the LLVM IR that it was compiled from",
-            source.name
-        )));
-    };
-    let wanted = |function: &&llvm::Function| options.function.as_ref().is_none_or(|name| *name == function.name);
-    let functions: Vec<&llvm::Function> = module.functions.iter().filter(wanted).collect();
+    let module = read_ir(source, target, options)?;
+    let functions: Vec<&llvm::Function> = module.functions.iter().filter(|each| is_wanted(each, options)).collect();
     if functions.is_empty() {
-        let cause = options
-            .function
-            .as_ref()
-            .map_or("no function is defined".to_owned(), |name| format!("no function is called `{name}`"));
-        return Err(LineError::new(0, cause).in_file(&source.name));
+        return Err(LineError::new(0, "no function is defined").in_file(&source.name));
     }
     let setup = Setup::new(target, options)?;
     let optimizer = Optimizer::new(&setup);
@@ -94,7 +87,26 @@ pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> R
         Ok(OptimizedFunction { name: function.name.clone(), result })
     };
     let functions: Vec<Result<OptimizedFunction, Error>> = functions.into_par_iter().with_max_len(1).map(one).collect();
-    Ok(Optimized { target, functions: functions.into_iter().collect::<Result<_, _>>()? })
+    let functions = functions.into_iter().collect::<Result<_, _>>()?;
+    Ok(Optimized { target, functions, notes: options.assumption_notes() })
+}
+
+/// The module, with the assumptions of `options` made.
+pub(super) fn read_ir(source: &Source, target: Target, options: &OptimizeOptions) -> Result<llvm::Module, Error> {
+    let refuse = |cause: String| Err(LineError::new(0, cause).in_file(&source.name));
+    let Program::Ir(module) = Program::read(source, target)? else {
+        return refuse("this is assembly; give the LLVM IR that it was compiled from".into());
+    };
+    match &options.function {
+        Some(name) if !module.functions.iter().any(|function| is_wanted(function, options)) => {
+            refuse(format!("no function is called `{name}`"))
+        }
+        _ => super::assume::assume(module, options, target),
+    }
+}
+
+pub(super) fn is_wanted(function: &llvm::Function, options: &OptimizeOptions) -> bool {
+    options.function.as_ref().is_none_or(|name| *name == function.name)
 }
 
 impl Success {
@@ -139,7 +151,9 @@ impl Optimized {
     pub fn assembly(&self) -> String {
         let texts: Vec<String> =
             self.functions.iter().filter_map(|function| Some(function.code()?.to_owned())).collect();
-        codegen::module_text(self.target, &texts)
+        let comment = if Family::of(self.target) == Family::Gcn { "; " } else { "// " };
+        let notes: String = self.notes.iter().flat_map(|note| [comment, note, "\n"]).collect();
+        notes + &codegen::module_text(self.target, &texts)
     }
 }
 

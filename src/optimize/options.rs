@@ -29,12 +29,28 @@ pub struct OptimizeOptions {
     pub rules: Vec<PathBuf>,
     /// On an NVIDIA target, a ptxas that compiles the best few candidates, of which the shortest wins.
     pub ptxas: Option<PathBuf>,
+    /// Preconditions on parameters, spelled as for `--assume`.
+    pub assumptions: Vec<String>,
+    /// An llc that decides which regions of IR are replaced.
+    pub(crate) llc: Option<PathBuf>,
+    /// The one form that regions of IR may take.
+    pub(crate) form: Option<super::Form>,
     /// Say which rules and lemmas led to each result.
     pub(crate) explain: bool,
     /// Prove the whole Pareto front, not only the best code.
     pub(crate) front: bool,
     /// Keep the e-graph's text.
     pub(crate) egraph: bool,
+}
+
+impl OptimizeOptions {
+    /// A line for each assumption, for the comments at the top of an output.
+    pub(crate) fn assumption_notes(&self) -> Vec<String> {
+        self.assumptions
+            .iter()
+            .map(|text| format!("assumed: {}", itertools::join(text.split_whitespace(), " ")))
+            .collect()
+    }
 }
 
 /// Options with their files read. The last fields are what benchmarks switch.

@@ -132,7 +132,7 @@ impl<'r> Engine<'r> {
         depth: Depth,
     ) -> Result<Search<'r>, String> {
         let mut graph = Graph::default();
-        let boundary = split::split(&mut graph, terms, goal, Family::of(self.target))?;
+        let boundary = split::split(&mut graph, terms, goal, Family::of(self.target), depth != Depth::Plain)?;
         let size = graph.size();
         if size > MAX_SOURCE_NODES {
             return Err(format!("the function splits into {size} operations, over the limit of {MAX_SOURCE_NODES}"));

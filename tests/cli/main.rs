@@ -2,6 +2,7 @@
 
 mod discover;
 mod frame;
+mod kernels;
 mod opt;
 mod ptx_kernels;
 mod readme;

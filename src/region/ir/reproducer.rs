@@ -152,10 +152,7 @@ impl Writer<'_> {
         let parameters: Vec<String> = self.inputs.iter().enumerate().map(parameter).collect::<Option<_>>()?;
         let results: Vec<(String, String)> =
             results.iter().map(|result| Some((ty(result)?, self.names[result].clone()))).collect::<Option<_>>()?;
-        let is_mode = |(key, _): &&(String, String)| key.starts_with("denormal-fp-math");
-        let compares_floats = self.lines.iter().any(|line| line.contains("= fcmp "));
-        let modes = function.properties.iter().filter(is_mode).filter(|_| compares_floats).unique_by(|(key, _)| key);
-        let attributes = modes.map(|(key, value)| format!(" {key:?}={value:?}")).join("");
+        let attributes = function.float_attributes();
         let head = format!("({}){attributes}", parameters.join(", "));
         Some(function_text(&head, &self.lines, &results) + &self.declarations.iter().join(""))
     }

@@ -48,11 +48,7 @@ pub fn splice(module: &Module, replaced: &[Vec<(&Region, &Replacement)>]) -> Str
         changed.map(|(function, replaced)| (function.span.clone(), Splicer::new(module, function, replaced).text()));
     let mut text = edit(&module.text, 0..module.text.len(), edits, str::to_owned);
     let needed: BTreeSet<&String> = replaced.iter().flatten().flat_map(|(_, code)| &code.declarations).collect();
-    let callee = |line: &str| Some(line.split_once('@')?.1.split_once('(')?.0.trim_matches('"').to_owned());
-    let declared: FxHashSet<_> =
-        module.text.lines().filter(|line| line.trim_start().starts_with("declare")).map(callee).collect();
-    let missing = needed.into_iter().filter(|line| !declared.contains(&callee(line)));
-    text.extend(missing.flat_map(|line| ["\n", line, "\n"]));
+    module.declare(&mut text, needed);
     text
 }
 

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bits;
+mod products;
 
 use egg::Id;
 use rustc_hash::FxHashMap;
@@ -38,11 +39,19 @@ struct Splitter<'a> {
     terms: &'a mut Terms,
     family: Family,
     done: FxHashMap<Term, Split>,
+    rows: Option<products::Rows>,
 }
 
 /// Fails with the operation that no target has code for.
-pub fn split(graph: &mut Graph, terms: &mut Terms, goal: &Goal, family: Family) -> Result<Boundary, String> {
-    let mut splitter = Splitter { graph, terms, family, done: FxHashMap::default() };
+pub fn split(
+    graph: &mut Graph,
+    terms: &mut Terms,
+    goal: &Goal,
+    family: Family,
+    regroups: bool,
+) -> Result<Boundary, String> {
+    let rows = regroups.then(|| products::Rows::new(terms, goal.outputs.iter().map(|&(_, term)| term))).flatten();
+    let mut splitter = Splitter { graph, terms, family, done: FxHashMap::default(), rows };
     let inputs = goal.inputs.iter().map(|&place| (place, splitter.input(place))).collect();
     goal.assumptions.iter().for_each(|&assumption| splitter.assume(assumption));
     splitter.lower_cone(goal.outputs.iter().map(|&(_, term)| term))?;
@@ -138,6 +147,9 @@ impl Splitter<'_> {
     fn lower(&mut self, term: Term) -> Result<Split, String> {
         if let Some(value) = self.unfrozen(term) {
             return Ok(self.done[&value].clone());
+        }
+        if let Some(step) = self.step(term) {
+            return Ok(step);
         }
         let node = self.terms.node(term).clone();
         let (width, exec) = (node.width, self.terms.exec());

@@ -1,0 +1,67 @@
+//! Optimizes each function of a module for a header of device functions.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::inlined::{Form, Inlined};
+use super::module::{is_wanted, read_ir};
+use super::{OptimizeOptions, Optimizer, Setup, Unproven};
+use crate::emit::{self, Assembly};
+use crate::error::{Error, LineError};
+use crate::llvm::{Function, element};
+use crate::search::Depth;
+use crate::source::Source;
+use crate::target::{Extension, Signature, Target, Type};
+
+pub struct Header {
+    pub text: String,
+    /// Each function's name and its instructions, or why it was left out.
+    pub functions: Vec<(String, Result<u32, Error>)>,
+}
+
+pub fn write_header(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Header, Error> {
+    let (module, setup) = (read_ir(source, target, options)?, Setup::new(target, options)?);
+    let optimizer = Optimizer::new(&setup);
+    let wanted: Vec<&Function> = module.functions.iter().filter(|function| is_wanted(function, options)).collect();
+    let blocks: Vec<_> = wanted.par_iter().with_max_len(1).map(|function| block(&optimizer, function)).collect();
+    let (mut taken, mut texts, mut functions) = (FxHashSet::default(), Vec::new(), Vec::new());
+    for (function, block) in wanted.into_iter().zip(blocks) {
+        if let Ok((signature, assembly)) = &block {
+            let mut name = emit::identifier(&function.name);
+            while !taken.insert(name.clone()) {
+                name.push('_');
+            }
+            texts.push(emit::device_function(&name, signature, assembly));
+        }
+        let locate = |cause: Unproven| LineError::new(function.line, cause.to_string()).in_file(&source.name);
+        functions.push((function.name.clone(), block.map(|(_, assembly)| assembly.instructions).map_err(locate)));
+    }
+    Ok(Header { text: emit::header(target, &options.assumption_notes(), &texts), functions })
+}
+
+fn block(optimizer: &Optimizer, function: &Function) -> Result<(Signature, Assembly), Unproven> {
+    let function = as_in_c(function);
+    let inlined = Inlined::new(optimizer, &function, &[])?;
+    let signature = inlined.specification.signature.clone();
+    let fields = signature.result.ty.fields();
+    let mut types = signature.parameters.iter().map(|parameter| &parameter.ty).chain(fields);
+    if fields.is_empty() || !types.all(|ty| matches!(element(ty), Type::Int(_) | Type::Float(_))) {
+        return Err(Unproven::Unsupported("a header's functions take and return numbers, or vectors of them".into()));
+    }
+    let proven = |depth| inlined.prove(inlined.draft(depth)?, Form::Assembly);
+    let (draft, _) = proven(optimizer.setup.depth).or_else(|_| proven(Depth::Plain))?;
+    Ok((signature, draft.assembly.expect("the assembly was proven")))
+}
+
+/// The function without what C++ cannot say, such as that an argument is uniform.
+fn as_in_c(function: &Function) -> Function {
+    let mut function = function.clone();
+    function.convention = None;
+    for attributes in function.parameters.iter_mut().chain([&mut function.result]) {
+        (attributes.inreg, attributes.extension) = (false, Extension::Unspecified);
+    }
+    if let Some([only]) = function.result_type.as_ref().map(Type::fields) {
+        function.result_type = Some(only.clone());
+    }
+    function
+}
