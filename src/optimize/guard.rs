@@ -74,7 +74,7 @@ impl Guard {
     }
 
     /// Compiles `plans`, and takes each function from the one that does best by it.
-    fn adopt(&self, (best, sizes): &mut (Plan, Sizes), before: &Sizes, choices: &Choices, plans: Vec<Plan>) {
+    fn adopt(&self, (best, sizes): &mut (Plan, Sizes), before: &[Option<Size>], choices: &Choices, plans: Vec<Plan>) {
         let plans = plans.into_iter().unique().filter(|plan| plan != best).collect_vec();
         // A plan that the compiler refuses, as for want of registers, is only a bad plan.
         let measured: Vec<_> =

@@ -65,7 +65,8 @@ impl<'a> Inlined<'a> {
             let instructions = assembly.as_ref().map_or(candidate.code.instructions, |block| block.instructions);
             Draft { candidate, assembly, instructions, depth }
         };
-        let best = search.candidates.into_iter().take(ASSEMBLED).map(draft).min_by_key(|draft| draft.instructions);
+        let burden = |draft: &Draft| draft.assembly.as_ref().map_or(draft.instructions, Assembly::burden);
+        let best = search.candidates.into_iter().take(ASSEMBLED).map(draft).min_by_key(burden);
         best.ok_or_else(|| Unproven::Unsupported("its values do not fit in the target's registers".to_owned()))
     }
 

@@ -9,7 +9,7 @@ use super::inlined::{Form, Inlined};
 use super::module::{is_wanted, read_ir};
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
 use crate::error::{Error, LineError};
-use crate::llvm::Module;
+use crate::llvm::{Function, Module};
 use crate::prove::Verdict;
 use crate::region::ir::{Region, Replacement, Shape, hindrances, regions, splice};
 use crate::search::Depth;
@@ -121,8 +121,11 @@ fn solve(
     is_measured: bool,
 ) -> Result<Solved, Unproven> {
     let module = Module::parse(&shape.text).map_err(|error| Unproven::Unsupported(error.cause))?;
-    let inlined = Inlined::new(optimizer, &module.functions[0], &shape.carried)?;
-    let (before, draft) = (inlined.draft(Depth::Plain)?.instructions, inlined.draft(depth)?);
+    let function = &module.functions[0];
+    let inlined = Inlined::new(optimizer, function, &shape.carried)?;
+    // Lemmas about the limbs of a wide product take the solver long, and seldom hold.
+    let depth = if count_wide(function, &["mul"]) > 0 { Depth::Rules } else { depth };
+    let (before, draft) = (inlined.draft(Depth::Plain)?.instructions + widened_sums(function), inlined.draft(depth)?);
     if draft.instructions >= before && !is_measured {
         return Ok(Solved::default());
     }
@@ -137,6 +140,18 @@ fn solve(
         forms.push((other, Replacement::new(&proof)));
     }
     Ok(Solved { saved: before.saturating_sub(draft.instructions), forms })
+}
+
+/// The plain lowering knows that the upper words of widened limbs are zero. llc adds them.
+fn widened_sums(function: &Function) -> u32 {
+    count_wide(function, &["add", "sub"]).min(count_wide(function, &["zext"])) as u32
+}
+
+/// How many instructions with these opcodes give more than 64 bits.
+fn count_wide(function: &Function, opcodes: &[&str]) -> usize {
+    let results =
+        function.instructions().filter(|each| opcodes.contains(&&*each.opcode)).filter_map(|each| each.result);
+    results.filter(|result| function.values[result.0].ty.as_ref().is_some_and(|ty| ty.bits() > 64)).count()
 }
 
 impl Choices<'_> {

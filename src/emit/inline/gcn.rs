@@ -16,11 +16,32 @@ use crate::target::gcn::{File, Gcn, Instruction, Register, Span, insert_waits};
 
 static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[vs](\d+\b|\[\d+:\d+\])").expect("a valid pattern"));
 
-/// Named registers start here: above most functions' arguments, and among those that no caller keeps.
-const FIRST_NAMED_VGPR: u16 = 8;
+/// Named registers start here: above a function's first pointer, and among those that no caller keeps.
+const FIRST_NAMED_VGPR: u16 = 2;
 const FIRST_NAMED_SGPR: u16 = 20;
 
 pub fn assembly(program: &Program, chip: Gcn, carried: &[(usize, usize)]) -> Option<Assembly> {
+    let orders = [Some(program.clone()), input_by_input(program)];
+    orders.iter().flatten().filter_map(|order| in_order(order, chip, carried)).min_by_key(Assembly::burden)
+}
+
+/// The order that finishes all work on the first inputs before it starts on the next. For a long
+/// multiplication that is row by row, which needs the fewest registers. `None` if SCC is in use.
+fn input_by_input<'r>(program: &Program<'r>) -> Option<Program<'r>> {
+    let mut last_input = vec![0; program.homes.len()];
+    program.inputs.iter().enumerate().for_each(|(index, &(_, value))| last_input[value] = index);
+    for operation in &program.operations {
+        let last = operation.reads().map(|value| last_input[value]).max().unwrap_or(0);
+        operation.results.iter().for_each(|&result| last_input[result] = last);
+    }
+    let mut sorted = program.clone();
+    sorted.operations.sort_by_key(|operation| last_input[operation.results[0]]);
+    let reads_flag =
+        program.operations.iter().flat_map(|each| each.reads()).any(|value| program.homes[value].is_flag());
+    (!reads_flag).then_some(sorted)
+}
+
+fn in_order(program: &Program, chip: Gcn, carried: &[(usize, usize)]) -> Option<Assembly> {
     let (allocation, body) = codegen::gcn::allocate_block(&with_free_results(program, carried), chip)?;
     if body.iter().any(Instruction::minds_register_numbers) {
         return None;
@@ -111,6 +132,7 @@ impl Block {
             clobbers: scratch.iter().map(|unit| named[&unit.first].to_string()).chain(flags).collect(),
             results: self.results.iter().map(result).collect::<Option<_>>()?,
             instructions: self.body.len() as u32,
+            registers: units.iter().filter(|unit| unit.file() == File::Vector).map(|unit| u32::from(unit.words)).sum(),
         })
     }
 

@@ -21,6 +21,8 @@ pub struct Assembly {
     pub results: Vec<Word>,
     /// Without waits. On PTX, the estimate of SASS instructions.
     pub instructions: u32,
+    /// The VGPRs that it takes. On PTX they are left to ptxas.
+    pub registers: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,11 @@ impl Assembly {
             Machine::Gcn(chip) => gcn::assembly(program, chip, carried),
             Machine::Ptx(_) => Some(ptx::assembly(program)),
         }
+    }
+
+    /// Smaller is better. Registers count once they could cost occupancy.
+    pub fn burden(&self) -> u32 {
+        self.instructions + 2 * self.registers.saturating_sub(24)
     }
 
     /// The constraint string of LLVM IR.

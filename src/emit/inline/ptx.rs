@@ -52,6 +52,7 @@ pub fn assembly(program: &Program) -> Assembly {
             .map(|&word| Input { constraint: "r".into(), words: vec![word], is_scalar: false })
             .collect(),
         clobbers: Vec::new(),
+        registers: 0,
         results: program.outputs.iter().map(result).collect(),
         instructions: costs.map(|cost| (cost + ONE_INSTRUCTION / 2) / ONE_INSTRUCTION).sum(),
     }
