@@ -5,7 +5,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VECTORS := ../shared/vectors/gfx1100.jsonl
 GPU_TEST := cargo test --locked --lib -- --ignored --nocapture --exact
 
-.PHONY: demo rules test validate gpu-check gpu-bench
+.PHONY: demo rules test results validate gpu-check gpu-bench
 
 demo:
 	@scripts/setup build
@@ -16,6 +16,7 @@ test:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo test --locked
+	cargo run --locked -- bench --suite corpus,missed --target gfx1100,sm_90 --no-tools --compare results/bench.json
 	@echo "The proof tests again, on the current Z3:"
 	cargo --config "target.'cfg(all())'.runner = ['env', 'LD_PRELOAD=.tools/libz3.so']" test --locked --lib -- prove:: verify::
 ifneq ($(wildcard $(VECTORS)),)
@@ -23,6 +24,10 @@ ifneq ($(wildcard $(VECTORS)),)
 else
 	@echo "Not replayed: there are no emulator vectors at $(VECTORS)."
 endif
+
+results:
+	@scripts/setup test
+	cargo run --locked --release -- bench --full --out results
 
 gpu-check:
 	@scripts/setup gpu

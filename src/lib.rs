@@ -1,5 +1,6 @@
 //! An e-graph superoptimizer and prover for Boolean and carry code on GPUs.
 
+mod bench;
 mod cli;
 mod codegen;
 mod discover;
@@ -21,6 +22,8 @@ mod term;
 mod toolchain;
 mod verify;
 
+#[doc(hidden)]
+pub use bench::stage_times;
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;

@@ -1,6 +1,7 @@
 //! The command line: arguments, printing and exit statuses, with a file per subcommand.
 
 mod arguments;
+mod bench;
 mod completions;
 mod discover;
 mod kernels;
@@ -48,6 +49,7 @@ enum Command {
     Scan(scan::Arguments),
     Discover(discover::Arguments),
     Rules(rules::Arguments),
+    Bench(bench::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -59,6 +61,7 @@ impl Command {
             Command::Rules(arguments) => rules::run(arguments),
             Command::Scan(arguments) => scan::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
+            Command::Bench(arguments) => bench::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),
         }
     }

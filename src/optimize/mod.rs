@@ -22,6 +22,7 @@ pub use kernels::{FunctionChange, rewrite_ir};
 pub use module::{Optimized, OptimizedFunction, optimize};
 pub use options::{OptimizeOptions, Setup};
 pub use ptx_module::{RewrittenFunction, rewrite_ptx};
+pub use ranking::pareto_front;
 
 use crate::codegen::{self, Generator};
 use crate::prove::{Budget, Proven, Verdict};

@@ -1,5 +1,6 @@
 //! Runs the binary as users do. Each subcommand has a module.
 
+mod bench;
 mod discover;
 mod frame;
 mod kernels;

@@ -1,0 +1,93 @@
+//! Measures lanefold against compilers and against parts of itself. `docs/benchmarks.md` has the method.
+
+mod ablation;
+mod baseline;
+mod c;
+mod compare;
+mod function;
+mod report;
+mod results;
+mod stages;
+mod suite;
+mod tools;
+mod widths;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+pub use compare::compare;
+pub use report::{COMPANION_PAGES, GENERATED_MARK, files, listing, summary};
+pub use results::Results;
+pub use stages::stage_times;
+pub use suite::{Suite, Workload};
+pub use tools::{ToolPaths, Tools};
+
+use crate::error::Error;
+use crate::optimize::{OptimizeOptions, Optimizer, Setup};
+use crate::target::Target;
+use results::{FORMAT_VERSION, Row};
+use suite::Unit;
+
+/// What to measure.
+pub struct Plan {
+    pub workloads: Vec<Workload>,
+    pub targets: Vec<Target>,
+    /// Only the functions of these names, or all if there are none.
+    pub functions: Vec<String>,
+    /// Run the ablations on one in this many functions.
+    pub ablation_stride: Option<usize>,
+    /// The integer widths at which to time search and proof.
+    pub widths: Vec<u32>,
+}
+
+impl Plan {
+    fn wants(&self, function: &str) -> bool {
+        self.functions.is_empty() || self.functions.iter().any(|name| name == function)
+    }
+}
+
+/// Carries out `plan`, and tells `progress` of each step as it starts.
+pub fn run(plan: &Plan, tools: &Tools, progress: impl Fn(String)) -> Result<Results, Error> {
+    let mut notes = Vec::new();
+    let units = suite::units(plan, tools, &mut notes)?;
+    let (mut functions, mut ablations) = (Vec::new(), Vec::new());
+    for &target in &plan.targets {
+        let plain = units.iter().filter(|unit| unit.target == target).collect_vec();
+        progress(format!(
+            "{target}: {} functions",
+            plain.iter().map(|unit| unit.module.functions.len()).sum::<usize>()
+        ));
+        functions.extend(measure(&plain, target, tools, &mut notes)?);
+        if let Some(stride) = plan.ablation_stride.filter(|_| ablation::is_run_on(target, &plan.targets)) {
+            progress(format!("{target}: ablations"));
+            ablations.push(ablation::run(&plain, stride, target, tools)?);
+        }
+    }
+    if !plan.widths.is_empty() {
+        progress(format!("{}: {} widths", widths::TARGET, plan.widths.len()));
+    }
+    Ok(Results {
+        version: FORMAT_VERSION,
+        environment: tools.environment(),
+        notes: notes.into_iter().unique().collect(),
+        functions,
+        ablations,
+        widths: widths::measure(&plan.widths)?,
+    })
+}
+
+/// Optimizes every function, and only then runs the outside tools, which would disturb the times.
+fn measure(units: &[&Unit], target: Target, tools: &Tools, notes: &mut Vec<String>) -> Result<Vec<Row>, Error> {
+    let setup = Setup::new(target, &OptimizeOptions::default())?;
+    let optimizer = Optimizer::new(&setup);
+    let optimize_unit = |unit: &&Unit| -> Vec<function::Attempt> {
+        let functions = unit.module.functions.par_iter().with_max_len(1);
+        functions.map(|function| function::attempt(&optimizer, unit, function, function::Front::Proven)).collect()
+    };
+    let attempts: Vec<_> = units.par_iter().with_max_len(1).map(optimize_unit).collect();
+    let counted =
+        units.par_iter().zip(attempts).with_max_len(1).map(|(unit, attempts)| baseline::count(unit, attempts, tools));
+    let (rows, failures): (Vec<Vec<Row>>, Vec<Vec<String>>) = counted.unzip();
+    notes.extend(failures.concat());
+    Ok(rows.concat())
+}
