@@ -6,6 +6,7 @@ mod codegen;
 mod discover;
 mod emit;
 mod error;
+mod export;
 mod llvm;
 #[cfg(test)]
 #[path = "../verify/model/mod.rs"]

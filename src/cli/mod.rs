@@ -4,6 +4,7 @@ mod arguments;
 mod bench;
 mod completions;
 mod discover;
+mod export;
 mod kernels;
 mod opt;
 mod opt_ptx;
@@ -50,6 +51,7 @@ enum Command {
     Discover(discover::Arguments),
     Rules(rules::Arguments),
     Bench(bench::Arguments),
+    Export(export::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -60,6 +62,7 @@ impl Command {
             Command::Discover(arguments) => discover::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
             Command::Scan(arguments) => scan::run(arguments),
+            Command::Export(arguments) => export::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Bench(arguments) => bench::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),

@@ -21,7 +21,7 @@ pub use ir::prove_refinement;
 pub use language::Language;
 pub use program::{Program, Routine};
 pub use report::{Finding, Outcome, Report};
-pub use rules::{bare_code, check_rules, peephole_obligation};
+pub use rules::{bare_code, check_rules, peephole_obligation, tile_obligations};
 pub use specification::{Expected, Specification};
 pub use specify::{specify, specify_words};
 

@@ -2,6 +2,8 @@
 
 mod bench;
 mod discover;
+mod export;
+mod export_readback;
 mod frame;
 mod kernels;
 mod opt;
@@ -72,11 +74,19 @@ impl Folder {
         Run::of(lanefold(arguments).current_dir(&self.0))
     }
 
+    fn run(&self, command_line: &str) -> Run {
+        let mut words = command_line.split_whitespace();
+        Run::of(assert_cmd::Command::new(words.next().unwrap()).args(words).current_dir(&self.0))
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
     /// Runs an outside tool, which must succeed, and returns what it printed.
     #[track_caller]
     fn tool(&self, command_line: &str) -> String {
-        let mut words = command_line.split_whitespace();
-        let run = Run::of(assert_cmd::Command::new(words.next().unwrap()).args(words).current_dir(&self.0));
+        let run = self.run(command_line);
         assert_eq!(run.status, 0, "{command_line}: {}", run.stderr);
         run.stdout
     }

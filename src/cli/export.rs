@@ -1,0 +1,115 @@
+//! `lanefold export`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::arguments::TargetArguments;
+use super::{Status, output};
+use crate::error::Error;
+use crate::export::{Choice, Fate, File, Format, export};
+use crate::rule::RuleSet;
+use crate::toolchain::{Llvm, Ptxas, Toolchain};
+
+const MANIFEST: &str = "manifest.json";
+
+const EXAMPLES: &str = "\
+Examples:
+  lanefold export --format llvm-pass --target sm_90 --out plugin
+  lanefold export --format tablegen --target gfx1100 --out patch --beats-llc
+  lanefold export --format lit --target gfx1100 --out tests --rules my.rules --file my.rules";
+
+/// Prove rules again, and write them in a form that a compiler takes
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// What to write
+    #[arg(long, short)]
+    format: Format,
+    #[command(flatten)]
+    target: TargetArguments,
+    /// The folder for the files and their manifest; an earlier export there is replaced
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// More rule files, or folders of them, besides the built-in ones
+    #[arg(long, value_name = "PATH")]
+    rules: Vec<PathBuf>,
+    /// Only rules with one of these names, where * stands for any text
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    name: Vec<String>,
+    /// Only rules from this file or folder, such as carry.rules or algebra; may be repeated
+    #[arg(long)]
+    file: Vec<String>,
+    /// Only rules that save at least this many instructions
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    min_saving: u32,
+    /// Only rules that llc misses in all of its modes
+    #[arg(long)]
+    beats_llc: bool,
+    /// The llc that --beats-llc tries
+    #[arg(long, value_name = "PATH", default_value = "llc-22", requires = "beats_llc")]
+    llc: PathBuf,
+    /// The ptxas that --beats-llc counts NVIDIA code with
+    #[arg(long, value_name = "PATH", default_value = "ptxas", requires = "beats_llc")]
+    ptxas: PathBuf,
+}
+
+pub fn run(arguments: Arguments) -> Result<Status, Error> {
+    let Arguments { format, target, out, rules: paths, name, file, min_saving, beats_llc, llc, ptxas } = arguments;
+    let (target, mut rules) = (target.resolve()?, RuleSet::default());
+    paths.iter().try_for_each(|path| rules.add_path(path))?;
+    rules.extend(RuleSet::built_in());
+    let rival = beats_llc.then(|| Toolchain { llvm: Llvm::new(llc), ptxas: Some(Ptxas::new(ptxas)) });
+    let choice = Choice { names: name, files: file, least_saving: min_saving, rival };
+    let (files, manifest) = export(&rules, &choice, format, target)?;
+    replace(&out, &files, serde_json::to_string_pretty(&manifest).map_err(Error::new)? + "\n")?;
+
+    let (mut status, mut written) = (Status::Success, 0);
+    for rule in &manifest.rules {
+        written += usize::from(matches!(rule.fate, Fate::Written { .. }));
+        let (outcome, text) = match &rule.fate {
+            Fate::Refuted { reason } => (Status::Refuted, reason.trim_end().to_owned()),
+            Fate::Unknown { reason } => (Status::Incomplete, format!("unknown: {reason}")),
+            Fate::Written { .. } | Fate::LeftOut { .. } => continue,
+        };
+        status = status.max(outcome);
+        output::note(format!("{}: rule `{}`: {text}", rule.origin, rule.name));
+    }
+    let (chosen, path) = (manifest.rules.len(), out.join(MANIFEST));
+    output::note(format!("{written} of {chosen} rules written; {} accounts for each", path.display()));
+    Ok(if written == 0 { status.max(Status::Incomplete) } else { status })
+}
+
+/// Writes the export, and removes what an earlier one listed and this one lacks, such as the test
+/// of a rule that is no longer proven.
+fn replace(folder: &Path, files: &[File], manifest: String) -> Result<(), Error> {
+    let failed = |verb: &str, path: &Path, error: std::io::Error| {
+        Error::new(format!("cannot {verb} {}: {}", path.display(), error.kind()))
+    };
+    fs::create_dir_all(folder).map_err(|error| failed("create", folder, error))?;
+    let path = folder.join(MANIFEST);
+    let earlier = match fs::read(&path) {
+        Ok(bytes) => {
+            serde_json::from_slice::<Earlier>(&bytes)
+                .map_err(|_| {
+                    Error::new(format!("{} is not the manifest of an export; choose another --out", path.display()))
+                })?
+                .files
+        }
+        Err(_) => Vec::new(),
+    };
+    files.iter().try_for_each(|file| output::write(Some(&folder.join(&file.name)), &file.text))?;
+    let is_plain = |name: &&String| Path::new(name).file_name().is_some_and(|last| last == name.as_str());
+    let stale = earlier.iter().filter(is_plain).filter(|name| files.iter().all(|file| file.name != **name));
+    for stale in stale.map(|name| folder.join(name)).filter(|stale| stale.is_file()) {
+        fs::remove_file(&stale).map_err(|error| failed("remove", &stale, error))?;
+    }
+    output::write(Some(&path), manifest)
+}
+
+/// As much of a manifest as shows that lanefold wrote it.
+#[derive(serde::Deserialize)]
+struct Earlier {
+    #[serde(rename = "format")]
+    _format: Format,
+    files: Vec<String>,
+}

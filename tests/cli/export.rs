@@ -1,0 +1,158 @@
+//! `lanefold export`: choosing rules, the manifest, and the formats that tools check as they are.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::Folder;
+
+impl Folder {
+    fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// The names of the manifest's rules with this status.
+    fn exported(&self, status: &str) -> Vec<String> {
+        let manifest = self.json("manifest.json");
+        let rules = manifest["rules"].as_array().unwrap().iter().filter(|rule| rule["status"] == status);
+        rules.map(|rule| rule["name"].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+const MINE: &str = "(lanefold-rules 1)
+(rule spread (sub (umax ?a ?b) (umin ?a ?b)) (sub (umax ?b ?a) (umin ?a ?b)))
+(rule known (add ?a (zext ?p)) (sum ?a 0 ?p))
+(rule missed (add (and ?a ?b) (or ?a ?b)) (add ?a ?b))
+(rule masked (sub (add (xor ?a ?b) (mul (and ?a ?b) 2)) ?b) ?a)";
+
+#[test]
+fn a_false_rule_is_never_written_and_its_old_files_go() {
+    let (folder, rule) = (Folder::new(), "(rule shaky (add (and ?a ?b) (or ?a ?b)) (add ?a ?b))");
+    let export =
+        |format: &str| folder.lanefold(&format!("export -f {format} -t gfx900 -o . --rules my.rules --file my.rules"));
+    folder.write("my.rules", format!("(lanefold-rules 1) {rule}"));
+    export("lit").expect(0, "1 of 1 rules written");
+    folder.write("my.rules", format!("(lanefold-rules 1) {}", rule.replace("(or", "(xor")));
+    for format in ["lit", "llvm-pass", "gisel", "tablegen", "gcc-md", "nir", "smt2", "json"] {
+        export(format).expect(1, "rule `shaky`: refuted");
+        assert_eq!(folder.exported("refuted"), ["shaky"]);
+        let files = folder.json("manifest.json")["files"].clone();
+        assert!(files.as_array().unwrap().iter().all(|file| !folder.read(file.as_str().unwrap()).contains("shaky")));
+        assert!(!folder.0.path().join("shaky.mir").exists());
+    }
+}
+
+#[test]
+fn rules_are_chosen_by_name_file_saving_and_what_llc_misses() {
+    let folder = Folder::new();
+    folder.write("my.rules", MINE);
+    let written = |flags: &str| {
+        folder.lanefold(&format!("export -f llvm-pass -o . --rules my.rules {flags}")).expect(0, "rules written");
+        folder.exported("written")
+    };
+    assert_eq!(written("-t gfx900 --file my.rules"), ["known", "missed", "masked"]);
+    assert_eq!(written("-t gfx900 --name kno*,missed"), ["known", "missed"]);
+    assert_eq!(written("-t gfx900 --file my.rules --min-saving 3"), ["masked"]);
+    for target in ["gfx900", "sm_90"] {
+        assert_eq!(written(&format!("-t {target} --name missed,masked --beats-llc")), ["masked"]);
+        assert!(folder.read("manifest.json").contains("llc needs no more instructions"));
+    }
+}
+
+#[test]
+fn bad_requests_say_what_to_do() {
+    let folder = Folder::new();
+    folder.lanefold("export -f gisel -t sm_90 -o out").expect(2, "NVPTX has no GlobalISel");
+    folder.lanefold("export -f gcc-md -t gfx1100 -o out").expect(2, "--wave 64");
+    folder.lanefold("export -f nir -t gfx900 -o out --name add-boolaen").expect(2, "the nearest is `add-boolean`");
+    folder.lanefold("export -f nir -t gfx900 -o out --file my.rules").expect(2, "--rules");
+    folder.lanefold("export -f nir -t gfx900 -o out --name carry-from-compare").expect(3, "0 of 1");
+    folder
+        .write("manifest.json", "{}")
+        .lanefold("export -f nir -t gfx900 -o . --name and-self")
+        .expect(2, "another --out");
+}
+
+#[test]
+fn lit_passes_the_mir_tests_and_fails_a_reproducer_that_llc_misses() {
+    for target in ["gfx1100", "gfx942", "sm_90"] {
+        let folder = Folder::new();
+        folder.write("my.rules", MINE);
+        folder
+            .lanefold(&format!("export -f lit -t {target} -o . --rules my.rules --file my.rules --file algebra"))
+            .expect(0, "written");
+        let tools = folder.tool("llvm-config-22 --bindir").trim().to_owned();
+        let lit = |tests: &str| folder.run(&format!("{tools}/lit --path {tools} -sv {tests}"));
+        assert!(folder.exported("written").len() > 20);
+        lit(r"--filter \.mir$ .").expect(0, "Passed");
+        lit("masked.ll").expect(1, "Failed");
+    }
+}
+
+#[test]
+fn cvc5_confirms_the_obligations() {
+    for (target, choice) in [
+        ("gfx1100", "--name carry-from-compare,add-carries-merge,first-lane-*,v-add-chain,mask-from-scc"),
+        ("sm_90", "--name addc.cc,lexicographic,select"),
+    ] {
+        let folder = Folder::new();
+        folder.lanefold(&format!("export -f smt2 -t {target} -o . {choice}")).expect(0, "rules written");
+        assert!(folder.exported("left-out").is_empty());
+        for file in folder.json("manifest.json")["files"].as_array().unwrap() {
+            assert_eq!(folder.tool(&format!("cvc5 {}", file.as_str().unwrap())).trim(), "unsat", "{file}");
+        }
+    }
+}
+
+/// Checks the keywords that the schema uses, and that it describes every field.
+fn conforms(value: &Value, schema: &Value) {
+    let kind = match value {
+        Value::Object(fields) => {
+            assert!(
+                fields.keys().sorted().eq(schema["required"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|key| key.as_str().unwrap())
+                    .sorted())
+            );
+            fields.iter().for_each(|(key, field)| conforms(field, &schema["properties"][key]));
+            "object"
+        }
+        Value::Array(items) => {
+            items.iter().for_each(|item| conforms(item, &schema["items"]));
+            "array"
+        }
+        Value::String(_) => "string",
+        Value::Number(_) => "integer",
+        Value::Bool(_) => "boolean",
+        Value::Null => "null",
+    };
+    let is_listed = schema["enum"].as_array().is_some_and(|values| values.contains(value));
+    assert!(is_listed || schema["type"].to_string().contains(&format!("\"{kind}\"")), "{value} is no {schema}");
+}
+
+#[test]
+fn json_follows_its_schema_and_reads_back_as_the_same_rules() {
+    let folder = Folder::new();
+    let rules = |flags: &str| {
+        folder.lanefold(&format!("export -f json -o . {flags}")).expect(0, "rules written");
+        let mut document = folder.json("rules.json");
+        conforms(&document, &folder.json("schema.json"));
+        document["rules"].as_array_mut().unwrap().iter_mut().for_each(|rule| rule["origin"] = Value::Null);
+        document["rules"].as_array().unwrap().clone()
+    };
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let spell = |rule: &Value| {
+        let items = |key: &str| rule[key].as_array().unwrap().iter();
+        let conditions = items("conditions").map(|test| format!("(when {})", text(test)));
+        let also = items("also").map(|pair| format!("(also {} {})", text(&pair[0]), text(&pair[1])));
+        let clauses =
+            conditions.chain(also).chain(rule["only"].as_str().map(|only| format!("(only {only})"))).join(" ");
+        format!("(rule {} {clauses})", ["name", "left", "right"].map(|key| text(&rule[key])).join(" "))
+    };
+    for target in ["gfx1100", "sm_90"] {
+        let first = rules(&format!("-t {target} --file algebra"));
+        folder.write("back.rules", format!("(lanefold-rules 1)\n{}", first.iter().map(spell).join("\n")));
+        assert_eq!(rules(&format!("-t {target} --rules back.rules --file back.rules")), first);
+    }
+}

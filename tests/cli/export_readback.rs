@@ -1,0 +1,180 @@
+//! Reads exported patterns back into rules, by a table of its own, and proves them.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+use serde_json::Value;
+
+use crate::{Folder, project};
+
+/// The rule language's text for an operator of a consumer.
+fn apply(operator: &str, operands: &[String]) -> String {
+    static MEANINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+        let lines = include_str!("../export/meanings.txt").lines().filter(|line| !line.starts_with(";;"));
+        let pairs = lines.map(|line| line.split_once(" = ").unwrap());
+        pairs.map(|(names, meaning)| (Regex::new(&format!("^({names})$")).unwrap(), meaning)).collect()
+    });
+    let (_, meaning) = MEANINGS.iter().find(|(names, _)| names.is_match(operator)).expect(operator);
+    operands
+        .iter()
+        .enumerate()
+        .fold(meaning.to_string(), |text, (at, operand)| text.replace(&format!("{{{at}}}"), operand))
+}
+
+fn variable(name: &str, is_boolean: bool) -> String {
+    format!("?{name}{}", if is_boolean { ":bool" } else { "" })
+}
+
+#[track_caller]
+fn prove(folder: &Folder, rules: &[(String, String)]) {
+    assert!(rules.len() >= 5, "only {} rules were read back", rules.len());
+    let rules =
+        rules.iter().enumerate().map(|(at, (left, right))| format!("(rule read-{at} {left} {right})")).join("\n");
+    let run = folder.write("back.rules", format!("(lanefold-rules 1)\n{rules}")).lanefold("rules check back.rules");
+    assert_eq!(run.status, 0, "{}{}{rules}", run.stdout, run.stderr);
+}
+
+fn dag(records: &Value, value: &Value, name: &Value) -> String {
+    if let Some(name) = name.as_str() {
+        return variable(name, value["def"] == "i1");
+    }
+    let Some(mut operator) = value["operator"]["def"].as_str() else { return value.to_string() };
+    let operands = value["args"].as_array().unwrap().iter().map(|arg| dag(records, &arg[0], &arg[1])).collect_vec();
+    if operator.starts_with("anonymous") {
+        operator = records[operator]["Fragments"][0]["operator"]["def"].as_str().unwrap();
+    }
+    match records[operator]["AsmString"].as_str() {
+        Some(text) if text.starts_with("set.") => format!("(sext {})", apply(text, &operands)),
+        Some(text) if !text.is_empty() => apply(text, &operands),
+        _ if operator.starts_with("SETP") => apply(&format!("SETP {}", operands[2]), &operands),
+        _ => apply(operator, &operands),
+    }
+}
+
+#[test]
+fn tablegen_patterns_compile_against_llvms_operand_lists_and_are_true() {
+    let (folder, sources) = (Folder::new(), project("tests/export").display().to_string());
+    let flags = folder.tool("llvm-config-22 --cxxflags --ldflags --libs");
+    folder.tool(&format!("clang++-22 {sources}/operands.cpp {flags} -o operands"));
+    for (target, stand_in, triple) in
+        [("gfx1100", "amdgpu", "amdgcn"), ("gfx803", "amdgpu", "amdgcn"), ("sm_90", "nvptx", "nvptx64")]
+    {
+        folder.lanefold(&format!("export -f tablegen -t {target} -o .")).expect(0, "rules written");
+        let include = folder.tool("llvm-config-22 --includedir");
+        let tblgen = format!("llvm-tblgen-22 -I {include} -I . -I {sources} {sources}/{stand_in}.td");
+        let selector = folder.run(&format!("{tblgen} -gen-dag-isel"));
+        assert_eq!((selector.status, selector.stderr.as_str()), (0, ""));
+
+        let records: Value = serde_json::from_str(&folder.tool(&format!("{tblgen} -dump-json"))).unwrap();
+        let of_class = |class: &str| {
+            let names = records["!instanceof"][class].as_array().into_iter().flatten();
+            names.map(|name| &records[name.as_str().unwrap()]).collect_vec()
+        };
+        let installed = folder.tool(&format!("{} {triple}", folder.0.path().join("operands").display()));
+        for record in of_class("Installed") {
+            let operands =
+                |list: &str| record[list]["args"].as_array().unwrap().iter().map(|arg| arg[0]["def"].to_string());
+            let inputs = operands("InOperandList").map(|class| if class.contains("imm") { 'i' } else { 'r' });
+            let kinds: String = operands("OutOperandList").map(|_| 'd').chain(inputs).collect();
+            let line = format!("{} {kinds}", record["!name"].as_str().unwrap());
+            assert!(installed.lines().contains(&line.as_str()), "LLVM has no {line}");
+        }
+        let read = |value: &Value| dag(&records, value, &Value::Null);
+        let patterns =
+            of_class("Pattern").into_iter().map(|each| (read(&each["PatternToMatch"]), read(&each["ResultInstrs"][0])));
+        let sets = of_class("LanefoldSet").into_iter().map(|set| {
+            let test = apply(set["AsmString"].as_str().unwrap(), &["?a", "?b"].map(String::from));
+            (read(&set["Pattern"][0]["args"][1][0]), format!("(sext {test})"))
+        });
+        prove(&folder, &patterns.chain(sets).collect_vec());
+    }
+}
+
+fn nir(value: &Value) -> String {
+    let bare = |text: &str| text.trim_start_matches('#').split(['@', '(']).next().unwrap().to_owned();
+    match value {
+        Value::Array(items) => apply(&bare(items[0].as_str().unwrap()), &items[1..].iter().map(nir).collect_vec()),
+        Value::String(name) => variable(&bare(name), name.ends_with("@1")),
+        constant => constant.to_string(),
+    }
+}
+
+#[test]
+fn nir_tuples_are_python_and_are_true() {
+    let folder = Folder::new();
+    folder.write(
+        "dump.py",
+        "import json, lanefold_algebraic\nprint(json.dumps(lanefold_algebraic.lanefold_optimizations))",
+    );
+    for target in ["gfx1100", "sm_90"] {
+        folder.lanefold(&format!("export -f nir -t {target} -o .")).expect(0, "rules written");
+        let tuples: Vec<[Value; 2]> = serde_json::from_str(&folder.tool("python3 -B dump.py")).unwrap();
+        prove(&folder, &tuples.iter().map(|[search, replace]| (nir(search), nir(replace))).collect_vec());
+    }
+}
+
+/// Reads the RTL of one pattern. `operands` holds each numbered operand's value so far.
+fn rtl<'a>(tokens: &mut impl Iterator<Item = &'a str>, operands: &mut Vec<String>) -> Option<String> {
+    let token = tokens.next().filter(|&token| token != ")")?;
+    if token != "(" {
+        return Some(token.to_owned());
+    }
+    let head = tokens.next()?;
+    let (code, mode) = head.split_once(':').unwrap_or((head, ""));
+    let args = std::iter::from_fn(|| rtl(tokens, operands)).collect_vec();
+    let is_test = Regex::new("^(eq|ne|[lg][te]u?)$").unwrap().is_match(code);
+    Some(match code {
+        "match_operand" => {
+            operands[args[0].parse::<usize>().unwrap()] =
+                variable(&format!("x{}", args[0]), ["BI", "DI"].contains(&mode));
+            operands[args[0].parse::<usize>().unwrap()].clone()
+        }
+        "match_dup" => operands[args[0].parse::<usize>().unwrap()].clone(),
+        "const_vector" => args[0].clone(),
+        _ if is_test => {
+            let is_predicate =
+                Regex::new(r"^(\?\w+:bool|\((not|and|or|xor) )*(\?\w+:bool|\((eq|ne|[us][lg][te]) )").unwrap();
+            let test = if is_predicate.is_match(&args[0]) { args[0].clone() } else { apply(code, &args) };
+            if mode == "SI" { format!("(zext {test})") } else { test }
+        }
+        _ => apply(code, &args),
+    })
+}
+
+fn gcc_pattern(text: &str) -> (String, String) {
+    let (tokens, mut operands) = (Regex::new(r"[()]|[\w:-]+").unwrap(), vec![String::new(); 64]);
+    let read = |text: &str, operands: &mut Vec<String>| {
+        rtl(&mut tokens.find_iter(text).map(|token| token.as_str()), operands).unwrap()
+    };
+    let left = read(text.split_once("\n\t").unwrap().1, &mut operands);
+    for step in Regex::new(r"\(set \(match_dup (\d+)\) (.*)").unwrap().captures_iter(text) {
+        operands[step[1].parse::<usize>().unwrap()] = read(&step[2], &mut operands);
+    }
+    for call in
+        Regex::new(r"emit_insn \(gen_(\w+) \(operands\[(\d+)\](?:, gen_rtx_(\w+))?(.*)").unwrap().captures_iter(text)
+    {
+        let arguments = Regex::new(r"operands\[(\d+)\]|gcn_vec_constant \(V64SImode, (-?\d+)").unwrap();
+        let value = |found: regex::Captures| {
+            found
+                .get(1)
+                .map_or_else(|| found[2].to_owned(), |at| operands[at.as_str().parse::<usize>().unwrap()].clone())
+        };
+        let operator = call.get(3).map_or(call[1].to_owned(), |test| test.as_str().to_lowercase());
+        operands[call[2].parse::<usize>().unwrap()] =
+            apply(&operator, &arguments.captures_iter(&call[4]).map(value).collect_vec());
+    }
+    (left, operands.remove(0))
+}
+
+#[test]
+fn gcc_splits_are_true() {
+    let folder = Folder::new();
+    for target in ["gfx900", "sm_90"] {
+        folder.lanefold(&format!("export -f gcc-md -t {target} -o .")).expect(0, "rules written");
+        prove(
+            &folder,
+            &folder.read("lanefold.md").split("(define_insn_and_split").skip(1).map(gcc_pattern).collect_vec(),
+        );
+    }
+}
