@@ -1,7 +1,6 @@
 //! What is reported of proven code: its size, how sure its length is, and how it was found.
 
 use std::fmt;
-use std::time::Duration;
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -83,21 +82,17 @@ impl fmt::Display for Minimality {
     }
 }
 
-/// The e-graph's size, and where the time went. Times differ between runs, so they are never output.
+/// The e-graph's size.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Statistics {
     pub nodes: usize,
     pub classes: usize,
-    #[serde(skip)]
-    pub search: crate::search::Times,
-    #[serde(skip)]
-    pub proof: Duration,
 }
 
 impl Statistics {
-    pub fn new(search: &Search, proof: Duration) -> Self {
+    pub fn new(search: &Search) -> Self {
         let (nodes, classes) = search.size();
-        Statistics { nodes, classes, search: search.times, proof }
+        Statistics { nodes, classes }
     }
 }
 

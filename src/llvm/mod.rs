@@ -11,4 +11,4 @@ mod tests;
 pub use instruction::{Binary, Content, Instruction, Literal, Operand, Operation, Signedness, element, type_name};
 pub use intrinsic::{Intrinsic, Wave};
 pub use meaning::{Interpreter, Scalar, Side};
-pub use module::{BlockId, Function, Location, Module, ValueId};
+pub use module::{Function, Location, Module, ValueId};

@@ -28,6 +28,9 @@ pub struct Size {
 /// By function. One that has no code of its own has no size.
 type Sizes = Vec<Option<Size>>;
 
+/// By function: its size before and after.
+type Changes = Vec<Option<[Size; 2]>>;
+
 pub struct Guard {
     toolchain: Toolchain,
     target: Target,
@@ -52,7 +55,7 @@ impl Guard {
     }
 
     /// The best plan found, and each function's size before and after it.
-    pub(super) fn choose(&self, choices: &Choices) -> Result<(Plan, Vec<Option<[Size; 2]>>), Error> {
+    pub(super) fn choose(&self, choices: &Choices) -> Result<(Plan, Changes), Error> {
         let unchanged = choices.plan(|_| None);
         let before = self.measure(&choices.module.text)?;
         let mut best = (unchanged.clone(), before.clone());

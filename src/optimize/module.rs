@@ -116,7 +116,7 @@ impl Success {
         optimum: Optimum,
         options: &OptimizeOptions,
     ) -> Success {
-        let Optimum { proof, text, candidate, measured, search, proof_time } = optimum;
+        let Optimum { proof, text, candidate, measured, search, .. } = optimum;
         let target = specification.target;
         let alternative =
             |code: &Code, text: String, proof: Proven<String>| Alternative::new(target, code, text, proof);
@@ -132,7 +132,7 @@ impl Success {
         best.sass = measured;
         Success {
             minimality: Minimality::of(&candidate, &search),
-            statistics: Statistics::new(&search, proof_time),
+            statistics: Statistics::new(&search),
             explanation: options.explain.then(|| explanation(&search.explain(&candidate.solution))),
             egraph: options.egraph.then(|| (search.graphviz(), search.extraction_gym())),
             front: front.into_iter().filter_map(proven).collect(),

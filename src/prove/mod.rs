@@ -33,12 +33,6 @@ pub enum Verdict<T> {
 #[derive(Clone, Debug)]
 pub struct Proven<T>(T);
 
-impl<T> Proven<T> {
-    pub fn into_inner(self) -> T {
-        self.0
-    }
-}
-
 impl<T> Deref for Proven<T> {
     type Target = T;
 

@@ -13,11 +13,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// The greatest saving on any target.
-    pub fn saving(&self) -> Option<u32> {
-        self.savings.iter().map(|&(_, saving)| saving).max()
-    }
-
     /// Takes `clause` in, and says whether it was one of a record's.
     pub(super) fn read(&mut self, clause: &Sexp) -> Result<bool, LineError> {
         match clause.form()? {

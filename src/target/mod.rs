@@ -9,7 +9,7 @@ mod signature;
 use std::fmt;
 
 use crate::error::Error;
-pub use layout::{Bound, Layout, Piece, Place, ResultPiece};
+pub use layout::{Layout, Piece, Place, ResultPiece};
 pub use obstacle::Obstacle;
 pub use signature::{Convention, Denormals, Extension, FloatModes, Parameter, Signature, Type};
 

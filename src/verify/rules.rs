@@ -92,8 +92,7 @@ pub fn bare_code(lines: &[String], chip: Gcn) -> Result<gcn::Function, String> {
 }
 
 fn prove_all(obligations: impl IntoIterator<Item = Obligation>) -> Verdict<()> {
-    let mut verdicts =
-        obligations.into_iter().map(|(mut terms, claim)| prove(&mut terms, &claim, (), Budget::default()));
+    let verdicts = obligations.into_iter().map(|(mut terms, claim)| prove(&mut terms, &claim, (), Budget::default()));
     verdicts
         .find_or_last(|verdict| !matches!(verdict, Verdict::Proven(_)))
         .unwrap_or(Verdict::Unknown("there is nothing to prove".to_owned()))

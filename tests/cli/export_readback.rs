@@ -151,10 +151,10 @@ fn gcc_pattern(text: &str) -> (String, String) {
     for step in Regex::new(r"\(set \(match_dup (\d+)\) (.*)").unwrap().captures_iter(text) {
         operands[step[1].parse::<usize>().unwrap()] = read(&step[2], &mut operands);
     }
+    let arguments = Regex::new(r"operands\[(\d+)\]|gcn_vec_constant \(V64SImode, (-?\d+)").unwrap();
     for call in
         Regex::new(r"emit_insn \(gen_(\w+) \(operands\[(\d+)\](?:, gen_rtx_(\w+))?(.*)").unwrap().captures_iter(text)
     {
-        let arguments = Regex::new(r"operands\[(\d+)\]|gcn_vec_constant \(V64SImode, (-?\d+)").unwrap();
         let value = |found: regex::Captures| {
             found
                 .get(1)

@@ -24,6 +24,7 @@ pub fn sample(circuit: &Circuit, inputs: &[Facts], rows: usize, seed: u64) -> Va
         matches!(op, Operator::Compare32(_) | Operator::Compare64(_) | Operator::Class32 | Operator::Class64)
     });
     let mut values = vec![vec![0; rows]; circuit.size()];
+    #[expect(clippy::needless_range_loop, reason = "a row is one place in each input's column")]
     for row in 0..rows {
         // Some rows are all of one kind, so that many inputs agree or are extreme at once.
         let theme = (row % 4 == 0).then(|| rng.u8(..8));
