@@ -7,6 +7,7 @@ mod discover;
 mod emit;
 mod error;
 mod export;
+mod fuzzing;
 mod llvm;
 #[cfg(test)]
 #[path = "../verify/model/mod.rs"]
@@ -28,6 +29,8 @@ pub use bench::stage_times;
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;
+#[doc(hidden)]
+pub use fuzzing::read_as;
 pub use optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize};
 pub use source::Source;
 pub use target::Target;

@@ -67,7 +67,7 @@ pub struct Compiled {
 impl Compiled {
     /// A mode that fails takes no part, and leaves a note.
     pub fn new(ir: &str, unit: &Unit, toolchain: &Toolchain, notes: &mut Vec<String>) -> Compiled {
-        let measure = Measure::Inlined;
+        let measure = if unit.workload.is_whole { Measure::Whole } else { Measure::Inlined };
         let compile = |mode| match Sizes::of_ir(ir, unit.target, mode, toolchain, measure) {
             Ok(sizes) => Ok((mode, sizes)),
             Err(error) => Err(unit.note(&format!("LLVM's mode {mode}"), &error)),

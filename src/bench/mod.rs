@@ -5,6 +5,7 @@ mod baseline;
 mod c;
 mod compare;
 mod function;
+mod kernels;
 mod report;
 mod results;
 mod stages;
@@ -52,13 +53,19 @@ pub fn run(plan: &Plan, tools: &Tools, progress: impl Fn(String)) -> Result<Resu
     let units = suite::units(plan, tools, &mut notes)?;
     let (mut functions, mut ablations) = (Vec::new(), Vec::new());
     for &target in &plan.targets {
-        let plain = units.iter().filter(|unit| unit.target == target).collect_vec();
+        let (whole, plain): (Vec<&Unit>, Vec<&Unit>) =
+            units.iter().filter(|unit| unit.target == target).partition(|unit| unit.workload.is_whole);
         progress(format!(
             "{target}: {} functions",
             plain.iter().map(|unit| unit.module.functions.len()).sum::<usize>()
         ));
         functions.extend(measure(&plain, target, tools, &mut notes)?);
-        if let Some(stride) = plan.ablation_stride.filter(|_| ablation::is_run_on(target, &plan.targets)) {
+        for unit in whole {
+            progress(format!("{target}: {}", unit.workload.source.name));
+            functions.extend(kernels::measure(unit, tools, &mut notes)?);
+        }
+        let is_ablated = !plain.is_empty() && ablation::is_run_on(target, &plan.targets);
+        if let Some(stride) = plan.ablation_stride.filter(|_| is_ablated) {
             progress(format!("{target}: ablations"));
             ablations.push(ablation::run(&plain, stride, target, tools)?);
         }

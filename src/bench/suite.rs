@@ -27,6 +27,8 @@ pub enum Suite {
     C,
     /// The 25 problems of the synthesis papers
     HackersDelight,
+    /// Whole routines in C, with loops and memory
+    Kernels,
 }
 
 /// One file of LLVM IR or C.
@@ -36,6 +38,8 @@ pub struct Workload {
     suite: Option<Suite>,
     path: PathBuf,
     pub source: Source,
+    /// Whether its functions are rewritten region by region, and counted whole.
+    pub is_whole: bool,
 }
 
 /// A workload's wanted functions, for one target.
@@ -48,21 +52,22 @@ pub struct Unit<'w> {
 impl Suite {
     pub fn workloads(self) -> impl Iterator<Item = Workload> {
         let folder = BENCHES.get_dir(self.to_string().replace('-', "_")).expect("each suite has a folder");
-        folder.files().sorted_by_key(|file| file.path()).map(move |file| {
+        let files = folder.files().filter(|file| file.path().extension().is_some_and(|extension| extension != "cu"));
+        files.sorted_by_key(|file| file.path()).map(move |file| {
             let path = Path::new("benches").join(file.path());
             let source = Source::new(path.to_string_lossy(), &String::from_utf8_lossy(file.contents()));
-            Workload { suite: Some(self), path, source }
+            Workload { suite: Some(self), path, source, is_whole: self == Suite::Kernels }
         })
     }
 }
 
 impl Workload {
-    pub fn read(path: &Path) -> Result<Workload, Error> {
-        Ok(Workload { suite: None, path: path.to_owned(), source: Source::read(path)? })
+    pub fn read(path: &Path, is_whole: bool) -> Result<Workload, Error> {
+        Ok(Workload { suite: None, path: path.to_owned(), source: Source::read(path)?, is_whole })
     }
 
     pub(super) fn generated(source: Source) -> Workload {
-        Workload { suite: None, path: PathBuf::new(), source }
+        Workload { suite: None, path: PathBuf::new(), source, is_whole: false }
     }
 
     pub fn is_c(&self) -> bool {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::c::{Clang, Gcc};
 use super::results::Environment;
 use crate::error::Error;
+use crate::optimize::OptimizeOptions;
 use crate::rule::Family;
 use crate::target::Target;
 use crate::toolchain::{Chip, Llvm, Ptxas, Tool, Toolchain};
@@ -26,6 +27,8 @@ pub struct Tools {
     pub(super) clang: Option<Clang>,
     pub(super) gcc: Option<Gcc>,
     versions: BTreeMap<String, Option<String>>,
+    llc_path: Option<PathBuf>,
+    ptxas_path: Option<PathBuf>,
 }
 
 impl Tools {
@@ -50,12 +53,18 @@ impl Tools {
         let gcc = find("gcc-offload", &paths.gcc, "gcc-12", |path| Gcc::new(path).version())?.map(Gcc::new);
         let ptxas = ptxas_path.as_ref().map(Ptxas::new);
         let toolchain = llc_path.as_ref().map(|llc| Toolchain { llvm: Llvm::new(llc), ptxas });
-        Ok(Tools { toolchain, clang, gcc, versions })
+        Ok(Tools { toolchain, clang, gcc, versions, llc_path, ptxas_path })
     }
 
     /// The tools that count code for `target`, if all of them are there.
     pub(super) fn toolchain(&self, target: Target) -> Option<&Toolchain> {
         self.toolchain.as_ref().filter(|toolchain| Family::of(target) == Family::Gcn || toolchain.ptxas.is_some())
+    }
+
+    /// Options under which these tools choose among replacements.
+    pub(super) fn as_options(&self, target: Target) -> OptimizeOptions {
+        let ptxas = self.ptxas_path.clone().filter(|_| Family::of(target) == Family::Ptx);
+        OptimizeOptions { llc: self.llc_path.clone(), ptxas, ..OptimizeOptions::default() }
     }
 
     pub(super) fn environment(&self) -> Environment {

@@ -28,6 +28,9 @@ The exit status is 1 if --compare finds a regression.";
 pub struct Arguments {
     /// LLVM IR, or C in a file that ends in .c
     files: Vec<PathBuf>,
+    /// Measure the files as whole kernels, rewritten as by `opt --emit ir --llc`
+    #[arg(long, requires = "files")]
+    whole: bool,
     /// Built-in suites [default: all, unless files are given]
     #[arg(long, value_enum, value_delimiter = ',')]
     suite: Vec<Suite>,
@@ -102,7 +105,9 @@ fn plan(arguments: &Arguments) -> Result<Plan, Error> {
     let built_in = suites.iter().unique().flat_map(|suite| suite.workloads()).map(Ok);
     let targets: Vec<Target> = arguments.target.iter().map(|name| Target::new(name, None)).try_collect()?;
     Ok(Plan {
-        workloads: built_in.chain(files.iter().unique().map(|path| Workload::read(path))).try_collect()?,
+        workloads: built_in
+            .chain(files.iter().unique().map(|path| Workload::read(path, arguments.whole)))
+            .try_collect()?,
         targets: targets.into_iter().unique().collect(),
         functions: arguments.function.clone(),
         ablation_stride: arguments.ablate.map(NonZeroUsize::get),

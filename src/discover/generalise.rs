@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn finds_the_weakest_form() {
         let cases = [
-            ("(ashr ?a ?b) (lshr ?a ?b) (when (ule ?a 1))", "(ashr ?a ?b) (lshr ?a ?b) (when (sge ?a 0))"),
+            ("(ashr ?a ?b) (lshr ?a ?b) (when (ule ?a 1))", "(ashr ?a ?b) (lshr ?a ?b) (when (sle 0 ?a))"),
             ("(sub ?a 5) (add ?a -5)", "(sub ?a ?k:const) (add ?a (neg ?k))"),
             ("(eq (umin ?a 7) 0) (eq ?a 0)", "(eq (umin ?a ?k:const) 0) (eq ?a 0) (when (ne ?k 0))"),
         ];

@@ -103,7 +103,7 @@ pub struct Grammar {
 impl Workload {
     pub fn read(path: &Path) -> Result<Workload, Error> {
         let source = Source::read(path)?;
-        let (mut workload, files) = Text(&source.text).workload().map_err(|error| error.in_file(&source.name))?;
+        let (mut workload, files) = Workload::parse(&source)?;
         let folder = path.parent().unwrap_or(path);
         workload.harvested = files.iter().map(|file| Source::read(folder.join(file))).try_collect()?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -112,6 +112,11 @@ impl Workload {
         let given = workload.given().map(super::shape::identity).collect_vec();
         workload.stamp = digest((env!("CARGO_PKG_VERSION"), texts, given));
         Ok(Workload { file: source.name, ..workload })
+    }
+
+    /// With the files to harvest, which are not read yet.
+    pub fn parse(source: &Source) -> Result<(Workload, Vec<PathBuf>), Error> {
+        Text(&source.text).workload().map_err(|error| error.in_file(&source.name))
     }
 
     pub(super) fn given(&self) -> impl Iterator<Item = &'static Rewrite> + use<> {

@@ -136,8 +136,9 @@ impl<'a> Match<'a> {
         }
     }
 
-    /// The instructions, and the tests that go with them. TableGen follows a result to its
-    /// instruction only once, so each further read gets a name of its own.
+    /// The instructions, and the tests that go with them. Each further read of a value gets a name of
+    /// its own: TableGen follows a result to its instruction only once, and in LLVM 22 it hoists the
+    /// test of a repeated name above the instructions that hold it, which crashes llc.
     fn pattern(&self) -> (String, Vec<String>) {
         let (mut read, mut tests) = (FxHashSet::default(), Vec::new());
         let operand = |value: &Expr| match value.op {
@@ -151,7 +152,7 @@ impl<'a> Match<'a> {
             );
             let input = |each: &Spelling| {
                 let name = operand(&each.value);
-                if each.entry.is_none() || read.insert(name.clone()) {
+                if each.value.op.as_constant().is_some() || read.insert(name.clone()) {
                     return name;
                 }
                 let again = format!("again{}", tests.len());

@@ -28,7 +28,14 @@ pub fn instance(rule: &Combine) -> Result<Rewrite, String> {
         SAMPLES.iter().cycle().skip(index).take(count).map(|&value| value & u32::MAX >> (32 - variable.sort.width()))
     });
     let mut tries = choices.multi_cartesian_product().take(MAX_TRIES);
-    let numbers = tries.find(|numbers| rule.conditions.iter().all(|condition| condition.evaluate(numbers) == 1));
+    let holds = |numbers: &[u32]| rule.conditions.iter().all(|condition| condition.evaluate(numbers) == 1);
+    // A compiler drops a select between equal constants, and the test would show nothing.
+    let keeps_selects = |numbers: &[u32]| {
+        let arms = rule.right.parts().filter(|part| part.op == Operator::Select).map(|select| &select.args[1..]);
+        arms.filter(|arms| arms.iter().all(|arm| is_constant(arm, &rule.variables)))
+            .all(|arms| arms[0].evaluate(numbers) != arms[1].evaluate(numbers))
+    };
+    let numbers = tries.find(|numbers| holds(numbers) && keeps_selects(numbers));
     let numbers = numbers.ok_or("no sample of constants meets its condition")?;
     let value = |(index, variable): (usize, &Variable)| match (variable.sort, Expr::variable(index, Sort::Word)) {
         (sort, _) if variable.constant => Expr::leaf(Operator::constant(numbers[index], sort)),

@@ -164,12 +164,23 @@ pub fn export(
 ) -> Result<(Vec<File>, Manifest), Error> {
     let model = CostModel::new(target)?;
     let backend = backend(format, target, &model)?;
-    let admit = |subject| Candidate { subject, stopped: obstacle(subject, format, target), cases: Vec::new() };
-    let mut candidates: Vec<Candidate> = choice.among(rules)?.into_par_iter().map(admit).collect();
-    if backend.is_some() || choice.asks_for_gain() {
-        direct(&mut candidates, &model, !backend.as_ref().is_some_and(|backend| backend.tests_carries()));
-        keep_gains(&mut candidates, choice, target)?;
-    }
+    let is_directed = backend.is_some() || choice.asks_for_gain();
+    let specialise = !backend.as_ref().is_some_and(|backend| backend.tests_carries());
+    let admit = |subject| {
+        let cases = match subject {
+            _ if !is_directed => Ok(Vec::new()),
+            Subject::Rewrite(rule) => combine::directed(rule, &model, specialise),
+            _ => Err("only a rewrite's saving is estimated".to_owned()),
+        };
+        // A rewrite that gives nothing to write needs no proof.
+        let stopped = match (&cases, subject) {
+            (Err(reason), Subject::Rewrite(_)) => Some(Fate::LeftOut { reason: reason.clone() }),
+            _ => obstacle(subject, format, target),
+        };
+        (subject, stopped, cases)
+    };
+    let mut candidates = combines(choice.among(rules)?.into_par_iter().map(admit).collect(), &model);
+    keep_gains(&mut candidates, choice, target)?;
     let (files, fates) = match &backend {
         Some(backend) => write_combines(&candidates, backend.as_ref()),
         None => write_rules(&candidates, format, target, &model),
@@ -229,27 +240,34 @@ fn obstacle(subject: Subject, format: Format, target: Target) -> Option<Fate> {
     }
 }
 
-/// Gives each proven rewrite its combines. One that an earlier rule gave already is dropped.
-fn direct(candidates: &mut [Candidate], model: &CostModel, specialise: bool) {
+/// A chosen rule, what stops it, and its directed cases.
+type Admitted<'r> = (Subject<'r>, Option<Fate>, Result<Vec<Rewrite>, String>);
+
+/// Names and proves the cases of the rules that go on. One that an earlier rule gave already is dropped.
+fn combines<'r>(admitted: Vec<Admitted<'r>>, model: &CostModel) -> Vec<Candidate<'r>> {
     let (mut identifiers, mut seen) = (Identifiers::default(), FxHashMap::default());
-    for candidate in candidates.iter_mut().filter(|candidate| candidate.stopped.is_none()) {
-        let cases = match candidate.subject {
-            Subject::Rewrite(rule) => combine::directed(rule, model, specialise),
-            _ => Err("only a rewrite's saving is estimated".to_owned()),
+    let mut name = |rule: Rewrite| {
+        let marks = rule.variables.iter().map(|variable| variable.constant).collect_vec();
+        let key = (rule.left.clone(), rule.right.clone(), rule.conditions.clone(), marks);
+        if let Some(other) = seen.get(&key) {
+            return Err(format!("directed by cost, it is the same as `{other}`"));
+        }
+        seen.insert(key, rule.name.clone());
+        Ok((identifiers.fresh(&rule.name), rule))
+    };
+    let named = admitted.into_iter().map(|(subject, stopped, cases)| {
+        let cases = match cases {
+            _ if stopped.is_some() => Vec::new(),
+            Ok(rules) => rules.into_iter().map(&mut name).collect(),
+            Err(reason) => vec![Err(reason)],
         };
-        let mut case = |rule: Rewrite| {
-            let marks = rule.variables.iter().map(|variable| variable.constant).collect_vec();
-            let key = (rule.left.clone(), rule.right.clone(), rule.conditions.clone(), marks);
-            if let Some(other) = seen.get(&key) {
-                return Err(format!("directed by cost, it is the same as `{other}`"));
-            }
-            let id = identifiers.fresh(&rule.name);
-            seen.insert(key, rule.name.clone());
-            Combine::new(rule, id, model)
-        };
-        candidate.cases =
-            cases.map_or_else(|reason| vec![Err(reason)], |rules| rules.into_iter().map(&mut case).collect());
-    }
+        (subject, stopped, cases)
+    });
+    let proven = named.collect_vec().into_par_iter().map(|(subject, stopped, cases)| {
+        let cases = cases.into_iter().map(|case| case.and_then(|(id, rule)| Combine::new(rule, id, model)));
+        Candidate { subject, stopped, cases: cases.collect() }
+    });
+    proven.collect()
 }
 
 fn keep_gains(candidates: &mut [Candidate], choice: &Choice, target: Target) -> Result<(), Error> {

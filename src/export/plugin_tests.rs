@@ -12,7 +12,7 @@ use crate::verify::Outcome;
 use crate::{Source, Target, VerifyOptions, verify};
 
 const KERNEL: &str =
-    "__attribute__((device)) unsigned below(unsigned __int128 a, unsigned __int128 b, unsigned __int128 *d) {
+    "__attribute__((device, used)) unsigned below(unsigned __int128 a, unsigned __int128 b, unsigned __int128 *d) {
     *d = a - b; return a < b; }";
 
 fn run(command_line: &str, input: &str) -> String {

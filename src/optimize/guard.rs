@@ -100,8 +100,7 @@ impl Guard {
             let cost = costs.get(symbol)?;
             let occupancy = match self.target.0 {
                 Machine::Gcn(chip) => chip.occupancy(cost.registers, cost.scalars),
-                // 65,536 registers, given to at most 64 warps in steps of eight a thread.
-                Machine::Ptx(_) => (2048 / cost.registers.max(1).next_multiple_of(8)).min(64),
+                Machine::Ptx(chip) => chip.occupancy(cost.registers),
             };
             Some(Size { instructions: cost.instructions, registers: cost.registers, occupancy })
         };

@@ -7,7 +7,7 @@ use crate::emit::{Assembly, IrWriter};
 use crate::llvm::{Function, type_name};
 use crate::prove::{Budget, Proven, Verdict};
 use crate::region::ir::function_text;
-use crate::rule::{Family, Operator};
+use crate::rule::{Family, Operator, Sort};
 use crate::search::{Candidate, Depth};
 use crate::target::{Place, Type};
 use crate::verify::{Specification, prove_refinement, specify_words};
@@ -39,6 +39,14 @@ pub struct Draft<'a> {
     /// On PTX, the estimate of SASS instructions.
     pub instructions: u32,
     depth: Depth,
+}
+
+impl Draft<'_> {
+    fn uses(&self, is_wanted: impl Fn(Operator) -> bool) -> bool {
+        let solution = &self.candidate.solution;
+        let needed = solution.circuit.cone(solution.outputs.iter().copied());
+        needed.iter().positions(|&needed| needed).any(|gate| is_wanted(solution.circuit.op(gate)))
+    }
 }
 
 impl<'a> Inlined<'a> {
@@ -73,7 +81,7 @@ impl<'a> Inlined<'a> {
     /// Proves `draft` in `form`, or else the draft of a plainer search. Returns the one that was proven.
     pub fn prove(&self, mut draft: Draft<'a>, form: Form) -> Result<(Draft<'a>, Proven<String>), Unproven> {
         loop {
-            let depth = match (self.prove_as(&draft, form)?, draft.depth) {
+            let depth = match (self.prove_as(&draft, form, Budget::default())?, draft.depth) {
                 (Verdict::Proven(proof), _) => return Ok((draft, proof)),
                 (Verdict::Refuted(_), Depth::Proposals) => Depth::ProvenProposals,
                 (_, Depth::Proposals | Depth::ProvenProposals) => Depth::Rules,
@@ -87,7 +95,7 @@ impl<'a> Inlined<'a> {
     }
 
     /// Writes `draft` as a function, parses that again, and proves that it refines the source.
-    pub fn prove_as(&self, draft: &Draft, form: Form) -> Result<Verdict<String>, Unproven> {
+    pub fn prove_as(&self, draft: &Draft, form: Form, budget: Budget) -> Result<Verdict<String>, Unproven> {
         let Specification { target, signature, .. } = &self.specification;
         let mut writer = IrWriter::new("%t", target.lanes());
         let parameters = || signature.parameters.iter().enumerate();
@@ -112,25 +120,34 @@ impl<'a> Inlined<'a> {
         });
         let head = format!("({}){}", parameters.join(", "), self.function.float_attributes());
         let text = function_text(&head, &writer.lines, &results) + &writer.declarations.iter().join("\n");
-        let budget = Budget { encoding: self.optimizer.setup.encoding, ..Budget::default() };
+        let budget = Budget { encoding: self.optimizer.setup.encoding, ..budget };
         Ok(prove_refinement(self.function, text, *target, budget))
+    }
+
+    /// Whether `draft` beats code of `before` instructions by more than a compiler could make up.
+    pub fn surely_pays(&self, draft: &Draft, before: u32) -> bool {
+        let Specification { target, signature, .. } = &self.specification;
+        // Both counts take a Boolean at the boundary to be a word, which it is not in the kernel.
+        let boundary = signature.parameters.iter().map(|each| &each.ty).chain(signature.result.ty.fields());
+        let margin = boundary.filter(|ty| ty.bits() == 1).count() as u32;
+        // ptxas fuses logic and sums of words by itself.
+        let is_left_to_ptxas = Family::of(*target) == Family::Ptx
+            && !draft.uses(|op| op.sort() == Sort::Bool && op.as_constant().is_none());
+        draft.instructions + margin < before && !is_left_to_ptxas
     }
 
     /// Plain IR, unless it has something that llc is known to select badly. Booleans and uniform
     /// values are dear to get out of inline assembly.
     pub fn likely_form(&self, draft: &Draft) -> Form {
         let Specification { target, signature, results, .. } = &self.specification;
-        let solution = &draft.candidate.solution;
-        let needed = solution.circuit.cone(solution.outputs.iter().copied());
         let is_lost = |operator| match (operator, Family::of(*target)) {
             (Operator::Lookup | Operator::Permute | Operator::MulHigh, _) => true,
             (Operator::Sum | Operator::Diff, family) => family == Family::Ptx,
             _ => false,
         };
-        let loses = needed.iter().positions(|&needed| needed).any(|gate| is_lost(solution.circuit.op(gate)));
         let is_dear = signature.result.ty.fields().iter().any(|ty| ty.bits() == 1)
             || results.iter().any(|expected| matches!(expected.piece.place, Place::Sgpr(_)));
-        if loses && !is_dear && draft.assembly.is_some() { Form::Assembly } else { Form::Plain }
+        if draft.uses(is_lost) && !is_dear && draft.assembly.is_some() { Form::Assembly } else { Form::Plain }
     }
 }
 

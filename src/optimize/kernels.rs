@@ -4,23 +4,18 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::effort::{MAX_PROPOSED_SHAPE, depths};
 use super::guard::{Guard, Size};
 use super::inlined::{Form, Inlined};
 use super::module::{is_wanted, read_ir};
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
 use crate::error::{Error, LineError};
 use crate::llvm::{Function, Module};
-use crate::prove::Verdict;
+use crate::prove::{Budget, Verdict};
 use crate::region::ir::{Region, Replacement, Shape, hindrances, regions, splice};
 use crate::search::Depth;
 use crate::source::Source;
 use crate::target::Target;
-
-/// Proposals take most of a search's time. They go to shapes up to this size,
-const MAX_PROPOSED_SHAPE: usize = 160;
-/// the most frequent first, until this many instructions and a share of the module have had them.
-const PROPOSED_INSTRUCTIONS: usize = 600;
-const PROPOSED_SHARE: usize = 32;
 
 /// A module after its regions were replaced.
 pub struct RewrittenIr {
@@ -77,9 +72,10 @@ pub fn rewrite_ir(source: &Source, target: Target, options: &OptimizeOptions) ->
     });
     let cut = cut.collect_vec();
 
-    let nothing = Solved::default();
+    let (nothing, shapes) = (Solved::default(), cut.iter().flatten().map(|region| &region.shape));
     let solve = |(shape, depth)| (shape, solve(&optimizer, shape, depth, options.form, guard.is_some()));
-    let solutions: FxHashMap<_, _> = depths(&cut, setup.depth).into_par_iter().with_max_len(1).map(solve).collect();
+    let solutions: FxHashMap<_, _> =
+        depths(shapes, |shape| shape.size, setup.depth).into_par_iter().with_max_len(1).map(solve).collect();
     for region in cut.iter().flatten() {
         if let Err(Unproven::Unknown(cause)) = &solutions[&region.shape] {
             doubts.push(locate(region.line, cause));
@@ -98,21 +94,7 @@ pub fn rewrite_ir(source: &Source, target: Target, options: &OptimizeOptions) ->
     Ok(RewrittenIr { text: choices.text(&plan), functions, shapes: solutions.len(), doubts })
 }
 
-/// Each shape once, with how deeply to search it.
-fn depths(regions: &[Vec<Region>], deepest: Depth) -> Vec<(&Shape, Depth)> {
-    let shapes = || regions.iter().flatten().map(|region| &region.shape);
-    let counts = shapes().counts();
-    let mut left = PROPOSED_INSTRUCTIONS + shapes().map(|shape| shape.size).sum::<usize>() / PROPOSED_SHARE;
-    let by_frequency = shapes().unique().sorted_by_key(|shape| std::cmp::Reverse(counts[shape]));
-    let with_depths = by_frequency.map(|shape| {
-        let is_deep = shape.size <= left.min(MAX_PROPOSED_SHAPE);
-        left -= if is_deep { shape.size } else { 0 };
-        (shape, if is_deep { deepest } else { Depth::Rules })
-    });
-    with_depths.collect()
-}
-
-/// With `is_measured`, every form is proven, as the compiler may gain where the model sees nothing.
+/// With `is_measured`, the other form is tried too, as the compiler may gain where the model sees nothing.
 fn solve(
     optimizer: &Optimizer,
     shape: &Shape,
@@ -126,16 +108,18 @@ fn solve(
     // Lemmas about the limbs of a wide product take the solver long, and seldom hold.
     let depth = if count_wide(function, &["mul"]) > 0 { Depth::Rules } else { depth };
     let (before, draft) = (inlined.draft(Depth::Plain)?.instructions + widened_sums(function), inlined.draft(depth)?);
-    if draft.instructions >= before && !is_measured {
+    if !is_measured && !inlined.surely_pays(&draft, before) {
         return Ok(Solved::default());
     }
     let form = only.unwrap_or_else(|| inlined.likely_form(&draft));
     let (draft, proof) = inlined.prove(draft, form)?;
     let mut forms = vec![(form, Replacement::new(&proof))];
     let other = if form == Form::Plain { Form::Assembly } else { Form::Plain };
+    // llc does badly by a long chain of products in plain IR, and its proof is slow.
     if is_measured
         && only.is_none()
-        && let Ok(Verdict::Proven(proof)) = inlined.prove_as(&draft, other)
+        && (form == Form::Plain || shape.size <= MAX_PROPOSED_SHAPE)
+        && let Ok(Verdict::Proven(proof)) = inlined.prove_as(&draft, other, Budget::quick())
     {
         forms.push((other, Replacement::new(&proof)));
     }

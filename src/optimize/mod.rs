@@ -1,6 +1,7 @@
 //! The way from a specification to proven code.
 
 mod assume;
+mod effort;
 mod goal;
 mod guard;
 mod header;
@@ -71,12 +72,18 @@ impl<'r> Optimizer<'r> {
 
     /// Searches as deeply as the setup allows, and again more plainly while nothing can be proven.
     pub fn optimize(&self, specification: &Specification) -> Result<Optimum<'r>, Unproven> {
-        self.shorten(specification, u32::MAX)?.ok_or_else(|| Unproven::Unsupported("ptxas gave no code".to_owned()))
+        self.shorten(specification, u32::MAX, self.setup.depth)?
+            .ok_or_else(|| Unproven::Unsupported("ptxas gave no code".to_owned()))
     }
 
-    /// The same, but `None` if the code found has `limit` instructions or more. That needs no proof.
-    pub fn shorten(&self, specification: &Specification, limit: u32) -> Result<Option<Optimum<'r>>, Unproven> {
-        let (mut depth, mut proof_time) = (self.setup.depth, Duration::ZERO);
+    /// The same from `depth`, but `None` if the code found has `limit` instructions or more. That needs no proof.
+    pub fn shorten(
+        &self,
+        specification: &Specification,
+        limit: u32,
+        mut depth: Depth,
+    ) -> Result<Option<Optimum<'r>>, Unproven> {
+        let mut proof_time = Duration::ZERO;
         loop {
             let search = self.search(specification, depth)?;
             let (candidate, measured) = ranking::best(self, specification, &search)?;

@@ -4,9 +4,10 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::effort::depths;
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
 use crate::error::{Error, LineError};
-use crate::region::ptx::{Region, Replacement, regions, splice};
+use crate::region::ptx::{Region, Replacement, Shape, regions, splice};
 use crate::source::Source;
 use crate::target::ptx::{Function, Module, Ptx};
 use crate::target::{Machine, Target};
@@ -48,9 +49,12 @@ pub fn rewrite_ptx(
     let judge = setup.ptxas.as_ref().map(|ptxas| Judge::new(ptxas, chip, &source.text)).transpose()?;
     let optimizer = Optimizer::new(&setup);
     let regions = functions.iter().flat_map(|function| regions(function)).collect_vec();
-    let shapes = regions.iter().map(|region| &region.shape).unique().collect_vec();
-    let solved: FxHashMap<_, _> =
-        shapes.into_par_iter().with_max_len(1).map(|shape| (shape, optimizer.improve_ptx(chip, shape))).collect();
+    let shapes = depths(regions.iter().map(|region| &region.shape), Shape::size, setup.depth);
+    let solved: FxHashMap<_, _> = shapes
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|(shape, depth)| (shape, optimizer.improve_ptx(chip, shape, depth)))
+        .collect();
 
     let (mut replacements, mut unknown) = (Vec::new(), Vec::new());
     for region in &regions {

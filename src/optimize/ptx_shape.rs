@@ -3,7 +3,8 @@
 use super::{Optimizer, Unproven};
 use crate::codegen;
 use crate::prove::{Budget, Proven, Verdict, prove};
-use crate::region::ptx::{Block, Shape};
+use crate::region::ptx::{Block, Shape, rough_cost};
+use crate::search::Depth;
 use crate::target::ptx::{Function, Module, Ptx, execute};
 use crate::target::{Signature, Target};
 use crate::term::{Role, Terms};
@@ -22,7 +23,7 @@ pub struct Improvement {
 
 impl Optimizer<'_> {
     /// `None` if nothing shorter was found.
-    pub fn improve_ptx(&self, chip: Ptx, shape: &Shape) -> Result<Option<Improvement>, Unproven> {
+    pub fn improve_ptx(&self, chip: Ptx, shape: &Shape, depth: Depth) -> Result<Option<Improvement>, Unproven> {
         let target = self.setup.target;
         let module = |block| codegen::module_text(target, &[shape.function(chip, NAME, block)]);
         let source = only_function(&module(None), chip)?;
@@ -32,10 +33,9 @@ impl Optimizer<'_> {
                 let costs = ptxas.inlined_costs(&source.source, chip.name()).map_err(Unproven::Tool)?;
                 costs.get(NAME).map_or(0, |cost| cost.instructions)
             }
-            // ptxas fuses instructions as the plain lowering does, and the PTX may be shorter than that.
-            None => self.plain_length(&specification)?.min(Shape::rough_cost(&source)),
+            None => rough_cost(&source),
         };
-        let Some(optimum) = self.shorten(&specification, before)? else { return Ok(None) };
+        let Some(optimum) = self.shorten(&specification, before, depth)? else { return Ok(None) };
         // The block differs from the proven function only in its moves, so it is held to that.
         let proven = only_function(&optimum.proof, chip)?;
         let block = shape.block(&proven).ok_or_else(|| unsupported("its code overwrites an argument"))?;

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::report::{Listing, Measure, Saving};
 use crate::optimize::{Optimizer, Unproven};
 use crate::region::gcn::Region;
+use crate::search::Depth;
 use crate::target::gcn::{File, LaneView, Register, Wave};
 use crate::target::{Convention, Machine, Parameter, Piece, Signature, Target, Type};
 use crate::term::{Op, Term, Terms};
@@ -14,7 +15,7 @@ use crate::verify::{Expected, Specification};
 
 pub fn saving(optimizer: &Optimizer, region: &Region) -> Result<Option<Saving>, Unproven> {
     let (specification, arguments) = specify(region).map_err(Unproven::Unsupported)?;
-    let Some(optimum) = optimizer.shorten(&specification, region.length())? else { return Ok(None) };
+    let Some(optimum) = optimizer.shorten(&specification, region.length(), Depth::default())? else { return Ok(None) };
     let (before, after) = (region.length(), optimum.candidate.code.instructions);
     let legend = |pieces: &[Piece], names: &[String]| {
         let is_split = |piece: &Piece| pieces.iter().filter(|other| other.scalar == piece.scalar).count() > 1;

@@ -5,9 +5,11 @@ use crate::error::Error;
 use crate::llvm::Module;
 use crate::optimize::{Optimizer, Optimum, Unproven};
 use crate::region::ir::Shape;
+use crate::rule::Operator;
+use crate::search::Depth;
 use crate::target::Target;
 use crate::toolchain::{self, Chip, Toolchain};
-use crate::verify::specify;
+use crate::verify::{Specification, specify};
 
 const NAME: &str = "region";
 
@@ -35,7 +37,20 @@ pub fn saving(
         let after = Listing { instructions, code: super::instruction_lines(&optimum.text) };
         Saving { measure, before: before.clone(), after, reproducer: shape.text.clone() }
     };
-    Ok(optimizer.shorten(&specification, before.instructions)?.map(saving))
+    let pays = |optimum: &Optimum| {
+        let instructions = optimum.measured.unwrap_or(optimum.candidate.code.instructions);
+        instructions + booleans_as_words(&specification, optimum) < before.instructions
+    };
+    Ok(optimizer.shorten(&specification, before.instructions, Depth::default())?.filter(pays).map(saving))
+}
+
+/// How many Boolean results the code makes as words without a test. That saves the select which
+/// returns one, but in the kernel there is no such select, and the branch or mask needs the test.
+fn booleans_as_words(specification: &Specification, optimum: &Optimum) -> u32 {
+    let booleans = specification.signature.result.ty.fields().iter().filter(|ty| ty.bits() == 1).count();
+    let solution = &optimum.candidate.solution;
+    let selects = solution.outputs.iter().filter(|&&gate| solution.circuit.op(gate) == Operator::Select).count();
+    booleans.saturating_sub(selects) as u32
 }
 
 /// The code from the best of llc's modes.

@@ -9,6 +9,7 @@ mod graph;
 mod matcher;
 mod node;
 mod propose;
+mod recognise;
 mod saturate;
 mod solution;
 mod split;
@@ -131,8 +132,13 @@ impl<'r> Engine<'r> {
         generator: Generator,
         depth: Depth,
     ) -> Result<Search<'r>, String> {
-        let mut graph = Graph::default();
-        let boundary = split::split(&mut graph, terms, goal, Family::of(self.target), depth != Depth::Plain)?;
+        let (mut graph, mut goal) = (Graph::default(), goal.clone());
+        let proposes = matches!(depth, Depth::Proposals | Depth::ProvenProposals);
+        if proposes {
+            let (places, values): (Vec<Place>, Vec<Term>) = goal.outputs.into_iter().unzip();
+            goal.outputs = places.into_iter().zip(recognise::plainer(terms, &values)).collect();
+        }
+        let boundary = split::split(&mut graph, terms, &goal, Family::of(self.target), depth != Depth::Plain)?;
         let size = graph.size();
         if size > MAX_SOURCE_NODES {
             return Err(format!("the function splits into {size} operations, over the limit of {MAX_SOURCE_NODES}"));
@@ -155,7 +161,7 @@ impl<'r> Engine<'r> {
         }
         search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, 1500 + 16 * size);
         let mut solution = self.extract(&mut search, &mut forms, generator, None);
-        if matches!(depth, Depth::Proposals | Depth::ProvenProposals) {
+        if proposes {
             let mut proposer = Proposer {
                 inputs: goal.inputs.iter().map(|place| place.on_entry(terms)).collect(),
                 assumptions: goal
@@ -169,6 +175,7 @@ impl<'r> Engine<'r> {
                 repertoires: &self.repertoires,
                 always_prove: depth == Depth::ProvenProposals,
                 banks: 48,
+                patience: 2,
                 memory: propose::Memory::default(),
             };
             for _ in 0..ROUNDS {

@@ -32,8 +32,11 @@ pub struct Solution<'r> {
 impl<'r> Solution<'r> {
     pub(super) fn new(graph: &Graph, boundary: &Boundary, cover: &Cover<'r>, selection: &Selection) -> Self {
         let mut solution = Solution::default();
+        // Assumptions can make two inputs one class, and each still has its own gate.
         for (index, &(_, class)) in boundary.inputs.iter().enumerate() {
-            solution.define(Operator::Var(index as u16, Sort::Word), &[], Some(graph.find(class)));
+            let gate = solution.circuit.add(Operator::Var(index as u16, Sort::Word), &[]);
+            solution.classes.push(Some(graph.find(class)));
+            solution.gates.entry(graph.find(class)).or_insert(gate);
         }
         for candidate in selection.chosen.iter().map(|&index| &cover.candidates[index]) {
             let class = |demand: usize| cover.demands[demand].0;

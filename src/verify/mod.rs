@@ -71,7 +71,9 @@ pub struct VerifyOptions {
 ///
 /// If a text cannot be read, is for another target, or does not go with the other or with the options.
 pub fn verify(source: &Source, candidate: &Source, target: Target, options: &VerifyOptions) -> Result<Report, Error> {
-    let programs = [Program::read(source, target)?, Program::read(candidate, target)?];
+    let original = Program::read(source, target)?;
+    let counterpart = original.read_counterpart(candidate, target)?;
+    let programs = [original, counterpart];
     let live_out = check_usage(&programs, target, options).map_err(Error::new)?;
     let [sources, candidates] = programs.each_ref().map(Program::routines);
     let [source_names, names] =

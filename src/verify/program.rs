@@ -31,6 +31,18 @@ impl Program {
         program.map_err(|error| error.in_file(&source.name))
     }
 
+    /// Reads what is to be held to `self`, whose functions' names start functions there too.
+    pub fn read_counterpart(&self, source: &Source, target: Target) -> Result<Self, Error> {
+        match (self, target.0, Language::of(source, target)?) {
+            (Program::Ir(module), Machine::Gcn(chip), Language::Gcn) => {
+                let names: Vec<&str> = module.functions.iter().map(|function| &*function.name).collect();
+                let module = gcn::Module::parse_with_entries(&source.text, chip, &names);
+                module.map(Program::Gcn).map_err(|error| error.in_file(&source.name))
+            }
+            _ => Self::read(source, target),
+        }
+    }
+
     fn ir(text: &str, target: Target) -> Result<Self, LineError> {
         let module = llvm::Module::parse(text)?;
         module.check_target(target).map(|()| Program::Ir(module))

@@ -16,10 +16,6 @@ define i32 @add_below(i32 %x, i32 %a, i32 %b) {
 
 const ONE_TARGET: &str = "--target gfx900 --no-tools";
 
-fn read(folder: &Folder, name: &str) -> String {
-    fs::read_to_string(folder.0.path().join(name)).unwrap()
-}
-
 fn results(folder: &Folder, arguments: &str) -> Value {
     let run = folder.lanefold(&format!("bench --json {arguments}"));
     serde_json::from_str(&run.expect(0, "proven").stdout).unwrap()
@@ -64,7 +60,7 @@ fn the_report_has_every_part_and_keeps_names_as_text() {
     folder.write("=<b>.ll", CARRY.replace("@add_below", "@\"=cmd|x\"")).write("plain.ll", CARRY);
     let arguments = "bench =<b>.ll plain.ll --target gfx900 --ablate 1 --widths 64,96 --out out";
     folder.lanefold(arguments).expect(0, "2 of 2 proven, 4 instructions against LLVM's 4");
-    let page = read(&folder, "out/README.md");
+    let page = folder.read("out/README.md");
     for part in [
         "static counts",
         "`=cmd\\|x`",
@@ -74,10 +70,10 @@ fn the_report_has_every_part_and_keeps_names_as_text() {
     ] {
         assert!(page.contains(part), "{part} is not in {page}");
     }
-    assert!(read(&folder, "out/functions.csv").contains("files,'=<b>.ll,'=cmd|x,gfx900,proven,"));
-    assert!(read(&folder, "out/environment.csv").contains("\nllc,22."));
-    assert!(read(&folder, "out/savings.svg").contains("=&lt;b&gt;.ll"));
-    assert!(read(&folder, "out/widths.svg").contains("modular_add"));
+    assert!(folder.read("out/functions.csv").contains("files,'=<b>.ll,'=cmd|x,gfx900,proven,"));
+    assert!(folder.read("out/environment.csv").contains("\nllc,22."));
+    assert!(folder.read("out/savings.svg").contains("=&lt;b&gt;.ll"));
+    assert!(folder.read("out/widths.svg").contains("modular_add"));
     folder.lanefold(&format!("bench plain.ll {ONE_TARGET} --out out")).expect(0, "1 of 1 proven");
 }
 
@@ -118,7 +114,7 @@ fn bad_input_is_refused_before_the_run() {
     ] {
         folder.lanefold(&format!("bench {ONE_TARGET} {arguments}")).expect(2, cause);
     }
-    assert_eq!(read(&folder, "README.md"), "Mine");
+    assert_eq!(folder.read("README.md"), "Mine");
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn folder_with_kernels() -> Folder {
 
 /// The instructions and registers of a function before and after, from the summary.
 fn sizes(summary: &str, function: &str) -> [u32; 4] {
-    let row = summary.lines().find(|line| line.starts_with(function)).unwrap();
+    let row = summary.lines().find(|line| line.starts_with(function)).expect(function);
     let numbers: Vec<u32> = row.split_whitespace().filter_map(|word| word.parse().ok()).collect();
     numbers[3..].try_into().unwrap()
 }
@@ -100,7 +100,7 @@ fn plain_ir_runs_as_the_original_did() {
     folder.tool(
         "clang-22 -O2 -g -fno-strict-aliasing -fno-slp-vectorize -mllvm -inline-threshold=100 -S -emit-llvm driver.c",
     );
-    let run = folder.lanefold("opt driver.ll --target gfx900 --emit ir --form plain -o new.ll");
+    let run = folder.lanefold("opt driver.ll --target gfx1100 --emit ir --form plain -o new.ll");
     run.expect(0, "replaced by proven code");
     assert!(!run.stderr.contains("\n0 of"), "{}", run.stderr);
     folder.tool("opt-22 -passes=verify -disable-output new.ll");
@@ -122,9 +122,11 @@ fn a_module_with_nothing_to_gain_comes_back_unchanged() {
 #[test]
 fn verify_proves_a_rewritten_module() {
     let folder = Folder::new();
-    folder.write("field.ll", FIELD);
+    let both = "define i64 @both(i64 %a, i64 %b, i64 %c) {\n%or = or i64 %a, %b\n%and = and i64 %a, %b\n\
+                %sum = add i64 %or, %and\n%all = add i64 %sum, %c\nret i64 %all\n}";
+    folder.write("field.ll", format!("{FIELD}{both}"));
     for chip in ["gfx942", "gfx1200", "sm_90"] {
-        let run = folder.lanefold(&format!("opt field.ll --target {chip} --emit ir --form asm --function add_mod"));
+        let run = folder.lanefold(&format!("opt field.ll --target {chip} --emit ir --form asm --function both"));
         folder.write("new.ll", &run.expect(0, " asm \"").stdout);
         folder.lanefold(&format!("verify field.ll new.ll --target {chip}")).expect(0, "proven");
     }
@@ -140,8 +142,9 @@ fn headers_compile() {
     let folder = Folder::new();
     folder.write("field.ll", FIELD).write("use.cu", user);
     folder.lanefold("opt field.ll --target gfx1100 --emit header -o field.h").expect(0, "3 of 3 proven");
-    let hip = "clang-22 -x hip --cuda-device-only -nogpuinc -nogpulib --no-gpu-bundle-output -O2 -c use.cu";
-    folder.tool(&format!("{hip} --offload-arch=gfx1100"));
+    let hip = "clang-22 -x hip --cuda-device-only -nogpuinc -nogpulib --no-gpu-bundle-output -O2 -S use.cu";
+    folder.tool(&format!("{hip} --offload-arch=gfx1100 -o use.s"));
+    folder.tool("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx1100 -filetype=obj use.s -o use.o");
 
     folder.lanefold("opt field.ll --target sm_90 --emit header -o field.h").expect(0, "3 of 3 proven");
     let cuda = "clang-22 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-feature=+ptx80 -O2 -S use.cu";

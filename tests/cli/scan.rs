@@ -11,7 +11,7 @@ use super::{Folder, Run};
 /// Two loops with the same missed carry, which is on line 3.
 const SOURCE: &str = "typedef unsigned u32;
 static void add(u32 *s, u32 a, u32 b, u32 c, u32 d) {
-  u32 low = a + b, t = c + d, high = t + (low < a); s[0] = low, s[1] = high, s[2] = t < c | high < t;
+  u32 low = a + b, carry = (a & b | (a | b) & ~low) >> 31; s[0] = low, s[1] = c + d + carry;
 }
 void first(u32 *s, u32 n) { _Pragma(\"nounroll\") for (; n; n--, s += 4) add(s, s[0], s[1], s[2], s[3]); }
 void second(u32 *s, u32 n) { _Pragma(\"nounroll\") for (; n; n--, s += 8) add(s, s[0], s[1], s[2], s[3]); }

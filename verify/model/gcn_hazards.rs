@@ -88,7 +88,7 @@ fn mir(gcn: Gcn, functions: &[Function]) -> String {
             _ => ("", "S_SETPC_B64_return $sgpr30_sgpr31"),
         };
         declarations += &format!("  define {convention} void @f{number}() {{ ret void }}\n");
-        let code = instructions(function).map(|instruction| mir_line(instruction, listed.next().unwrap()));
+        let code = instructions(function).map(|instruction| mir_line(gcn, instruction, listed.next().unwrap()));
         let code = code.chain([last.to_owned()]).join("\n    ");
         bodies += &format!("---\nname: f{number}\nbody: |\n  bb.0:\n    {code}\n...\n");
     }
@@ -96,7 +96,7 @@ fn mir(gcn: Gcn, functions: &[Function]) -> String {
 }
 
 /// `listed` is llvm-mc's own view of the instruction, which has the operands in MIR's order.
-fn mir_line(instruction: &Instruction, listed: &str) -> String {
+fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
     let encoded = listed.split([' ', '\n', '>']).nth(1).unwrap();
     let name = instruction.name().to_uppercase();
     let mut opcode =
@@ -118,6 +118,7 @@ fn mir_line(instruction: &Instruction, listed: &str) -> String {
 
     let operands = listed.split("<MCOperand ").skip(1).map(|operand| operand.split('>').next().unwrap());
     let mut operands = operands.map(|operand| match operand.split_once(':').unwrap() {
+        ("Reg", register) if register.starts_with("SGPR_NULL") && gcn.lanes == 64 => "$sgpr_null64".to_owned(),
         ("Reg", register) => format!("${}", register.split("_gfx").next().unwrap().to_lowercase()),
         (_, constant) => constant.to_owned(),
     });
@@ -128,6 +129,7 @@ fn mir_line(instruction: &Instruction, listed: &str) -> String {
     let is_implicit = |file| file == File::Scc || file == File::Vcc && implicit_vcc;
     let changes_exec = masks_exec || opcode.contains("EXEC");
     let explicit = instruction.writes().filter(|span| !is_implicit(span.file())).count() - usize::from(changes_exec);
+    let explicit = explicit + usize::from(text.contains(" null,"));
     let results = operands.by_ref().take(explicit).join(", ");
     let implicit = [
         (implicit_vcc && instruction.writes().any(|span| span.file() == File::Vcc), "implicit-def $vcc"),

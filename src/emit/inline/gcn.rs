@@ -9,7 +9,7 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use super::{Assembly, Input, Output, Word};
-use crate::codegen::{self, Operand, Program};
+use crate::codegen::{self, Operand, Operation, Program};
 use crate::rule::Home;
 use crate::target::Place;
 use crate::target::gcn::{File, Gcn, Instruction, Register, Span, insert_waits};
@@ -36,6 +36,15 @@ fn input_by_input<'r>(program: &Program<'r>) -> Option<Program<'r>> {
     }
     let mut sorted = program.clone();
     sorted.operations.sort_by_key(|operation| last_input[operation.results[0]]);
+    // A constant is made just before its first reader.
+    let (mut constants, others): (Vec<_>, Vec<_>) =
+        sorted.operations.drain(..).partition(|operation| operation.reads().next().is_none());
+    for operation in others {
+        let is_read = |constant: &mut Operation| operation.reads().any(|value| constant.results.contains(&value));
+        sorted.operations.extend(constants.extract_if(.., is_read));
+        sorted.operations.push(operation);
+    }
+    sorted.operations.extend(constants);
     let reads_flag =
         program.operations.iter().flat_map(|each| each.reads()).any(|value| program.homes[value].is_flag());
     (!reads_flag).then_some(sorted)

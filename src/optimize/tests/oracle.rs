@@ -31,7 +31,9 @@ fn emitted_code_computes_what_lli_does() {
             let terms = &mut specification.terms;
             let (arguments, exec) =
                 (specification.layout.bind_arguments(terms, &specification.signature).scalars, terms.exec());
-            let words = claim.checks[..specification.results.len()].iter().map(|check| check.candidate).collect_vec();
+            // A result that is the source's very term has no check.
+            let word = |source| claim.checks.iter().find(|it| it.source == source).map_or(source, |it| it.candidate);
+            let words = specification.results.iter().map(|expected| word(expected.piece.value)).collect_vec();
             let value = terms.join(&words);
             let mut wave = random_wave(terms, arguments.iter().copied().chain([value, exec]), &mut rng);
             let active = wave.evaluate(terms, exec).narrow()[0];

@@ -7,10 +7,18 @@ use z3::ast::{Ast, BV, Bool, forall_const};
 use super::{Answer, Model, solver};
 use crate::term::{Node, Op, Term, Terms};
 
+/// The size of 32 multipliers of 64 bits. Z3 counts no work while it builds them, and more take gigabytes.
+const MOST_ARRAY_CELLS: u64 = 32 * 64 * 64;
+
 /// Looks for values that make `goal` true whatever the `bound` variables hold.
 pub fn solve(terms: &Terms, goal: Term, bound: &[Term], work: u32) -> Answer<Model> {
     if terms.is_zero(goal) {
         return Answer::Impossible;
+    }
+    let nodes = terms.cone([goal]).into_iter().map(|term| terms.node(term));
+    let arrays = nodes.filter(|node| matches!(node.op, Op::Mul | Op::UDiv | Op::URem));
+    if arrays.map(|node| u64::from(node.width).pow(2)).sum::<u64>() > MOST_ARRAY_CELLS {
+        return Answer::Undecided;
     }
     solver::in_fresh_context(|| {
         let (formula, variables) = encode(terms, goal, bound);

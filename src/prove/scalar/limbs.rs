@@ -51,7 +51,9 @@ impl Splitter<'_> {
             }
             (Op::Not | Op::And | Op::Or | Op::Xor, ..) => self.limb_by_limb(&node.op, &[], &args),
             (Op::Ite, [condition, arms @ ..], _) => self.limb_by_limb(&Op::Ite, condition, arms),
-            (Op::Add, ..) if width <= 2 * LIMB && args.iter().any(|limbs| self.is_product_sum(limbs)) => {
+            (Op::Add, [left, right], _)
+                if width == 2 * LIMB && (self.adds_to_product(left, right) || self.adds_to_product(right, left)) =>
+            {
                 self.whole(node, &args)
             }
             (Op::Add | Op::Sub, ..) if wide => self.sum(node),
@@ -76,10 +78,11 @@ impl Splitter<'_> {
         vec![self.terms.make(node.op.clone(), &operands, node.width)]
     }
 
-    /// Sums onto a product stay whole: limb by limb, ranges cannot show that `a * b + c + d` fits.
-    fn is_product_sum(&mut self, limbs: &[Term]) -> bool {
-        let whole = self.terms.join(limbs);
-        self.terms.width(whole) == 2 * LIMB && matches!(self.terms.node(whole).op, Op::Mul | Op::Add)
+    /// Words are added to a product whole: limb by limb, ranges cannot show that `a * b + c + d` fits.
+    fn adds_to_product(&mut self, product: &[Term], addend: &[Term]) -> bool {
+        let whole = self.terms.join(product);
+        let is_small = self.terms.is_zero(addend[1]) || self.as_bit(&addend[1..]).is_some();
+        is_small && matches!(self.terms.node(whole).op, Op::Mul | Op::Add)
     }
 
     /// The limbs of the value that `pieces` make up, lowest first.

@@ -14,7 +14,10 @@ pub fn for_logic(logic: &str) -> Solver {
 }
 
 pub fn for_integers() -> Solver {
-    Tactic::new("simplify").and_then(&Tactic::new("smt")).solver()
+    // Z3's default arithmetic solver can run for hours without counting work. Its simplex solver counts.
+    let mut params = Params::new();
+    params.set_u32("arith.solver", 2);
+    Tactic::new("simplify").and_then(&Tactic::new("smt").with(&params)).solver()
 }
 
 pub fn check(solver: &Solver, work: u32, read: impl FnOnce(&z3::Model) -> Model) -> Answer<Model> {

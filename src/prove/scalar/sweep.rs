@@ -18,6 +18,7 @@ const LARGEST_CUT: usize = 120;
 const PARTNERS_TRIED: usize = 2;
 const QUERIES_PER_PAIR: usize = 3;
 const LEMMA_WORK: u32 = 300_000;
+const LEAST_WORK: u32 = 2_000;
 
 pub struct Sweeper {
     samples: Samples,
@@ -90,14 +91,15 @@ impl Sweeper {
         if Samples::new(&self.shapes, differ).find(&self.shapes, differ).is_some() {
             return Outcome::DiffersOnSamples;
         }
-        let work = LEMMA_WORK.min(self.work_left);
-        if work == 0 {
+        // Pairs that only look equal are the dear ones, and must leave something for those after them.
+        let work = LEMMA_WORK.min(self.work_left / 4);
+        if work < LEAST_WORK {
             return Outcome::TooHard;
         }
         let (outcome, wasted) = match super::query(&self.shapes, &mut Algebra::default(), differ, work) {
             Answer::Impossible => (Outcome::Equal, 0),
-            Answer::Found(_) => (Outcome::Differs, LEMMA_WORK / 8),
-            Answer::Undecided => (Outcome::TooHard, LEMMA_WORK),
+            Answer::Found(_) => (Outcome::Differs, work / 8),
+            Answer::Undecided => (Outcome::TooHard, work),
         };
         self.work_left = self.work_left.saturating_sub(wasted);
         outcome

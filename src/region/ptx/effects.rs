@@ -151,7 +151,9 @@ fn is_member(instruction: &Instruction) -> bool {
         other => matches!(other, Operand::Integer(_) | Operand::Single(_) | Operand::Double(_) | Operand::Sink),
     };
     let stays = matches!(instruction.mnemonic(), "ld" | "st" | "vote" | "activemask" | "div" | "rem");
-    instruction.form.is_ok() && !stays && instruction.leaves().all(is_value)
+    // Which NaN these give is unconfirmed, so no region with one in it could be proven.
+    let changes_sign = matches!(instruction.mnemonic(), "abs" | "neg") && instruction.opcode.contains(".f");
+    instruction.form.is_ok() && !stays && !changes_sign && instruction.leaves().all(is_value)
 }
 
 /// A load or store of at most 32 bits for each register, with no sign to extend.

@@ -1,11 +1,13 @@
 //! Regions of PTX functions and kernels.
 
 mod effects;
+mod estimate;
 mod shape;
 mod splice;
 
 use itertools::Itertools;
 
+pub use estimate::rough_cost;
 pub use shape::{Block, Shape};
 pub use splice::{Replacement, splice};
 

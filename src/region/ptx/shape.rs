@@ -58,6 +58,11 @@ pub(super) fn name(register: usize) -> String {
 }
 
 impl Shape {
+    /// How many instructions it has.
+    pub fn size(&self) -> usize {
+        self.lines.len()
+    }
+
     /// One argument for each input that is not a constant. A predicate is passed as a word.
     pub fn signature(&self, name: &str) -> Signature {
         let plain = |ty| Parameter { ty, uniform: false, extension: Default::default() };
@@ -220,17 +225,6 @@ impl Shape {
             instructions.iter().flat_map(|instruction| instruction.accesses()).filter(|access| access.written);
         let mut registers = written.flat_map(|access| access.operand.registers());
         registers.all(|register| names.known[register].starts_with(SCRATCH) || outputs.contains(&names.known[register]))
-    }
-
-    /// A SASS instruction for each word that the region's instructions compute. Moves are free.
-    pub fn rough_cost(function: &Function) -> u32 {
-        let cost = |instruction: &Instruction| match (instruction.mnemonic(), &instruction.operands[..]) {
-            ("ld" | "st" | "ret" | "mov" | "cvt", _) => 0,
-            ("shl" | "shr", [.., Operand::Integer(32)]) | ("and", [.., Operand::Integer(0xffff_ffff)]) => 0,
-            ("mul" | "mad" | "madc", _) if instruction.opcode.ends_with("64") => 4,
-            _ => 1 + u32::from(instruction.opcode.ends_with("64")),
-        };
-        function.statements.iter().filter_map(|statement| statement.instruction.as_ref()).map(cost).sum()
     }
 }
 

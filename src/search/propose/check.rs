@@ -81,7 +81,8 @@ impl<'w> Conjecture<'w> {
         self.circuit.expr(self.sides[0], 200).zip(self.circuit.expr(self.sides[1], 200))
     }
 
-    pub fn holds(&self, terms: &mut Terms, context: &mut Context, always_prove: bool) -> bool {
+    /// Each proof that runs out of budget takes one from `patience`. With none left, doubt means no.
+    pub fn holds(&self, terms: &mut Terms, context: &mut Context, always_prove: bool, patience: &mut u32) -> bool {
         let values = context.sample(terms, &self.circuit, &self.window.inputs, ROWS, 1);
         if values[self.sides[0]] != values[self.sides[1]] {
             return false;
@@ -92,10 +93,15 @@ impl<'w> Conjecture<'w> {
                 && !self.circuit.args(gate).is_empty()
                 && values[gate].iter().all_equal()
         };
-        !(always_prove || (0..self.circuit.size()).any(is_stuck)) || self.is_proven(terms, context)
+        if !always_prove && !(0..self.circuit.size()).any(is_stuck) {
+            return true;
+        }
+        let verdict = (*patience > 0).then(|| self.prove(terms, context));
+        *patience -= u32::from(matches!(verdict, Some(Verdict::Unknown(_))));
+        matches!(verdict, Some(Verdict::Proven(_)))
     }
 
-    fn is_proven(&self, terms: &mut Terms, context: &Context) -> bool {
+    fn prove(&self, terms: &mut Terms, context: &Context) -> Verdict<()> {
         let mut claim = Claim { assumptions: context.assumptions.clone(), ..Claim::default() };
         let mut inputs = Vec::new();
         for (index, facts) in self.window.inputs.iter().enumerate() {
@@ -110,7 +116,7 @@ impl<'w> Conjecture<'w> {
         let meanings = self.circuit.meaning(terms, &inputs);
         let [source, candidate] = self.sides.map(|side| meanings[side]);
         claim.checks.push(Check { name: "the lemma".to_owned(), when: terms.boolean(true), source, candidate });
-        matches!(prove(terms, &claim, (), Budget::quick()), Verdict::Proven(_))
+        prove(terms, &claim, (), Budget::quick())
     }
 }
 

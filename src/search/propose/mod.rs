@@ -72,6 +72,8 @@ pub struct Proposer<'a> {
     pub always_prove: bool,
     /// How many more banks may be built.
     pub banks: usize,
+    /// How many more proofs of lemmas may run out of budget.
+    pub patience: u32,
     pub memory: Memory,
 }
 
@@ -164,7 +166,8 @@ impl<'a> Proposer<'a> {
         let key =
             identity.as_ref().map(|identity| FxBuildHasher.hash_one((identity, &window.inputs, &context.assumptions)));
         let known = key.and_then(|key| self.memory.conjectures.get(&key).copied());
-        let holds = known.unwrap_or_else(|| conjecture.holds(self.terms, context, self.always_prove));
+        let holds =
+            known.unwrap_or_else(|| conjecture.holds(self.terms, context, self.always_prove, &mut self.patience));
         self.memory.conjectures.extend(key.map(|key| (key, holds)));
         holds.then(|| {
             let class = graph.add_expr(proposal, &window.classes);

@@ -148,9 +148,16 @@ enum Item<'a> {
 impl Module {
     /// Fails only on text that is no assembly. What is wrong with one instruction stays with its statement.
     pub fn parse(text: &str, gcn: Gcn) -> Result<Module, LineError> {
+        Module::parse_with_entries(text, gcn, &[])
+    }
+
+    /// The same, where `entries` are known to be functions. A shader has no last instruction, so
+    /// without that or a directive, the label after it would be a place in its own code.
+    pub fn parse_with_entries(text: &str, gcn: Gcn, entries: &[&str]) -> Result<Module, LineError> {
         let lines = without_comments(text)?;
         let items = items(&lines)?;
         let mut reader = Reader::new(gcn, &items);
+        reader.declared.extend(entries.iter().map(|&name| name.to_owned()));
         for (line, item) in &items {
             reader.read(*line, item);
         }
@@ -181,7 +188,7 @@ impl Module {
 
 /// Gathers items into functions.
 struct Reader {
-    /// The symbols that `.type` calls functions.
+    /// The symbols that `.type` or the caller calls functions.
     declared: FxHashSet<String>,
     branch_targets: FxHashSet<String>,
     functions: Vec<Function>,

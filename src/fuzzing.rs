@@ -1,0 +1,64 @@
+//! What the fuzzer drives: each reader, and all that looks at its result short of the solver.
+
+use crate::codegen::Costs;
+use crate::discover::Workload;
+use crate::error::Error;
+use crate::region;
+use crate::rule::RuleSet;
+use crate::source::Source;
+use crate::target::Target;
+use crate::term::Terms;
+use crate::verify::{self, Program, Routine, specify};
+
+/// Reads `text` as a file with this extension. It may fail, but must not panic.
+pub fn read_as(extension: &str, text: &str) -> Result<(), Error> {
+    let source = Source::new(format!("input.{extension}"), text);
+    let chips: &[&str] = match extension {
+        "ll" => &["gfx1100", "sm_90"],
+        "s" => &["gfx900", "gfx1100"],
+        "ptx" => &["sm_90"],
+        "rules" => return read_rules(&source),
+        "toml" => {
+            let costs = Costs::new(Target::new("gfx900", None)?, Some(&source), Costs::DEFAULT_PRESSURE_WEIGHT);
+            return Workload::parse(&source).map(drop).or(costs.map(drop));
+        }
+        _ => return Err(Error::new(format!("there is no reader for .{extension}"))),
+    };
+    chips.iter().map(|chip| read_program(&source, Target::new(chip, None)?)).reduce(Result::or).unwrap_or(Ok(()))
+}
+
+fn read_rules(source: &Source) -> Result<(), Error> {
+    let mut rules = RuleSet::default();
+    rules.add_source(source)?;
+    rules.rewrites.iter().for_each(|rule| drop(rule.claim(&mut Terms::new(32))));
+    Ok(())
+}
+
+fn read_program(source: &Source, target: Target) -> Result<(), Error> {
+    for routine in Program::read(source, target)?.routines() {
+        let terms = &mut Terms::new(target.lanes());
+        match routine {
+            Routine::Ir(module, it) => drop((specify(module, it, target), region::ir::regions(module, it, target))),
+            Routine::Gcn(it) => drop((verify::gcn::claim_equal(terms, it, it, &[], false), region::gcn::regions(it))),
+            Routine::Ptx(it) => drop((verify::ptx::claim_equal(terms, it, it), region::ptx::regions(it))),
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each file there once made a reader panic.
+    #[test]
+    fn what_the_fuzzer_found_is_read_or_refused_by_name() {
+        for entry in std::fs::read_dir("verify/cases/fuzzed").unwrap() {
+            let path = entry.unwrap().path();
+            let extension = path.extension().unwrap().to_str().unwrap();
+            if let Err(error) = read_as(extension, &std::fs::read_to_string(&path).unwrap()) {
+                assert!(error.to_string().starts_with(&format!("input.{extension}")), "{path:?}: {error}");
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Finds plain operators in roundabout spellings, by their values, before anything is split into limbs.
+//!
+//! `(a | b) + (a & b)` on 256 bits is one small cone here, and far past any window afterwards.
+
+use fastrand::Rng;
+use itertools::Itertools;
+use num_bigint::BigUint;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::prove::{Budget, Check, Claim, Verdict, prove};
+use crate::term::{Batch, Column, Node, Op, Role, Spread, Term, Terms, ones};
+
+const MAX_LEAVES: usize = 3;
+const MAX_OPERATORS: usize = 10;
+const CUTS_KEPT: usize = 12;
+const ROWS: usize = 24;
+
+/// Terms that another is a function of, and the operators between, without those that only move bits.
+#[derive(Clone, Default)]
+struct Cut {
+    leaves: SmallVec<[Term; MAX_LEAVES]>,
+    operators: usize,
+}
+
+/// `roots`, with each cone that is proven to be a single operator replaced by that.
+pub fn plainer(terms: &mut Terms, roots: &[Term]) -> Vec<Term> {
+    let (mut images, mut cuts) = (FxHashMap::<Term, Term>::default(), FxHashMap::default());
+    for term in terms.cone(roots.iter().copied()) {
+        let Node { op, args, width } = terms.node(term).clone();
+        let rebuilt = terms.make(op, &args.iter().map(|arg| images[arg]).collect_vec(), width);
+        let worth_trying = cuts_of(terms, rebuilt, &mut cuts).into_iter().filter(|cut| cut.operators > 1);
+        let plain = worth_trying.rev().find_map(|cut| single_operator(terms, rebuilt, &cut.leaves));
+        images.insert(term, plain.unwrap_or(rebuilt));
+    }
+    roots.iter().map(|root| images[root]).collect()
+}
+
+/// The shallowest first.
+fn cuts_of(terms: &Terms, term: Term, known: &mut FxHashMap<Term, Vec<Cut>>) -> Vec<Cut> {
+    let node = terms.node(term);
+    if node.args.is_empty() || !node.op.is_lanewise() {
+        let leaves = if terms.as_constant(term).is_some() { smallvec![] } else { smallvec![term] };
+        return vec![Cut { leaves, operators: 0 }];
+    }
+    if let Some(cuts) = known.get(&term) {
+        return cuts.clone();
+    }
+    let only_moves = matches!(node.op, Op::Extract(_) | Op::Concat | Op::Sext);
+    let joined = |parts: Vec<Cut>| Cut {
+        leaves: parts.iter().flat_map(|part| part.leaves.clone()).sorted().dedup().collect(),
+        operators: parts.iter().map(|part| part.operators).sum::<usize>() + usize::from(!only_moves),
+    };
+    let below = node.args.iter().map(|&arg| cuts_of(terms, arg, known)).collect_vec();
+    let small = below.into_iter().multi_cartesian_product().map(joined);
+    let small = small.filter(|cut| cut.leaves.len() <= MAX_LEAVES && cut.operators <= MAX_OPERATORS);
+    let small = small.sorted_by_key(|cut| (cut.leaves.len(), cut.operators)).unique_by(|cut| cut.leaves.clone());
+    let own = Cut { leaves: smallvec![term], operators: 0 };
+    let cuts = std::iter::once(own).chain(small).take(CUTS_KEPT).sorted_by_key(|cut| cut.operators).collect_vec();
+    known.insert(term, cuts.clone());
+    cuts
+}
+
+fn single_operator(terms: &mut Terms, term: Term, leaves: &[Term]) -> Option<Term> {
+    let candidates = candidates(terms, terms.width(term), leaves);
+    if candidates.is_empty() || candidates.contains(&term) {
+        return None;
+    }
+    let mut batch = samples(terms, leaves);
+    let wanted = batch.evaluate(terms, term).clone();
+    let found = candidates.into_iter().find(|&candidate| *batch.evaluate(terms, candidate) == wanted)?;
+    let free = |&leaf: &Term| (leaf, terms.fresh("leaf", terms.width(leaf), Spread::PerLane, Role::Input));
+    let free = leaves.iter().map(free).collect();
+    let (source, candidate) = terms.substitute(&[term, found], &free).into_iter().collect_tuple()?;
+    let checks = vec![Check { name: "the operator".to_owned(), when: terms.boolean(true), source, candidate }];
+    let verdict = prove(terms, &Claim { checks, ..Claim::default() }, (), Budget::quick());
+    matches!(verdict, Verdict::Proven(_)).then_some(found)
+}
+
+/// What one operator of this width can make of all of `leaves`.
+fn candidates(terms: &mut Terms, width: u32, leaves: &[Term]) -> Vec<Term> {
+    let (booleans, words): (Vec<Term>, Vec<Term>) = leaves.iter().partition(|&&leaf| terms.width(leaf) == 1);
+    let &[a, b] = &words[..] else { return Vec::new() };
+    let fits = terms.width(a) == width;
+    match booleans[..] {
+        _ if terms.width(a) != terms.width(b) => Vec::new(),
+        [] if fits => {
+            vec![terms.add(a, b), terms.sub(a, b), terms.sub(b, a), terms.and(a, b), terms.or(a, b), terms.xor(a, b)]
+        }
+        [] if width == 1 => {
+            let tests = [terms.eq(a, b), terms.ult(a, b), terms.ult(b, a), terms.slt(a, b), terms.slt(b, a)];
+            tests.into_iter().flat_map(|test| [test, terms.not(test)]).collect()
+        }
+        [condition] if fits => vec![terms.ite(condition, a, b), terms.ite(condition, b, a)],
+        _ => Vec::new(),
+    }
+}
+
+/// Noise, in which the leaves are equal in some rows and differ in one bit in others.
+fn samples(terms: &Terms, leaves: &[Term]) -> Batch {
+    let (mut batch, mut rng) = (Batch::new(ROWS), Rng::with_seed(1));
+    for (index, &leaf) in leaves.iter().enumerate() {
+        let width = terms.width(leaf);
+        let noise = |rng: &mut Rng| BigUint::new((0..width.div_ceil(32)).map(|_| rng.u32(..)).collect()) & ones(width);
+        let value = |row: usize| match row % 3 {
+            0 => noise(&mut rng),
+            kind => {
+                let flip = BigUint::from(u8::from(kind == 1 && index > 0)) << rng.u32(..width);
+                noise(&mut Rng::with_seed(row as u64)) ^ flip
+            }
+        };
+        batch.set(leaf, Column::new(width, (0..ROWS).map(value)));
+    }
+    batch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cone_is_replaced_only_if_it_is_equal_everywhere() {
+        let terms = &mut Terms::new(32);
+        let [a, b] = ["a", "b"].map(|name| terms.input(name, 256, Spread::PerLane));
+        let (either, both, sum) = (terms.or(a, b), terms.and(a, b), terms.add(a, b));
+        let (roundabout, rare) = (terms.add(either, both), terms.constant(12345, 256));
+        let is_rare = terms.eq(a, rare);
+        let nearly = terms.ite(is_rare, b, sum);
+        assert_eq!(plainer(terms, &[roundabout, nearly]), [sum, nearly]);
+    }
+}
