@@ -30,7 +30,7 @@ pub fn harvest(workload: &Workload, journal: &Journal) -> Result<Vec<Finding>, E
         modules.iter().enumerate().flat_map(|(file, module)| module.functions.iter().map(move |each| (file, each)));
     // With the discovered rules left out, a run does not depend on the one before.
     let rules = Cow::Borrowed(RuleSet::written());
-    let setup = Setup { rules, ..Setup::new(pricing.target, &OptimizeOptions::default())? };
+    let setup = Setup { rules, recognises: false, ..Setup::new(pricing.target, &OptimizeOptions::default())? };
     let (optimizer, given) = (Optimizer::new(&setup), Deriver::new(workload.given()));
     let from_function = |&(file, function): &(usize, &llvm::Function)| {
         let lemmas = paying_lemmas(&optimizer, pricing, &modules[file], function).unwrap_or_default();

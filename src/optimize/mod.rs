@@ -66,7 +66,7 @@ pub enum Unproven {
 impl<'r> Optimizer<'r> {
     pub fn new(setup: &'r Setup) -> Self {
         let mut engine = Engine::new(setup.target, &setup.rules, &setup.costs);
-        engine.as_trees = setup.as_trees;
+        (engine.as_trees, engine.recognises) = (setup.as_trees, setup.recognises);
         Optimizer { setup, engine }
     }
 

@@ -63,6 +63,7 @@ pub struct Setup {
     pub ptxas: Option<Ptxas>,
     pub depth: Depth,
     pub as_trees: bool,
+    pub recognises: bool,
     pub encoding: Encoding,
 }
 
@@ -81,6 +82,7 @@ impl Setup {
             ptxas: options.ptxas.as_ref().filter(|_| Family::of(target) == Family::Ptx).map(Ptxas::new),
             depth: Depth::default(),
             as_trees: false,
+            recognises: true,
             encoding: Encoding::default(),
         })
     }

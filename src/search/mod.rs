@@ -93,6 +93,8 @@ pub struct Engine<'r> {
     repertoires: Vec<Repertoire<'r>>,
     /// Extract trees, not DAGs. It is there to be measured against.
     pub as_trees: bool,
+    /// Whether roundabout operators are replaced before the search, which then has no lemma for them.
+    pub recognises: bool,
 }
 
 /// One function's search, finished.
@@ -121,6 +123,7 @@ impl<'r> Engine<'r> {
             tiles: Tiles::new(&rules.tiles, family),
             repertoires: units.iter().map(|&unit| Repertoire::new(&rules.tiles, family, unit, &mut forms)).collect(),
             as_trees: false,
+            recognises: true,
         }
     }
 
@@ -134,7 +137,7 @@ impl<'r> Engine<'r> {
     ) -> Result<Search<'r>, String> {
         let (mut graph, mut goal) = (Graph::default(), goal.clone());
         let proposes = matches!(depth, Depth::Proposals | Depth::ProvenProposals);
-        if proposes {
+        if proposes && self.recognises {
             let (places, values): (Vec<Place>, Vec<Term>) = goal.outputs.into_iter().unzip();
             goal.outputs = places.into_iter().zip(recognise::plainer(terms, &values)).collect();
         }

@@ -50,14 +50,10 @@ fn mixed() -> Folder {
     folder
 }
 
-fn read(folder: &Folder, name: &str) -> String {
-    fs::read_to_string(folder.0.path().join(name)).unwrap()
-}
-
 /// What one undisturbed run of `w.toml` writes.
 fn found(folder: &Folder) -> String {
     folder.lanefold("discover w.toml --out whole").expect(0, "whole/w.rules");
-    read(folder, "whole/w.rules")
+    folder.read("whole/w.rules")
 }
 
 #[test]
@@ -105,7 +101,7 @@ fn a_killed_run_goes_on_and_gives_the_same_file() {
     fs::OpenOptions::new().append(true).open(&journal).unwrap().write_all(b"[123,{\"torn").unwrap();
 
     folder.lanefold("discover w.toml --out killed").expect(0, "going on from");
-    assert_eq!(read(&folder, "killed/w.rules"), found(&folder));
+    assert_eq!(folder.read("killed/w.rules"), found(&folder));
     assert!(!journal.exists());
 }
 
@@ -118,7 +114,7 @@ fn merged_shards_give_the_same_file() {
     folder.lanefold("rules merge w.toml shards --out merged").expect(2, "shard 2/3 is missing");
     folder.lanefold("discover w.toml --out shards --shard 2/3").expect(0, "finished");
     folder.lanefold("rules merge w.toml shards --out merged").expect(0, "going on from");
-    assert_eq!(read(&folder, "merged/w.rules"), found(&folder));
+    assert_eq!(folder.read("merged/w.rules"), found(&folder));
 
     folder.write("w.toml", MIXED.replace("size = 4", "size = 3"));
     folder.lanefold("rules merge w.toml shards --out merged").expect(2, "another workload");

@@ -67,7 +67,11 @@ fn in_order(program: &Program, chip: Gcn, carried: &[(usize, usize)]) -> Option<
         allocation.program.outputs[..program.outputs.len()].iter().map(result).collect::<Option<_>>()?;
     let inputs = program.inputs.iter().map(|&(place, _)| Register::of(place)).collect();
     let has_vector_code = program.homes.contains(&Home::Vector);
-    Block { chip, body, inputs, results, has_vector_code }.assembly()
+    let mut block = Block { chip, body, inputs, results, has_vector_code };
+    let registers =
+        block.spans().into_iter().flat_map(Span::registers).filter(|it| it.file == File::Vector).unique().count();
+    block.unname_results()?;
+    block.assembly(registers as u32)
 }
 
 /// The program with its inputs kept to the end, and its results anywhere, except those `carried`.
@@ -99,8 +103,36 @@ fn is_numbered(span: &Span) -> bool {
 }
 
 impl Block {
-    fn assembly(&self) -> Option<Assembly> {
-        let spans = self.body.iter().flat_map(|each| each.reads().chain(each.writes())).filter(is_numbered).collect();
+    fn spans(&self) -> BTreeSet<Span> {
+        self.body.iter().flat_map(|each| each.reads().chain(each.writes())).filter(is_numbered).collect()
+    }
+
+    /// Moves each result out of its named register. The scheduler of LLVM 22 reorders copies from
+    /// such registers into a tuple without their `undef` flag, which leaves invalid machine code.
+    fn unname_results(&mut self) -> Option<()> {
+        let named = self.named(&self.spans());
+        for old in self.results.iter().copied().filter(|result| named.contains_key(result)).unique().collect_vec() {
+            let Some(last) = self.body.iter().rposition(|each| each.writes().any(|span| span.overlaps(old.into())))
+            else {
+                continue;
+            };
+            let used = self.spans().into_iter().flat_map(Span::registers).chain(self.inputs.iter().copied());
+            let new = Register { index: used.filter(|it| it.file == old.file).map(|it| it.index).max()? + 1, ..old };
+            let uses = self.body[last].writes().chain(self.body[last + 1..].iter().flat_map(Instruction::reads));
+            if uses.filter(|span| span.words > 1).any(|span| span.overlaps(old.into())) {
+                let unit = if old.file == File::Vector { "v" } else { "s" };
+                self.body.push(Instruction::portable(&format!("{unit}_mov_b32 {new}, {old}"), self.chip).ok()?);
+            } else {
+                self.body[last].rename_result(old, new);
+                self.body[last + 1..].iter_mut().for_each(|instruction| instruction.rename_source(old, new));
+            }
+            self.results.iter_mut().filter(|result| **result == old).for_each(|result| *result = new);
+        }
+        Some(())
+    }
+
+    fn assembly(&self, registers: u32) -> Option<Assembly> {
+        let spans = self.spans();
         let named = self.named(&spans);
         let units = spans.iter().flat_map(|&span| match named.contains_key(&span.first) {
             true => span.registers().map(Span::from).collect(),
@@ -141,7 +173,7 @@ impl Block {
             clobbers: scratch.iter().map(|unit| named[&unit.first].to_string()).chain(flags).collect(),
             results: self.results.iter().map(result).collect::<Option<_>>()?,
             instructions: self.body.len() as u32,
-            registers: units.iter().filter(|unit| unit.file() == File::Vector).map(|unit| u32::from(unit.words)).sum(),
+            registers,
         })
     }
 

@@ -40,6 +40,7 @@ impl Algebra {
             if !matches!(node.op, Op::Add | Op::Sub) {
                 return self.operator(node, &args, last_width);
             }
+            self.note_second_step(terms, node, known);
             let total = self.unwrapped_sum(terms, term, known, DEEPEST_SUM);
             Some(self.wrap(&total, width))
         });
@@ -61,6 +62,22 @@ impl Algebra {
         }
         let [left, right] = [0, 1].map(|index| self.unwrapped_sum(terms, node.args[index], known, depth - 1));
         self.sum(&left, if node.op == Op::Add { 1 } else { -1 }, &right)
+    }
+
+    /// Where a carry is added in a second step, teaches the algebra that only one of the two steps can carry out.
+    fn note_second_step(&mut self, terms: &Terms, node: &Node, known: &FxHashMap<Term, Form>) {
+        let below = |term: Term, op: Op| Some(terms.node(term)).filter(|node| node.op == op)?.args.last().copied();
+        let sign = if node.op == Op::Add { 1 } else { -1 };
+        for (word, carry) in [(node.args[0], node.args[1]), (node.args[1], node.args[0])] {
+            let first = below(word, Op::Concat).and_then(|low| below(low, Op::Extract(0))).map(|sum| terms.node(sum));
+            if let Some(first) = first.filter(|first| first.op == node.op && first.width == node.width)
+                && self.range(&known[&carry]).high.is_one()
+            {
+                let partial = self.sum(&known[&first.args[0]], sign, &known[&first.args[1]]);
+                let total = self.sum(&partial, sign, &known[&carry]);
+                self.floor(&total, node.width - 1);
+            }
+        }
     }
 
     /// An operator whose operands all follow one Boolean has two values, which are computed.

@@ -76,8 +76,15 @@ pub fn cuts(effects: &[Effect], window: usize, masked: impl Fn(Slot) -> bool) ->
 }
 
 fn blocks(effects: &[Effect]) -> Vec<Range<usize>> {
+    let targets = effects.iter().flat_map(|effect| match &effect.role {
+        Role::Jump { targets, .. } => &targets[..],
+        _ => &[],
+    });
+    // A label that nothing jumps to, as those of debug information, divides nothing.
+    let targets: FxHashSet<usize> = targets.copied().chain([effects.len().saturating_sub(1)]).collect();
     let starts_block = |&index: &usize| {
-        effects[index].role == Role::Label || matches!(effects[index - 1].role, Role::Barrier | Role::Jump { .. })
+        (effects[index].role == Role::Label && targets.contains(&index))
+            || matches!(effects[index - 1].role, Role::Barrier | Role::Jump { .. })
     };
     let starts = std::iter::once(0).chain((1..effects.len()).filter(starts_block));
     starts.chain([effects.len()]).tuple_windows().map(|(start, end)| start..end).filter(|it| !it.is_empty()).collect()

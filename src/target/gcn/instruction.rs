@@ -8,7 +8,7 @@ use super::encoding::Encoding;
 use super::operand::{Field, Operand, Unused, Value};
 use super::parse::Syntax;
 use super::table::{Format, Input, Kind, Opcode, Output};
-use super::{File, Flaw, Gcn, Span};
+use super::{File, Flaw, Gcn, Register, Span};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instruction {
@@ -108,6 +108,16 @@ impl Instruction {
     /// The registers read, implicit ones included, but for the exec mask that a vector instruction runs under.
     pub fn reads(&self) -> impl Iterator<Item = Span> {
         self.inputs.iter().filter_map(Operand::span)
+    }
+
+    /// Writes `new` in place of `old`, where that stands alone. Both must be of one file.
+    pub fn rename_result(&mut self, old: Register, new: Register) {
+        self.outputs.iter_mut().for_each(|operand| operand.rename(old, new));
+    }
+
+    /// The same for what is read.
+    pub fn rename_source(&mut self, old: Register, new: Register) {
+        self.inputs.iter_mut().for_each(|operand| operand.rename(old, new));
     }
 
     pub(super) fn typed_inputs(&self) -> impl Iterator<Item = (Input, &Operand)> {

@@ -1,7 +1,7 @@
 //! An operand with its modifiers.
 
 use super::constant::Constant;
-use super::{File, Span};
+use super::{File, Register, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Value {
@@ -63,6 +63,12 @@ pub(super) struct Operand {
 }
 
 impl Operand {
+    pub(super) fn rename(&mut self, old: Register, new: Register) {
+        if self.value == Value::Registers(old.into()) {
+            self.value = Value::Registers(new.into());
+        }
+    }
+
     pub fn new(value: Value) -> Self {
         let (field, second_field) = (Field::WHOLE, Field::HIGH_HALF);
         Operand { value, field, second_field, sign_extend: false, absolute: false, negate: false }
