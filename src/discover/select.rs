@@ -95,6 +95,16 @@ pub fn select(
         progress.inc(batch.len() as u64);
     }
     selection.prune();
+    if workload.pricing.is_none() {
+        // Saturation is bounded, so what an earlier set of rules derived may be out of the last one's reach.
+        let closure = selection.closure(&[]);
+        let lost = findings.par_iter().filter(|finding| !closure.has(finding.instance(), workload.reach));
+        for finding in lost.collect::<Vec<_>>() {
+            if !selection.closure(&[]).has(finding.instance(), workload.reach) {
+                selection.admit(vec![finding], refuted)?;
+            }
+        }
+    }
     let rules = selection.kept.into_iter().map(|(directions, _)| directions);
     Ok(rules.unique_by(|directions| shape::identity(&directions[0])).collect())
 }

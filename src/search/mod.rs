@@ -135,6 +135,11 @@ impl<'r> Engine<'r> {
         generator: Generator,
         depth: Depth,
     ) -> Result<Search<'r>, String> {
+        let too_large = |size| format!("the function has {size} operations, over the limit of {MAX_SOURCE_NODES}");
+        let size = terms.cone(goal.outputs.iter().map(|&(_, term)| term)).len();
+        if size > 2 * MAX_SOURCE_NODES {
+            return Err(too_large(size));
+        }
         let (mut graph, mut goal) = (Graph::default(), goal.clone());
         let proposes = matches!(depth, Depth::Proposals | Depth::ProvenProposals);
         if proposes && self.recognises {
@@ -144,7 +149,7 @@ impl<'r> Engine<'r> {
         let boundary = split::split(&mut graph, terms, &goal, Family::of(self.target), depth != Depth::Plain)?;
         let size = graph.size();
         if size > MAX_SOURCE_NODES {
-            return Err(format!("the function splits into {size} operations, over the limit of {MAX_SOURCE_NODES}"));
+            return Err(too_large(size));
         }
         let mut search = Search {
             candidates: Vec::new(),

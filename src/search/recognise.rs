@@ -11,6 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
 use crate::term::{Batch, Column, Node, Op, Role, Spread, Term, Terms, ones};
 
+const MAX_TERMS: usize = 4000;
 const MAX_LEAVES: usize = 3;
 const MAX_OPERATORS: usize = 10;
 const CUTS_KEPT: usize = 12;
@@ -26,7 +27,11 @@ struct Cut {
 /// `roots`, with each cone that is proven to be a single operator replaced by that.
 pub fn plainer(terms: &mut Terms, roots: &[Term]) -> Vec<Term> {
     let (mut images, mut cuts) = (FxHashMap::<Term, Term>::default(), FxHashMap::default());
-    for term in terms.cone(roots.iter().copied()) {
+    let cone = terms.cone(roots.iter().copied());
+    if cone.len() > MAX_TERMS {
+        return roots.to_vec();
+    }
+    for term in cone {
         let Node { op, args, width } = terms.node(term).clone();
         let rebuilt = terms.make(op, &args.iter().map(|arg| images[arg]).collect_vec(), width);
         let worth_trying = cuts_of(terms, rebuilt, &mut cuts).into_iter().filter(|cut| cut.operators > 1);
