@@ -28,7 +28,7 @@ pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
     let mut assumptions = terms.substitute(&specification.assumptions, &in_active_lane);
     assumptions = assumptions.into_iter().flat_map(|assumption| conjuncts(terms, assumption)).unique().collect();
     assumptions.retain(|&assumption| !terms.cone([assumption]).contains(&exec));
-    Goal { inputs, outputs, assumptions, matters }
+    Goal { inputs, outputs, assumptions, matters, spellings: FxHashMap::default() }
 }
 
 fn conjuncts(terms: &mut Terms, condition: Term) -> Vec<Term> {

@@ -12,13 +12,14 @@ mod propose;
 mod recognise;
 mod saturate;
 mod solution;
+mod spellings;
 mod split;
 #[cfg(test)]
 mod tests;
 
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use circuit::{Circuit, Gate};
 pub use explain::Explanation;
@@ -52,6 +53,8 @@ pub struct Goal {
     pub assumptions: Vec<Term>,
     /// Holds where some result is not poison.
     pub matters: Term,
+    /// For some terms, an equal one that is offered beside it.
+    pub spellings: FxHashMap<Term, Term>,
 }
 
 /// How far a search goes.
@@ -143,8 +146,7 @@ impl<'r> Engine<'r> {
         let (mut graph, mut goal) = (Graph::default(), goal.clone());
         let proposes = matches!(depth, Depth::Proposals | Depth::ProvenProposals);
         if proposes && self.recognises {
-            let (places, values): (Vec<Place>, Vec<Term>) = goal.outputs.into_iter().unzip();
-            goal.outputs = places.into_iter().zip(recognise::plainer(terms, &values)).collect();
+            recognise::recognise(terms, &mut goal);
         }
         let boundary = split::split(&mut graph, terms, &goal, Family::of(self.target), depth != Depth::Plain)?;
         let size = graph.size();

@@ -1,4 +1,4 @@
-//! Finds plain operators in roundabout spellings, by their values, before anything is split into limbs.
+//! Finds operators and idioms in roundabout spellings, by their values, before anything is split into limbs.
 //!
 //! `(a | b) + (a & b)` on 256 bits is one small cone here, and far past any window afterwards.
 
@@ -8,14 +8,18 @@ use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::{Goal, spellings};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
 use crate::term::{Batch, Column, Node, Op, Role, Spread, Term, Terms, ones};
 
 const MAX_TERMS: usize = 4000;
 const MAX_LEAVES: usize = 3;
-const MAX_OPERATORS: usize = 10;
+const MAX_OPERATORS: usize = 48;
 const CUTS_KEPT: usize = 12;
 const ROWS: usize = 24;
+
+/// The terms of a width that are tried over two words, and a Boolean if the cut has one.
+type Table = fn(&mut Terms, u32, [Term; 2], Option<Term>) -> Vec<Term>;
 
 /// Terms that another is a function of, and the operators between, without those that only move bits.
 #[derive(Clone, Default)]
@@ -24,21 +28,29 @@ struct Cut {
     operators: usize,
 }
 
-/// `roots`, with each cone that is proven to be a single operator replaced by that.
-pub fn plainer(terms: &mut Terms, roots: &[Term]) -> Vec<Term> {
-    let (mut images, mut cuts) = (FxHashMap::<Term, Term>::default(), FxHashMap::default());
-    let cone = terms.cone(roots.iter().copied());
+/// Makes each cone of the outputs that is proven to be one operator into that, and notes the usual
+/// spelling of each that is proven to be an idiom.
+pub fn recognise(terms: &mut Terms, goal: &mut Goal) {
+    let cone = terms.cone(goal.outputs.iter().map(|&(_, term)| term));
     if cone.len() > MAX_TERMS {
-        return roots.to_vec();
+        return;
     }
+    let (mut images, mut known) = (FxHashMap::<Term, Term>::default(), FxHashMap::default());
     for term in cone {
         let Node { op, args, width } = terms.node(term).clone();
         let rebuilt = terms.make(op, &args.iter().map(|arg| images[arg]).collect_vec(), width);
-        let worth_trying = cuts_of(terms, rebuilt, &mut cuts).into_iter().filter(|cut| cut.operators > 1);
-        let plain = worth_trying.rev().find_map(|cut| single_operator(terms, rebuilt, &cut.leaves));
+        let cuts = cuts_of(terms, rebuilt, &mut known);
+        let mut find = |table: Table| {
+            let mut deepest_first = cuts.iter().rev().filter(|cut| cut.operators > 1);
+            deepest_first.find_map(|cut| equal_among(terms, rebuilt, &cut.leaves, table))
+        };
+        let plain = find(spellings::operators);
+        if plain.is_none() {
+            goal.spellings.extend(find(spellings::idioms).map(|idiom| (rebuilt, idiom)));
+        }
         images.insert(term, plain.unwrap_or(rebuilt));
     }
-    roots.iter().map(|root| images[root]).collect()
+    goal.outputs.iter_mut().for_each(|(_, term)| *term = images[term]);
 }
 
 /// The shallowest first.
@@ -66,8 +78,10 @@ fn cuts_of(terms: &Terms, term: Term, known: &mut FxHashMap<Term, Vec<Cut>>) -> 
     cuts
 }
 
-fn single_operator(terms: &mut Terms, term: Term, leaves: &[Term]) -> Option<Term> {
-    let candidates = candidates(terms, terms.width(term), leaves);
+fn equal_among(terms: &mut Terms, term: Term, leaves: &[Term], table: Table) -> Option<Term> {
+    let (booleans, words): (Vec<Term>, Vec<Term>) = leaves.iter().partition(|&&leaf| terms.width(leaf) == 1);
+    let [a, b] = <[Term; 2]>::try_from(words).ok().filter(|&[a, b]| terms.width(a) == terms.width(b))?;
+    let candidates = table(terms, terms.width(term), [a, b], booleans.first().copied());
     if candidates.is_empty() || candidates.contains(&term) {
         return None;
     }
@@ -80,25 +94,6 @@ fn single_operator(terms: &mut Terms, term: Term, leaves: &[Term]) -> Option<Ter
     let checks = vec![Check { name: "the operator".to_owned(), when: terms.boolean(true), source, candidate }];
     let verdict = prove(terms, &Claim { checks, ..Claim::default() }, (), Budget::quick());
     matches!(verdict, Verdict::Proven(_)).then_some(found)
-}
-
-/// What one operator of this width can make of all of `leaves`.
-fn candidates(terms: &mut Terms, width: u32, leaves: &[Term]) -> Vec<Term> {
-    let (booleans, words): (Vec<Term>, Vec<Term>) = leaves.iter().partition(|&&leaf| terms.width(leaf) == 1);
-    let &[a, b] = &words[..] else { return Vec::new() };
-    let fits = terms.width(a) == width;
-    match booleans[..] {
-        _ if terms.width(a) != terms.width(b) => Vec::new(),
-        [] if fits => {
-            vec![terms.add(a, b), terms.sub(a, b), terms.sub(b, a), terms.and(a, b), terms.or(a, b), terms.xor(a, b)]
-        }
-        [] if width == 1 => {
-            let tests = [terms.eq(a, b), terms.ult(a, b), terms.ult(b, a), terms.slt(a, b), terms.slt(b, a)];
-            tests.into_iter().flat_map(|test| [test, terms.not(test)]).collect()
-        }
-        [condition] if fits => vec![terms.ite(condition, a, b), terms.ite(condition, b, a)],
-        _ => Vec::new(),
-    }
 }
 
 /// Noise, in which the leaves are equal in some rows and differ in one bit in others.
@@ -131,6 +126,10 @@ mod tests {
         let (roundabout, rare) = (terms.add(either, both), terms.constant(12345, 256));
         let is_rare = terms.eq(a, rare);
         let nearly = terms.ite(is_rare, b, sum);
-        assert_eq!(plainer(terms, &[roundabout, nearly]), [sum, nearly]);
+        let outputs = [roundabout, nearly].map(|term| (crate::target::Place::Vgpr(0), term)).into();
+        let mut goal =
+            Goal { inputs: vec![], outputs, assumptions: vec![], matters: is_rare, spellings: Default::default() };
+        recognise(terms, &mut goal);
+        assert_eq!([goal.outputs[0].1, goal.outputs[1].1], [sum, nearly]);
     }
 }

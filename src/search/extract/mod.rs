@@ -53,7 +53,9 @@ pub fn extract(
     };
     let warm = prices.iter().enumerate().map(|(index, &price)| if is_familiar(index) { 0 } else { price }).collect();
     let shared = with_results_free(cover, &prices);
-    let starts = [prices.clone(), shared.clone(), warm].into_iter().filter_map(|prices| paths.select(prices));
+    let starts = [prices.clone(), shared.clone(), with_constants_dear(cover, &shared), warm]
+        .into_iter()
+        .filter_map(|prices| paths.select(prices));
     let Some(mut current) = starts.map(&mut assess).min_by_key(|selection| selection.cost) else { return Vec::new() };
 
     let mut rng = Rng::with_seed(0);
@@ -85,6 +87,16 @@ fn with_results_free(cover: &Cover, prices: &[Cost]) -> Vec<Cost> {
     let price = |(candidate, &price): (&Candidate, &Cost)| {
         let writes_result = candidate.outputs.iter().flatten().any(|output| roots.contains(output));
         if writes_result { price - price.min(ONE_INSTRUCTION) * 7 / 8 } else { price }
+    };
+    cover.candidates.iter().zip(prices).map(price).collect()
+}
+
+/// A chain that moves a constant into each link ties with one that does useful work on it there.
+fn with_constants_dear(cover: &Cover, prices: &[Cost]) -> Vec<Cost> {
+    let immediates = cover.candidates.iter().filter(|candidate| matches!(candidate.action, Action::Immediate(_)));
+    let immediates: FxHashSet<_> = immediates.flat_map(|candidate| candidate.outputs.iter().flatten()).collect();
+    let price = |(candidate, &price): (&Candidate, &Cost)| {
+        if candidate.inputs.iter().all(|input| immediates.contains(input)) { 2 * price } else { price }
     };
     cover.candidates.iter().zip(prices).map(price).collect()
 }

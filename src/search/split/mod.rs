@@ -40,6 +40,7 @@ struct Splitter<'a> {
     family: Family,
     done: FxHashMap<Term, Split>,
     rows: Option<products::Rows>,
+    spellings: &'a FxHashMap<Term, Term>,
 }
 
 /// Fails with the operation that no target has code for.
@@ -51,7 +52,7 @@ pub fn split(
     regroups: bool,
 ) -> Result<Boundary, String> {
     let rows = regroups.then(|| products::Rows::new(terms, goal.outputs.iter().map(|&(_, term)| term))).flatten();
-    let mut splitter = Splitter { graph, terms, family, done: FxHashMap::default(), rows };
+    let mut splitter = Splitter { graph, terms, family, done: FxHashMap::default(), rows, spellings: &goal.spellings };
     let inputs = goal.inputs.iter().map(|&place| (place, splitter.input(place))).collect();
     goal.assumptions.iter().for_each(|&assumption| splitter.assume(assumption));
     splitter.lower_cone(goal.outputs.iter().map(|&(_, term)| term))?;
@@ -116,9 +117,21 @@ impl Splitter<'_> {
             } else {
                 let split = self.lower(term)?;
                 self.done.insert(term, split);
+                if let Some(&other) = self.spellings.get(&term) {
+                    self.lower_cone([other])?;
+                    self.unite(term, other);
+                }
             }
         }
         Ok(())
+    }
+
+    /// For equal Booleans, or equal values of whole limbs.
+    fn unite(&mut self, one: Term, other: Term) {
+        let [one, other] = [one, other].map(|term| {
+            if self.terms.width(term) == 1 { vec![self.boolean(term)] } else { self.limbs(term, Fill::Any) }
+        });
+        one.into_iter().zip(other).for_each(|(one, other)| _ = self.graph.union(one, other));
     }
 
     /// The operands whose values the lowering of `term` uses.

@@ -1,0 +1,57 @@
+//! What a cone over two words may turn out to be, each in the spelling that splits into limbs best.
+
+use crate::term::{Term, Terms};
+
+/// Single operators, which are never worse than the cone.
+pub fn operators(terms: &mut Terms, width: u32, [a, b]: [Term; 2], condition: Option<Term>) -> Vec<Term> {
+    match condition {
+        None if width == terms.width(a) => {
+            let mut found = vec![terms.add(a, b), terms.sub(a, b), terms.sub(b, a)];
+            found.extend([terms.and(a, b), terms.or(a, b), terms.xor(a, b)]);
+            if width == 32 {
+                found.extend([Terms::zext, Terms::sext].map(|extend| {
+                    let (a, b) = (extend(terms, a, 64), extend(terms, b, 64));
+                    let product = terms.mul(a, b);
+                    terms.extract(product, 32, 32)
+                }));
+            }
+            found
+        }
+        None if width == 1 => {
+            let tests = [terms.eq(a, b), terms.ult(a, b), terms.ult(b, a), terms.slt(a, b), terms.slt(b, a)];
+            tests.into_iter().flat_map(|test| [test, terms.not(test)]).collect()
+        }
+        Some(condition) if width == terms.width(a) => vec![terms.ite(condition, a, b), terms.ite(condition, b, a)],
+        _ => Vec::new(),
+    }
+}
+
+/// Idioms of several limbs, where a window of proposals is too small to find them.
+pub fn idioms(terms: &mut Terms, width: u32, [a, b]: [Term; 2], condition: Option<Term>) -> Vec<Term> {
+    let bits = terms.width(a);
+    if condition.is_some() || bits <= 32 || !bits.is_multiple_of(32) {
+        return Vec::new();
+    }
+    let sum = terms.add(a, b);
+    let carry = terms.ult(sum, a);
+    if width != bits {
+        return if width == 1 { vec![carry, terms.not(carry)] } else { Vec::new() };
+    }
+    let (zero, all, carried) = (terms.constant(0, bits), terms.all_ones(bits), terms.zext(carry, bits));
+    let mut found = vec![terms.umin(a, b), terms.umax(a, b), terms.smin(a, b), terms.smax(a, b)];
+    found.extend([terms.ite(carry, all, sum), terms.add(sum, carried)]);
+    for (a, b) in [(a, b), (b, a)] {
+        let (below, difference) = (terms.ult(a, b), terms.sub(a, b));
+        found.extend([a, zero].map(|otherwise| terms.ite(below, otherwise, difference)));
+    }
+    let (below, difference) = (terms.ult(a, b), terms.sub(a, b));
+    let negated = terms.neg(difference);
+    found.push(terms.ite(below, negated, difference));
+    for rounding in [0, 1] {
+        let [a, b, rounding] = [terms.zext(a, bits + 1), terms.zext(b, bits + 1), terms.constant(rounding, bits + 1)];
+        let total = terms.add(a, b);
+        let total = terms.add(total, rounding);
+        found.push(terms.extract(total, 1, bits));
+    }
+    found
+}
