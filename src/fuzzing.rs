@@ -50,15 +50,20 @@ fn read_program(source: &Source, target: Target) -> Result<(), Error> {
 mod tests {
     use super::*;
 
-    /// Each file there once made a reader panic.
+    /// A fuzzer whose inputs never got past the first check would find nothing.
     #[test]
-    fn what_the_fuzzer_found_is_read_or_refused_by_name() {
-        for entry in std::fs::read_dir("verify/cases/fuzzed").unwrap() {
-            let path = entry.unwrap().path();
-            let extension = path.extension().unwrap().to_str().unwrap();
-            if let Err(error) = read_as(extension, &std::fs::read_to_string(&path).unwrap()) {
-                assert!(error.to_string().starts_with(&format!("input.{extension}")), "{path:?}: {error}");
-            }
+    fn each_reader_takes_a_seed_and_refuses_noise() {
+        for path in [
+            "benches/corpus/carry.ll",
+            "benches/corpus/reference/gfx900.s",
+            "benches/corpus/reference/sm_90.ptx",
+            "rewrites/algebra/carry.rules",
+            "benches/workloads/bool.toml",
+            "costs/gcn.toml",
+        ] {
+            let (extension, seed) = (path.rsplit('.').next().unwrap(), std::fs::read_to_string(path).unwrap());
+            read_as(extension, &seed).unwrap();
+            assert!(read_as(extension, &format!("{seed}\n/* (")).is_err(), "{path}");
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::target::Target;
 pub fn ir(source: &Source, target: Target, options: &OptimizeOptions, out: Option<&Path>) -> Result<Status, Error> {
     let rewritten = rewrite_ir(source, target, options)?;
     let notes: String = options.assumption_notes().iter().flat_map(|note| ["; ", note, "\n"]).collect();
-    output::write(out, notes + &rewritten.text)?;
+    output::write(out, source.as_saved(&(notes + &rewritten.text)).as_bytes())?;
 
     let functions = &rewritten.functions;
     let width = name_width(functions.iter().map(|function| &function.name));
@@ -33,8 +33,8 @@ pub fn ir(source: &Source, target: Target, options: &OptimizeOptions, out: Optio
     let total = |count: &dyn Fn(&FunctionChange) -> usize| functions.iter().map(count).sum::<usize>();
     let [before, after] =
         [0, 1].map(|side| total(&|each| each.sizes.map_or(0, |sizes| sizes[side].instructions as usize)));
-    let measured =
-        options.llc.as_ref().map(|_| format!("; {before} -> {after} instructions in all")).unwrap_or_default();
+    let measured = options.llc.as_ref().map(|_| format!("; {before} -> {after} instructions in all"));
+    let measured = measured.unwrap_or_else(|| "; with --llc, the compiler's own count decides".to_owned());
     output::note(format!(
         "{} of {} regions ({} shapes) replaced by proven code for {target}{measured}",
         total(&|function| function.replaced.len()),

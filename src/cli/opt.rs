@@ -123,6 +123,9 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
     }
     options.assumption_notes().into_iter().for_each(output::note);
     match arguments.emit {
+        Emit::Ir | Emit::Header if options.explain || options.max_registers.is_some() => {
+            return Err(Error::new("--explain and --max-registers are not for --emit ir or header"));
+        }
         Emit::Ir => return kernels::ir(&source, target, &options, arguments.output.as_deref()),
         _ if options.llc.is_some() || options.form.is_some() => {
             return Err(Error::new("--llc and --form are for --emit ir"));

@@ -26,7 +26,10 @@ pub fn write(path: Option<&Path>, content: impl AsRef<[u8]>) -> Result<(), Error
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             let name = path.map_or("standard output".into(), Path::to_string_lossy);
-            Err(Error::new(format!("cannot write {name}: {}", error.kind())))
+            Err(Error::new(match error.kind() {
+                io::ErrorKind::NotFound => format!("cannot write {name}: its folder does not exist"),
+                kind => format!("cannot write {name}: {kind}"),
+            }))
         }
         _ => Ok(()),
     }

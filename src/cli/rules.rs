@@ -19,11 +19,7 @@ use crate::verify::check_rules;
 const EXAMPLES: &str = "\
 Examples:
   lanefold rules check
-  lanefold rules check my.rules found/
-  lanefold rules list rewrites/discovered/ptx.rules
-  lanefold rules list found/ --target gfx900 --llc llc-22
-  lanefold rules derive rewrites/algebra my.rules
-  lanefold rules merge big.toml shards/ --out found/";
+  lanefold rules list rewrites/discovered/ptx.rules";
 
 /// Work with rule files
 #[derive(clap::Args)]
@@ -36,13 +32,16 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Prove each rule, or show values where it fails
+    #[command(after_help = "Examples:\n  lanefold rules check\n  lanefold rules check my.rules found/")]
     Check {
         /// Rule files, or folders of them [default: the built-in rules]
         paths: Vec<PathBuf>,
     },
     /// Show each rule with its saving and origin
+    #[command(after_help = "Examples:\n  lanefold rules list found/ --target gfx900 --llc llc-22")]
     List(Listing),
     /// Say which rewrites of B follow from those of A, by saturation
+    #[command(after_help = "Examples:\n  lanefold rules derive rewrites/algebra my.rules")]
     Derive {
         /// A rule file, or a folder of them
         a: PathBuf,
@@ -53,6 +52,7 @@ enum Action {
         nodes: usize,
     },
     /// Join the shards of a discovery into the rules that one run would give
+    #[command(after_help = "Examples:\n  lanefold rules merge big.toml shards/ --out found/")]
     Merge {
         /// The workload that the shards ran
         workload: PathBuf,

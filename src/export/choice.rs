@@ -30,8 +30,9 @@ impl Choice {
                 .chain(rules.peepholes.iter().map(Subject::Peephole))
         };
         let has_name = |rule: Subject, name: &String| fits(name, rule.name());
-        let is_in =
-            |rule: Subject, file: &String| Path::new(&*rule.origin().file).ancestors().any(|path| path.ends_with(file));
+        let is_in = |rule: Subject, file: &String| {
+            Path::new(&*rule.origin().file).ancestors().any(|path| path.ends_with(file.trim_start_matches("./")))
+        };
         if let Some(name) = self.names.iter().find(|name| !all().any(|rule| has_name(rule, name))) {
             let nearest = all().map(Subject::name).min_by_key(|known| strsim::damerau_levenshtein(known, name));
             return Err(Error::new(format!(

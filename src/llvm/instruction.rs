@@ -137,6 +137,11 @@ pub enum Literal {
 }
 
 impl Instruction {
+    /// Whether it is an `icmp` other than `eq` and `ne`.
+    pub fn is_ordering(&self) -> bool {
+        matches!(self.operation, Operation::Compare(predicate) if !matches!(predicate, Predicate::Equal | Predicate::NotEqual))
+    }
+
     /// Whether the result depends on other lanes, and so on which lanes are active.
     pub fn is_wave_operation(&self) -> bool {
         matches!(self.operation, Operation::Intrinsic(Intrinsic::Wave(_)))

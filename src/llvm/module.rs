@@ -98,13 +98,14 @@ impl Module {
         text.extend(missing.flat_map(|line| ["\n", line, "\n"]));
     }
 
-    /// Refuses a module that was compiled for the other vendor's GPUs.
+    /// Refuses a module that was compiled for the other vendor's GPUs, or for another AMD chip or wave size.
     pub fn check_target(&self, target: Target) -> Result<(), LineError> {
         let triple = self.triple.as_deref().unwrap_or_default();
         let example = match target.0 {
             Machine::Ptx(_) if triple.starts_with("amdgcn") => "gfx1100",
             Machine::Gcn(_) if triple.starts_with("nvptx") => "sm_90",
-            _ => return Ok(()),
+            Machine::Gcn(_) => return self.functions.iter().try_for_each(|function| function.check_amd_chip(target)),
+            Machine::Ptx(_) => return Ok(()),
         };
         let chip = self.functions.iter().find_map(|function| function.property("target-cpu")).unwrap_or(example);
         Err(LineError::new(0, format!("this IR is for {triple}; pass --target {chip}, or compile it for {target}")))
@@ -112,6 +113,23 @@ impl Module {
 }
 
 impl Function {
+    fn check_amd_chip(&self, target: Target) -> Result<(), LineError> {
+        let refuse = |own: String, flag: &str| {
+            Err(LineError::new(self.line, format!("`{}` is for {own}; pass {flag}, or compile it again", self.name)))
+        };
+        let chip = self.property("target-cpu").and_then(|name| Target::new(name, None).ok());
+        if let Some(chip) = chip.filter(|chip| chip.name() != target.name()) {
+            return refuse(format!("{chip}, not {target}"), &format!("--target {chip}"));
+        }
+        let mut features = self.property("target-features").unwrap_or_default().split(',');
+        match features.find_map(|feature| feature.strip_prefix("+wavefrontsize")) {
+            Some(lanes) if lanes != target.lanes().to_string() => {
+                refuse(format!("waves of {lanes} lanes"), &format!("--wave {lanes}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }

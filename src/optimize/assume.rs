@@ -103,7 +103,10 @@ fn compare(
     let named = sides.iter().filter(|side| !is_number(side)).map(|side| parameter(function, side));
     let Some(named) = named.collect::<Option<Vec<_>>>() else { return Ok(None) };
     let Ok(Some(&Type::Int(bits))) = named.iter().map(|&(_, ty)| ty).all_equal_value() else {
-        return Err(format!("it needs a parameter, and in `{}` integers of one width", function.name));
+        return Err(format!(
+            "in `{}`, it must name integer parameters of one width; --function picks another",
+            function.name
+        ));
     };
     let operand = |side: &str| match parameter(function, side).filter(|_| !is_number(side)) {
         Some((name, _)) => Ok(name.to_owned()),

@@ -24,14 +24,18 @@ pub fn write_header(source: &Source, target: Target, options: &OptimizeOptions) 
     let optimizer = Optimizer::new(&setup);
     let wanted: Vec<&Function> = module.functions.iter().filter(|function| is_wanted(function, options)).collect();
     let blocks: Vec<_> = wanted.par_iter().with_max_len(1).map(|function| block(&optimizer, function)).collect();
-    let (mut taken, mut texts, mut functions) = (FxHashSet::default(), Vec::new(), Vec::new());
+    // A name that C++ can spell as it is stays with its own function.
+    let mut taken: FxHashSet<String> = wanted.iter().map(|function| function.name.clone()).collect();
+    let (mut texts, mut functions) = (Vec::new(), Vec::new());
     for (function, block) in wanted.into_iter().zip(blocks) {
         if let Ok((signature, assembly)) = &block {
             let mut name = emit::identifier(&function.name);
-            while !taken.insert(name.clone()) {
+            while name != function.name && !taken.insert(name.clone()) {
                 name.push('_');
             }
-            texts.push(emit::device_function(&name, signature, assembly));
+            let parameters = function.values[..function.parameters.len()].iter().map(|value| &value.name);
+            let origin = format!("{}({})", function.name, itertools::join(parameters, ", "));
+            texts.push(format!("// From {origin:?}.\n{}", emit::device_function(&name, signature, assembly)));
         }
         let locate = |cause: Unproven| LineError::new(function.line, cause.to_string()).in_file(&source.name);
         functions.push((function.name.clone(), block.map(|(_, assembly)| assembly.instructions).map_err(locate)));

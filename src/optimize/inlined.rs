@@ -104,7 +104,7 @@ impl<'a> Inlined<'a> {
             (Form::Plain, _) => {
                 writer.write(&draft.candidate.solution.circuit, &inputs, &draft.candidate.solution.outputs)
             }
-            (Form::Assembly, Some(assembly)) => assembly.write_ir(&mut writer, &inputs),
+            (Form::Assembly, Some(assembly)) => assembly.write_ir(&mut writer, &inputs, self.sees_other_lanes()),
             (Form::Assembly, None) => {
                 return Err(Unproven::Unsupported("its code is not safe in registers that a compiler picks".into()));
             }
@@ -122,6 +122,15 @@ impl<'a> Inlined<'a> {
         let text = function_text(&head, &writer.lines, &results) + &writer.declarations.iter().join("\n");
         let budget = Budget { encoding: self.optimizer.setup.encoding, ..budget };
         Ok(prove_refinement(self.function, text, *target, budget))
+    }
+
+    fn sees_other_lanes(&self) -> bool {
+        let Specification { terms, results, .. } = &self.specification;
+        let is_of_wave = |term| match terms.as_variable(term) {
+            Some(_) => Some(term) == terms.find_input("exec"),
+            None => !terms.node(term).op.is_lanewise(),
+        };
+        terms.cone(results.iter().map(|expected| expected.piece.value)).into_iter().any(is_of_wave)
     }
 
     /// Whether `draft` beats code of `before` instructions by more than a compiler could make up.

@@ -8,9 +8,10 @@ use super::effort::{MAX_PROPOSED_SHAPE, depths};
 use super::guard::{Guard, Size};
 use super::inlined::{Form, Inlined};
 use super::module::{is_wanted, read_ir};
+use super::surplus::{count_wide, llc_surplus};
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
 use crate::error::{Error, LineError};
-use crate::llvm::{Function, Module};
+use crate::llvm::Module;
 use crate::prove::{Budget, Verdict};
 use crate::region::ir::{Region, Replacement, Shape, hindrances, regions, splice};
 use crate::search::Depth;
@@ -107,7 +108,7 @@ fn solve(
     let inlined = Inlined::new(optimizer, function, &shape.carried)?;
     // Lemmas about the limbs of a wide product take the solver long, and seldom hold.
     let depth = if count_wide(function, &["mul"]) > 0 { Depth::Rules } else { depth };
-    let (before, draft) = (inlined.draft(Depth::Plain)?.instructions + widened_sums(function), inlined.draft(depth)?);
+    let (before, draft) = (inlined.draft(Depth::Plain)?.instructions + llc_surplus(function), inlined.draft(depth)?);
     if !is_measured && !inlined.surely_pays(&draft, before) {
         return Ok(Solved::default());
     }
@@ -124,18 +125,6 @@ fn solve(
         forms.push((other, Replacement::new(&proof)));
     }
     Ok(Solved { saved: before.saturating_sub(draft.instructions), forms })
-}
-
-/// The plain lowering knows that the upper words of widened limbs are zero. llc adds them.
-fn widened_sums(function: &Function) -> u32 {
-    count_wide(function, &["add", "sub"]).min(count_wide(function, &["zext"])) as u32
-}
-
-/// How many instructions with these opcodes give more than 64 bits.
-fn count_wide(function: &Function, opcodes: &[&str]) -> usize {
-    let results =
-        function.instructions().filter(|each| opcodes.contains(&&*each.opcode)).filter_map(|each| each.result);
-    results.filter(|result| function.values[result.0].ty.as_ref().is_some_and(|ty| ty.bits() > 64)).count()
 }
 
 impl Choices<'_> {

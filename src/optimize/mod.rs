@@ -12,6 +12,7 @@ mod options;
 mod ptx_module;
 mod ptx_shape;
 mod ranking;
+mod surplus;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,7 @@ pub use module::{Optimized, OptimizedFunction, optimize};
 pub use options::{OptimizeOptions, Setup};
 pub use ptx_module::{RewrittenFunction, rewrite_ptx};
 pub use ranking::pareto_front;
+pub use surplus::llc_surplus;
 
 use crate::codegen::{self, Generator};
 use crate::prove::{Budget, Proven, Verdict};

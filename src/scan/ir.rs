@@ -1,9 +1,9 @@
 //! Savings in LLVM IR.
 
 use super::report::{Listing, Measure, Saving};
-use crate::error::Error;
+use crate::error::{Error, LineError};
 use crate::llvm::Module;
-use crate::optimize::{Optimizer, Optimum, Unproven};
+use crate::optimize::{Optimizer, Optimum, Unproven, llc_surplus};
 use crate::region::ir::Shape;
 use crate::rule::Operator;
 use crate::search::Depth;
@@ -19,8 +19,9 @@ pub fn saving(
     tools: Option<&Toolchain>,
     shape: &Shape,
 ) -> Result<Option<Saving>, Unproven> {
-    let specification = Module::parse(&shape.text).and_then(|module| specify(&module, &module.functions[0], target));
-    let specification = specification.map_err(|error| Unproven::Unsupported(error.cause))?;
+    let unsupported = |error: LineError| Unproven::Unsupported(error.cause);
+    let module = Module::parse(&shape.text).map_err(unsupported)?;
+    let specification = specify(&module, &module.functions[0], target).map_err(unsupported)?;
     let chip = Chip { name: target.name(), lanes: target.lanes() };
     let (measure, before) = match tools {
         Some(tools) => {
@@ -28,7 +29,7 @@ pub fn saving(
             (measure, compiled(tools, chip, shape).map_err(Unproven::Tool)?)
         }
         None => {
-            let instructions = optimizer.plain_length(&specification)?;
+            let instructions = optimizer.plain_length(&specification)? + llc_surplus(&module.functions[0]);
             (Measure::Estimate, Listing { instructions, code: shape.text.trim_end().to_owned() })
         }
     };

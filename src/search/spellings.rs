@@ -1,5 +1,7 @@
 //! What a cone over two words may turn out to be, each in the spelling that splits into limbs best.
 
+use num_bigint::BigUint;
+
 use crate::term::{Term, Terms};
 
 /// Single operators, which are never worse than the cone.
@@ -47,6 +49,8 @@ pub fn idioms(terms: &mut Terms, width: u32, [a, b]: [Term; 2], condition: Optio
     let (below, difference) = (terms.ult(a, b), terms.sub(a, b));
     let negated = terms.neg(difference);
     found.push(terms.ite(below, negated, difference));
+    found.extend([signed_saturation(terms, Terms::add, a, b), signed_saturation(terms, Terms::sub, a, b)]);
+    found.push(signed_saturation(terms, Terms::sub, b, a));
     for rounding in [0, 1] {
         let [a, b, rounding] = [terms.zext(a, bits + 1), terms.zext(b, bits + 1), terms.constant(rounding, bits + 1)];
         let total = terms.add(a, b);
@@ -54,4 +58,15 @@ pub fn idioms(terms: &mut Terms, width: u32, [a, b]: [Term; 2], condition: Optio
         found.push(terms.extract(total, 1, bits));
     }
     found
+}
+
+/// It overflows if the result moves against the second operand's sign, and then has the wrong sign itself.
+fn signed_saturation(terms: &mut Terms, step: fn(&mut Terms, Term, Term) -> Term, a: Term, b: Term) -> Term {
+    let (bits, result) = (terms.width(a), step(terms, a, b));
+    let adds = result == terms.add(a, b);
+    let (moved, is_negative) = (if adds { terms.slt(result, a) } else { terms.slt(a, result) }, terms.sign(b));
+    let (overflows, top) = (terms.xor(moved, is_negative), terms.constant(u64::from(bits) - 1, bits));
+    let (fill, least) = (terms.ashr(result, top), terms.big_constant(BigUint::from(1u8) << (bits - 1), bits));
+    let limit = terms.xor(fill, least);
+    terms.ite(overflows, limit, result)
 }

@@ -2,13 +2,17 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use tempfile::NamedTempFile;
 
 use super::{Cost, Costs, Tool, harness};
 use crate::error::Error;
 
 const INSTRUCTION_BYTES: u32 = 16;
+
+static DEBUG_MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\.target.*),\s*debug\b").expect("a valid pattern"));
 
 /// The beginnings of the instructions that only get values in and out of a measured kernel.
 const HARNESS: [&str; 7] = ["LDG", "STG", "LDC", "ULDC", "EXIT", "BRA", "NOP"];
@@ -58,6 +62,8 @@ impl Ptxas {
         let [source, cubin] = [".ptx", ".cubin"].map(NamedTempFile::with_suffix);
         let (source, cubin) = (source.map_err(failed)?, cubin.map_err(failed)?);
         // ptxas refuses anything but ASCII, even in a comment.
+        // Nor does it optimize code that is marked for debugging.
+        let ptx = DEBUG_MARK.replace(ptx, "$1");
         std::fs::write(&source, ptx.replace(|letter: char| !letter.is_ascii(), "?")).map_err(failed)?;
         let words = ["-O3", "--gpu-name", architecture].into_iter().chain(flags.iter().copied()).map(OsStr::new);
         self.ptxas.run(words.chain([source.path().as_os_str(), OsStr::new("-o"), cubin.path().as_os_str()]), "")?;

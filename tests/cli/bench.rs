@@ -46,6 +46,16 @@ fn c_is_measured_against_llvm_on_both_vendors() {
 }
 
 #[test]
+fn a_kernel_is_counted_whole() {
+    let folder = Folder::new();
+    folder.write("own.c", "void f(unsigned __int128 *p, int *r) { *r = p[0] < p[1]; }");
+    let results = results(&folder, "own.c --whole --target gfx900 --no-tools --llc llc-22 --clang clang-22");
+    let [ours, theirs] =
+        ["lanefold", "llvm"].map(|side| results["functions"][0][side]["instructions"].as_u64().unwrap());
+    assert!(ours > 5 && ours < theirs, "{results:#}");
+}
+
+#[test]
 fn gcc_is_a_baseline_for_c_and_its_copies_from_scc_count() {
     let folder = Folder::new();
     folder.write("own.c", "unsigned below(unsigned a, unsigned b) { return a < b; }");

@@ -1,6 +1,6 @@
 //! `opt --emit ir`, `--emit header` and `--assume`, held to the compilers that take their output.
 
-use crate::{Folder, project};
+use crate::{Folder, Run, lanefold, project};
 
 const AMD: &str = "--target=amdgcn-amd-amdhsa -nogpulib -mcpu=";
 const NVIDIA: &str = "--target=nvptx64-nvidia-cuda -nogpulib -Xclang -target-feature -Xclang +ptx80 -march=";
@@ -112,8 +112,8 @@ fn a_module_with_nothing_to_gain_comes_back_unchanged() {
     let module = "; größer\ndefine void @f(ptr %p, i32 %x) {\n\t%a = load i32, ptr %p\n\t%b = xor i32 %a, %x ; mix\n\
                   \t%c = mul i32 %b, %a\n\tstore i32 %c, ptr %p\n\tret void\n}";
     let folder = Folder::new();
-    folder.write("f.ll", module);
-    for flags in ["", "--llc llc-22"] {
+    for (module, flags) in [(module, ""), (&format!("\u{feff}{}", module.replace('\n', "\r\n")), "--llc llc-22")] {
+        folder.write("f.ll", module);
         let run = folder.lanefold(&format!("opt f.ll --target gfx1100 --emit ir {flags}"));
         assert_eq!(run.expect(0, "0 of 1 regions").stdout, module);
     }
@@ -169,4 +169,30 @@ fn assumptions_are_used_and_stated() {
     opt("--assume a<p --assume p<=a").expect(2, "can never hold");
     opt("--assume q<p").expect(2, "no function has parameters of these names");
     opt("--assume a<0x10000000000000000").expect(2, "no number of 64 bits");
+}
+
+/// What `opt --emit ir` makes of a case in `tests/context`.
+fn in_context(case: &str, flags: &str) -> Run {
+    Run::of(&mut lanefold(&format!("opt tests/context/{case}.ll --emit ir {flags}")))
+}
+
+#[test]
+fn a_replacement_keeps_what_is_around_it() {
+    let ballots = in_context("two_ballots", "--target gfx1100 --form asm --llc llc-22").stdout;
+    assert_eq!(ballots.matches(" asm ").count(), ballots.matches("readnone convergent").count(), "{ballots}");
+    assert!(ballots.contains(" asm "), "{ballots}");
+    in_context("numbered_types", "--target gfx1100").expect(3, "a numbered type");
+    in_context("carry_in_helpers", "--target sm_90").expect(3, "passes the carry flag");
+    let loads = in_context("names_like_syntax", "--target gfx1100");
+    assert_eq!(loads.expect(0, "1 of 1 regions").stdout.matches("= load").count(), 2, "{}", loads.stdout);
+}
+
+#[test]
+fn ir_for_another_chip_or_wave_size_is_refused() {
+    let folder = Folder::new();
+    folder.write("f.c", "int f(int a) { return a; }");
+    folder.tool(&format!("clang-22 {AMD}gfx1100 -mwavefrontsize64 -O2 -S -emit-llvm f.c"));
+    folder.lanefold("opt f.ll --emit ir --target gfx900").expect(2, "pass --target gfx1100");
+    folder.lanefold("opt f.ll --emit ir --target gfx1100").expect(2, "pass --wave 64");
+    folder.lanefold("opt f.ll --emit ir --target gfx1100 --wave 64").expect(0, "0 of 0 regions");
 }

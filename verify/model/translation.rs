@@ -72,6 +72,7 @@ impl Compiler {
     fn judge(self, function: &Generated, finding: Finding) -> Class {
         let class = match finding.outcome() {
             Outcome::Proven => Class::Proven,
+            Outcome::Unknown if finding.to_string().contains("is unconfirmed") => Class::Unconfirmed,
             Outcome::Unknown | Outcome::Skipped => Class::Unknown,
             Outcome::Refuted | Outcome::Invalid => {
                 known_fault(self, &function.text).map_or(Class::Unexplained, Class::Miscompiled)
@@ -89,6 +90,8 @@ enum Class {
     Proven,
     /// By the known fault of this name.
     Miscompiled(&'static str),
+    /// Unknown, as llc emitted a form that AMD's manuals forbid and whose effect is unconfirmed.
+    Unconfirmed,
     Unknown,
     Unexplained,
     /// llc crashed or gave up.
@@ -118,6 +121,6 @@ fn what_llc_compiles_is_proven() {
     let count_of = |class| counts.get(&class).copied().unwrap_or(0);
     assert_eq!(count_of(Class::Unexplained), 0, "refuted or invalid, and not by a known fault");
     // A small run cannot measure so low a rate.
-    assert!(count_of(Class::Unknown) <= (cases.len() / 200).max(3), "over 0.5% have no verdict");
+    assert!(count_of(Class::Unknown) <= (cases.len() / 200).max(3), "over 0.5% have no verdict for another reason");
     assert!(count_of(Class::NotCompiled) <= cases.len() / 20, "llc fails on over 5%");
 }

@@ -17,14 +17,22 @@ enum Cure {
     Flags(&'static str),
     /// Replaces the first text in the IR by the second.
     Edit(&'static str, &'static str),
+    /// Turns GlobalISel on or off.
+    GlobalIsel(bool),
 }
 
-const FAULTS: [Fault; 4] = [
+const FAULTS: [Fault; 6] = [
+    Fault { case: "ballot_of_ordered_compare", symptom: "v_cmp_neq_f", cure: Cure::GlobalIsel(true) },
     Fault { case: "bitop3_shared_term", symptom: "v_bitop3", cure: Cure::Flags("-mattr=-bitop3-insts") },
     Fault {
         case: "carry_of_wrapped_sum",
         symptom: r"v_(addc|subb|add_co_ci|sub_co_ci)\w* v\d+, [^,]+, [vs]\d+, [vs]\d+",
         cure: Cure::Flags("-combiner-disabled"),
+    },
+    Fault {
+        case: "mask_mixed_with_bit",
+        symptom: r"v_cmp_ne_u32_e64 [^,]+, 0, s\d+\n(.*\n){0,8}\s*s_(and|or|xor)\w*_b",
+        cure: Cure::GlobalIsel(false),
     },
     Fault {
         case: "ptx_shl_top_bit",
@@ -41,6 +49,7 @@ pub fn known_fault(compiler: Compiler, ir: &str) -> Option<&'static str> {
         let cured = match fault.cure {
             Cure::Flags(flags) => compiler.compile(ir, flags),
             Cure::Edit(before, after) => compiler.compile(&ir.replace(before, after), ""),
+            Cure::GlobalIsel(global_isel) => Compiler { global_isel, ..compiler }.compile(ir, ""),
         };
         cured.is_ok_and(|cured| compiler.verify(ir, &cured)[0].outcome() == Outcome::Proven)
     };
@@ -50,11 +59,11 @@ pub fn known_fault(compiler: Compiler, ir: &str) -> Option<&'static str> {
 
 #[test]
 fn each_fault_is_known_in_its_own_case() {
-    for Fault { case, .. } in FAULTS {
+    for Fault { case, cure, .. } in FAULTS {
         let folder = format!("{}/verify/cases/wrong/{case}", env!("CARGO_MANIFEST_DIR"));
         let [ir, flags] = ["src.ll", "flags"].map(|file| std::fs::read_to_string(format!("{folder}/{file}")).unwrap());
         let target = Target::new(flags.split_whitespace().nth(1).unwrap(), None).unwrap();
-        let compiler = Compiler { target, global_isel: false };
+        let compiler = Compiler { target, global_isel: matches!(cure, Cure::GlobalIsel(false)) };
         assert_eq!(compiler.verify(&ir, &compiler.compile(&ir, "").unwrap())[0].outcome(), Outcome::Refuted);
         assert_eq!(known_fault(compiler, &ir), Some(case));
     }

@@ -74,12 +74,14 @@ impl Assembly {
     }
 
     /// Writes the call, given an `i32` that is not poison for each input. Returns the results.
-    pub fn write_ir(&self, writer: &mut IrWriter, inputs: &[String]) -> Vec<String> {
+    /// `sees_other_lanes` keeps a compiler from merging it with its like under other active lanes.
+    pub fn write_ir(&self, writer: &mut IrWriter, inputs: &[String], sees_other_lanes: bool) -> Vec<String> {
         let arguments = self.inputs.iter().map(|input| input.write_ir(writer, inputs)).join(", ");
         let types = self.outputs.iter().map(|output| format!("i{}", 32 * output.words)).join(", ");
         let ty = if self.outputs.len() == 1 { types } else { format!("{{ {types} }}") };
         let (text, constraints) = (self.lines.join(r"\0A\09"), self.constraints());
-        let convergent = if self.outputs.iter().any(|output| output.is_scalar_result) { " convergent" } else { "" };
+        let is_convergent = sees_other_lanes || self.outputs.iter().any(|output| output.is_scalar_result);
+        let convergent = if is_convergent { " convergent" } else { "" };
         let call = format!(r#"call {ty} asm "{text}", "{constraints}"({arguments}) nounwind readnone{convergent}"#);
         let result = |&result: &Word| match result {
             Word::Constant(value) => (value as i32).to_string(),

@@ -2,14 +2,16 @@
 
 mod context;
 mod cut;
+mod hindrance;
 mod names;
 mod reproducer;
 mod splice;
 #[cfg(test)]
 mod tests;
 
+pub use hindrance::hindrances;
 pub use reproducer::function_text;
-pub use splice::{Replacement, hindrances, splice};
+pub use splice::{Replacement, splice};
 
 use crate::llvm::{Function, Location, Module, ValueId};
 use crate::target::{Machine, Target};

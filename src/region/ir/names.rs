@@ -35,9 +35,11 @@ pub fn plain(name: &str) -> String {
 /// and `noundef`, whose undefined behaviour a replacement that runs earlier could not count on.
 pub fn detached(instruction: &str) -> String {
     static EXTRA: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"^(%[-a-zA-Z$._0-9]+|%"[^"]*")\s*=\s*|\b(tail|notail) | noundef\b| #[0-9]+|;.*|,\s*!(?s:.*)"#)
+        let (name, dropped) =
+            (r#"[%@][-a-zA-Z$._0-9]+|[%@]?"[^"]*""#, r"\b(tail|notail) | noundef\b| #[0-9]+|;.*|,\s*!(?s:.*)");
+        pattern(&format!(r"^(?:{name})\s*=\s*|(?<kept>{name})|{dropped}"))
     });
-    itertools::join(EXTRA.replace_all(instruction, "").split_whitespace(), " ")
+    itertools::join(EXTRA.replace_all(instruction, "$kept").split_whitespace(), " ")
 }
 
 /// The attachment `, !dbg !7` of an instruction, or nothing.

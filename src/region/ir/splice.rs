@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::{is_debug, use_counts};
 use super::{Region, names};
-use crate::llvm::{Function, Instruction, Module, ValueId};
+use crate::llvm::{Function, Module, ValueId};
 use crate::prove::Proven;
 
 /// The body of a function that was proven to refine a shape.
@@ -50,29 +50,6 @@ pub fn splice(module: &Module, replaced: &[Vec<(&Region, &Replacement)>]) -> Str
     let needed: BTreeSet<&String> = replaced.iter().flatten().flat_map(|(_, code)| &code.declarations).collect();
     module.declare(&mut text, needed);
     text
-}
-
-/// For each function, why it cannot be edited safely, if so.
-pub fn hindrances(module: &Module) -> Vec<Option<&'static str>> {
-    let definitions = module.text.lines().filter_map(|line| line.split_once(" = type "));
-    let type_names: FxHashSet<String> = definitions.map(|(name, _)| names::plain(name.trim())).collect();
-    let reads_carry_first = |call: &Instruction| {
-        let text = &module.text[call.span.clone()];
-        let reader = ["addc.", "subc.", "madc."].iter().filter_map(|reader| text.find(reader)).min();
-        call.opcode == "call" && call.callee.is_none() && reader.is_some_and(|reader| !text[..reader].contains(".cc"))
-    };
-    let hindrance = |function: &Function| {
-        if function.instructions().any(reads_carry_first) {
-            Some("its inline assembly passes the carry flag from one statement to another")
-        } else if function.values.iter().any(|value| type_names.contains(&names::plain(&value.name))) {
-            Some("a value in it has the name of a type")
-        } else if function.instructions().any(|each| matches!(each.opcode.as_str(), "indirectbr" | "callbr")) {
-            Some("the addresses of its blocks are taken")
-        } else {
-            None
-        }
-    };
-    module.functions.iter().map(hindrance).collect()
 }
 
 struct Splicer<'a> {
