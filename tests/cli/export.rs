@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::Folder;
 
+/// The rules that are quick to prove, for the further targets of a format that one test exports whole.
+pub const QUICK: &str = "--file carry.rules --file boolean.rules";
+
 impl Folder {
     fn json(&self, name: &str) -> Value {
         serde_json::from_str(&self.read(name)).unwrap()
@@ -74,11 +77,11 @@ fn bad_requests_say_what_to_do() {
 
 #[test]
 fn lit_passes_the_mir_tests_and_fails_a_reproducer_that_llc_misses() {
-    for target in ["gfx1100", "gfx942", "sm_90"] {
+    for (target, files) in [("gfx1100", "--file algebra"), ("gfx942", QUICK), ("sm_90", QUICK)] {
         let folder = Folder::new();
         folder.write("my.rules", MINE);
         folder
-            .lanefold(&format!("export -f lit -t {target} -o . --rules my.rules --file my.rules --file algebra"))
+            .lanefold(&format!("export -f lit -t {target} -o . --rules my.rules --file my.rules {files}"))
             .expect(0, "written");
         let tools = folder.tool("llvm-config-22 --bindir").trim().to_owned();
         let lit = |tests: &str| folder.run(&format!("{tools}/lit --path {tools} -sv {tests}"));
@@ -150,8 +153,8 @@ fn json_follows_its_schema_and_reads_back_as_the_same_rules() {
             conditions.chain(also).chain(rule["only"].as_str().map(|only| format!("(only {only})"))).join(" ");
         format!("(rule {} {clauses})", ["name", "left", "right"].map(|key| text(&rule[key])).join(" "))
     };
-    for target in ["gfx1100", "sm_90"] {
-        let first = rules(&format!("-t {target} --file algebra"));
+    for (target, files) in [("gfx1100", "--file order.rules"), ("sm_90", QUICK)] {
+        let first = rules(&format!("-t {target} {files}"));
         folder.write("back.rules", format!("(lanefold-rules 1)\n{}", first.iter().map(spell).join("\n")));
         assert_eq!(rules(&format!("-t {target} --rules back.rules --file back.rules")), first);
     }

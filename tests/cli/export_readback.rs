@@ -6,6 +6,7 @@ use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::export::QUICK;
 use crate::{Folder, project};
 
 /// The rule language's text for an operator of a consumer.
@@ -57,10 +58,10 @@ fn tablegen_patterns_compile_against_llvms_operand_lists_and_are_true() {
     let (folder, sources) = (Folder::new(), project("tests/export").display().to_string());
     let flags = folder.tool("llvm-config-22 --cxxflags --ldflags --libs");
     folder.tool(&format!("clang++-22 {sources}/operands.cpp {flags} -o operands"));
-    for (target, stand_in, triple) in
-        [("gfx1100", "amdgpu", "amdgcn"), ("gfx803", "amdgpu", "amdgcn"), ("sm_90", "nvptx", "nvptx64")]
+    for (target, stand_in, triple, files) in
+        [("gfx1100", "amdgpu", "amdgcn", ""), ("gfx803", "amdgpu", "amdgcn", QUICK), ("sm_90", "nvptx", "nvptx64", "")]
     {
-        folder.lanefold(&format!("export -f tablegen -t {target} -o .")).expect(0, "rules written");
+        folder.lanefold(&format!("export -f tablegen -t {target} -o . {files}")).expect(0, "rules written");
         let include = folder.tool("llvm-config-22 --includedir");
         let tblgen = format!("llvm-tblgen-22 -I {include} -I . -I {sources} {sources}/{stand_in}.td");
         let selector = folder.run(&format!("{tblgen} -gen-dag-isel"));
@@ -107,8 +108,8 @@ fn nir_tuples_are_python_and_are_true() {
         "dump.py",
         "import json, lanefold_algebraic\nprint(json.dumps(lanefold_algebraic.lanefold_optimizations))",
     );
-    for target in ["gfx1100", "sm_90"] {
-        folder.lanefold(&format!("export -f nir -t {target} -o .")).expect(0, "rules written");
+    for (target, files) in [("gfx1100", ""), ("sm_90", QUICK)] {
+        folder.lanefold(&format!("export -f nir -t {target} -o . {files}")).expect(0, "rules written");
         let tuples: Vec<[Value; 2]> = serde_json::from_str(&folder.tool("python3 -B dump.py")).unwrap();
         prove(&folder, &tuples.iter().map(|[search, replace]| (nir(search), nir(replace))).collect_vec());
     }

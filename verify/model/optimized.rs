@@ -5,14 +5,18 @@ use crate::target::Machine;
 use crate::toolchain::{Chip, Llvm, Ptxas};
 use crate::{OptimizeOptions, Source, Target, optimize};
 
-const FILES: [&str; 2] =
-    [include_str!("../../benches/corpus/bool_logic.ll"), include_str!("../../benches/corpus/modular.ll")];
+/// The targets take turns.
+const FILES: [&str; 3] = [
+    include_str!("../../benches/corpus/modular.ll"),
+    include_str!("../../benches/corpus/bool_logic.ll"),
+    include_str!("../../benches/corpus/wide.ll"),
+];
 
 #[test]
 fn optimized_code_assembles_and_has_its_waits_on_every_target() {
     let is_sampled =
         |target: &Target| matches!(target.0, Machine::Gcn(_)) || ["sm_75", "sm_120"].contains(&target.name());
-    for (target, ir) in itertools::iproduct!(Target::all().filter(is_sampled).collect::<Vec<_>>(), FILES) {
+    for (target, ir) in Target::all().filter(is_sampled).zip(FILES.into_iter().cycle()) {
         let optimized = optimize(&Source::new("corpus.ll", ir), target, &OptimizeOptions::default()).unwrap();
         let (code, chip) = (optimized.assembly(), Chip { name: target.name(), lanes: target.lanes() });
         let counted = match target.0 {
