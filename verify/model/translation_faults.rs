@@ -21,7 +21,7 @@ enum Cure {
     GlobalIsel(bool),
 }
 
-const FAULTS: [Fault; 6] = [
+const FAULTS: [Fault; 8] = [
     Fault { case: "ballot_of_ordered_compare", symptom: "v_cmp_neq_f", cure: Cure::GlobalIsel(true) },
     Fault { case: "bitop3_shared_term", symptom: "v_bitop3", cure: Cure::Flags("-mattr=-bitop3-insts") },
     Fault {
@@ -30,14 +30,24 @@ const FAULTS: [Fault; 6] = [
         cure: Cure::Flags("-combiner-disabled"),
     },
     Fault {
+        case: "clamp_dropped",
+        symptom: r"v_(add|sub|subrev)_u32_e32 v\d+, vcc",
+        cure: Cure::Flags("-amdgpu-sdwa-peephole=0"),
+    },
+    Fault {
         case: "mask_mixed_with_bit",
-        symptom: r"v_cmp_ne_u32_e64 [^,]+, 0, s\d+\n(.*\n){0,8}\s*s_(and|or|xor)\w*_b",
+        symptom: r"v_cmp_ne_u32_e64 [^,]+, 0, s\d+\n(.*\n){0,12}\s*[sv]_(and|or|xor)\w*_b",
         cure: Cure::GlobalIsel(false),
     },
     Fault {
         case: "ptx_shl_top_bit",
         symptom: r"mul\.wide\.s(16.*-32768|32.*-2147483648);",
         cure: Cure::Edit("shl nsw", "shl"),
+    },
+    Fault {
+        case: "scc_of_mask_as_carry",
+        symptom: r"s_(and|or|xor|xnor)\w*_b\d+ .*\n(\s*s_(delay|wait).*\n)*\s*s_(addc|subb|add_co_ci|sub_co_ci)_u32",
+        cure: Cure::GlobalIsel(true),
     },
     Fault { case: "sdwa_drops_sign_extension", symptom: r"_f32_sdwa", cure: Cure::Flags("-amdgpu-sdwa-peephole=0") },
 ];
@@ -54,7 +64,7 @@ pub fn known_fault(compiler: Compiler, ir: &str) -> Option<&'static str> {
         cured.is_ok_and(|cured| compiler.verify(ir, &cured)[0].outcome() == Outcome::Proven)
     };
     let explains = |fault: &&Fault| Regex::new(fault.symptom).unwrap().is_match(&code) && is_cured(fault);
-    FAULTS.iter().find(explains).map(|fault| fault.case)
+    FAULTS.iter().rfind(explains).map(|fault| fault.case)
 }
 
 #[test]
