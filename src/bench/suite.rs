@@ -133,7 +133,9 @@ impl Unit<'_> {
 
     /// A note that `what` is missing from this unit's figures.
     pub fn note(&self, what: &str, error: &Error) -> String {
-        format!("{} on {} lacks {what}: {error}", self.workload.source.name, self.target)
+        // A crash goes on with addresses that differ from run to run.
+        let cause = error.to_string().lines().take_while(|line| !line.contains(" 0x")).join(" ");
+        format!("{} on {} lacks {what}: {cause}", self.workload.source.name, self.target)
     }
 }
 

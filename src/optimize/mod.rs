@@ -18,6 +18,7 @@ mod tests;
 
 use std::time::Duration;
 
+pub use effort::depths;
 pub use header::write_header;
 pub use inlined::Form;
 pub use kernels::{FunctionChange, rewrite_ir};

@@ -13,9 +13,9 @@ use crate::target::{Convention, Machine, Parameter, Piece, Signature, Target, Ty
 use crate::term::{Op, Term, Terms};
 use crate::verify::{Expected, Specification};
 
-pub fn saving(optimizer: &Optimizer, region: &Region) -> Result<Option<Saving>, Unproven> {
+pub fn saving(optimizer: &Optimizer, region: &Region, depth: Depth) -> Result<Option<Saving>, Unproven> {
     let (specification, arguments) = specify(region).map_err(Unproven::Unsupported)?;
-    let Some(optimum) = optimizer.shorten(&specification, region.length(), Depth::default())? else { return Ok(None) };
+    let Some(optimum) = optimizer.shorten(&specification, region.length(), depth)? else { return Ok(None) };
     let (before, after) = (region.length(), optimum.candidate.code.instructions);
     let legend = |pieces: &[Piece], names: &[String]| {
         let is_split = |piece: &Piece| pieces.iter().filter(|other| other.scalar == piece.scalar).count() > 1;

@@ -18,6 +18,7 @@ pub fn saving(
     target: Target,
     tools: Option<&Toolchain>,
     shape: &Shape,
+    depth: Depth,
 ) -> Result<Option<Saving>, Unproven> {
     let unsupported = |error: LineError| Unproven::Unsupported(error.cause);
     let module = Module::parse(&shape.text).map_err(unsupported)?;
@@ -42,7 +43,7 @@ pub fn saving(
         let instructions = optimum.measured.unwrap_or(optimum.candidate.code.instructions);
         instructions + booleans_as_words(&specification, optimum) < before.instructions
     };
-    Ok(optimizer.shorten(&specification, before.instructions, Depth::default())?.filter(pays).map(saving))
+    Ok(optimizer.shorten(&specification, before.instructions, depth)?.filter(pays).map(saving))
 }
 
 /// How many Boolean results the code makes as words without a test. That saves the select which

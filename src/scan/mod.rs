@@ -12,12 +12,14 @@ use std::path::PathBuf;
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 pub use report::Scan;
 
 use crate::error::Error;
-use crate::optimize::{OptimizeOptions, Optimizer, Setup, Unproven};
+use crate::optimize::{OptimizeOptions, Optimizer, Setup, Unproven, depths};
 use crate::region;
+use crate::search::Depth;
 use crate::source::Source;
 use crate::target::{Machine, Target};
 use crate::toolchain::{Llvm, Toolchain};
@@ -40,9 +42,19 @@ enum Region<'a> {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Shape<'a> {
-    Ir(&'a str),
+    Ir(&'a region::ir::Shape),
     Gcn(&'a region::gcn::Shape),
     Ptx(&'a region::ptx::Shape),
+}
+
+impl Shape<'_> {
+    fn size(&self) -> usize {
+        match self {
+            Shape::Ir(shape) => shape.size,
+            Shape::Gcn(shape) => shape.size(),
+            Shape::Ptx(shape) => shape.size(),
+        }
+    }
 }
 
 /// Solves each shape of region in `sources` once, in parallel.
@@ -56,7 +68,10 @@ pub fn scan(sources: &[Source], target: Target, options: &ScanOptions, progress:
     progress.set_length(groups.len() as u64);
     let optimizer = Optimizer::new(&scanner.setup);
     let firsts = groups.iter().map(|group| &group[0].1.0).collect_vec();
-    let savings = firsts.par_iter().with_max_len(1).map(|first| scanner.saving(&optimizer, first));
+    let shapes = regions.iter().map(|(region, _)| region.shape()).collect_vec();
+    let depths: FxHashMap<_, _> = depths(shapes.iter(), Shape::size, scanner.setup.depth).into_iter().collect();
+    let saving = |first: &&Region| scanner.saving(&optimizer, first, depths[&first.shape()]);
+    let savings = firsts.par_iter().with_max_len(1).map(saving);
     let savings: Vec<_> = savings.inspect(|_| progress.inc(1)).collect();
 
     let (mut findings, mut unknown) = (Vec::new(), Vec::new());
@@ -118,7 +133,7 @@ impl<'a> Region<'a> {
 
     fn shape(&self) -> Shape<'_> {
         match self {
-            Region::Ir(region) => Shape::Ir(&region.shape.text),
+            Region::Ir(region) => Shape::Ir(&region.shape),
             Region::Gcn(region) => Shape::Gcn(&region.shape),
             Region::Ptx(region) => Shape::Ptx(&region.shape),
         }
@@ -162,11 +177,13 @@ impl Scanner {
     }
 
     /// `None` if nothing shorter was found.
-    fn saving(&self, optimizer: &Optimizer, region: &Region) -> Result<Option<Saving>, Unproven> {
+    fn saving(&self, optimizer: &Optimizer, region: &Region, depth: Depth) -> Result<Option<Saving>, Unproven> {
         match (region, self.setup.target.0) {
-            (Region::Ir(region), _) => ir::saving(optimizer, self.setup.target, self.tools.as_ref(), &region.shape),
-            (Region::Gcn(region), _) => gcn::saving(optimizer, region),
-            (Region::Ptx(region), Machine::Ptx(chip)) => ptx::saving(optimizer, &self.setup, chip, region),
+            (Region::Ir(region), _) => {
+                ir::saving(optimizer, self.setup.target, self.tools.as_ref(), &region.shape, depth)
+            }
+            (Region::Gcn(region), _) => gcn::saving(optimizer, region, depth),
+            (Region::Ptx(region), Machine::Ptx(chip)) => ptx::saving(optimizer, &self.setup, chip, region, depth),
             (Region::Ptx(_), Machine::Gcn(_)) => unreachable!("PTX is read for NVIDIA targets only"),
         }
     }

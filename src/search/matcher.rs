@@ -48,7 +48,7 @@ impl<'r> Pattern<'r> {
         let mut search = Search {
             graph,
             pattern: self,
-            pending: smallvec::smallvec![(self.expr, class)],
+            pending: smallvec::smallvec![(self.expr, graph.find(class))],
             bound: smallvec::smallvec![None; self.variables.len()],
             found: Vec::new(),
         };
@@ -83,10 +83,10 @@ impl<'r> Search<'_, 'r> {
     fn run(&mut self) {
         let Some((expr, class)) = self.pending.pop() else { return self.accept() };
         match expr.op {
-            Operator::Var(index, _) => self.bind(index.into(), self.graph.find(class)),
+            Operator::Var(index, _) => self.bind(index.into(), class),
             Operator::Word(_) | Operator::Bool(_) if self.graph.constant(class) == expr.op.as_constant() => self.run(),
             Operator::Word(_) | Operator::Bool(_) => {}
-            _ => self.descend(expr, self.graph.find(class)),
+            _ => self.descend(expr, class),
         }
         self.pending.push((expr, class));
     }
@@ -113,19 +113,21 @@ impl<'r> Search<'_, 'r> {
     }
 
     fn descend(&mut self, expr: &'r Expr, class: Id) {
-        let graph = self.graph;
-        if graph.constant(class).is_some() {
+        let (graph, members) = (self.graph, &self.graph.egraph()[class]);
+        if members.data.facts.constant().is_some() {
             return;
         }
-        for node in graph.nodes(class).iter().filter(|node| node.op == expr.op) {
-            let mut children: SmallVec<[Id; 4]> = node.children().iter().map(|&child| graph.find(child)).collect();
+        for node in members.nodes.iter().filter(|node| node.op == expr.op) {
+            let mut node = *node;
+            node.update_children(|child| graph.find(child));
+            let children = node.children_mut();
             if self.found.len() >= MAX_MATCHES || children.contains(&class) {
                 continue;
             }
-            self.match_operands(expr, &children);
+            self.match_operands(expr, children);
             if expr.op.commutes() && children[0] != children[1] {
                 children.swap(0, 1);
-                self.match_operands(expr, &children);
+                self.match_operands(expr, children);
             }
             // A class has one negation, however many copies of the node await a rebuild.
             if expr.op == Operator::BoolNot {
@@ -136,27 +138,33 @@ impl<'r> Search<'_, 'r> {
 
     fn match_operands(&mut self, expr: &'r Expr, children: &[Id]) {
         let operands = || expr.args.iter().zip(children.iter().copied());
-        if !operands().all(|(arg, child)| self.is_plausible(arg, child)) {
+        if operands().any(|(arg, child)| self.clashes(arg, child))
+            || !operands().all(|(arg, child)| self.is_plausible(arg, child))
+        {
             return;
         }
-        // Leaves go on top: they are cheap, and what they bind narrows the rest.
+        // Constants have matched by now. Variables go on top, as what they bind narrows the rest.
+        let waiting = self.pending.len();
         self.pending.extend(operands().filter(|(arg, _)| !arg.args.is_empty()));
-        self.pending.extend(operands().filter(|(arg, _)| arg.args.is_empty()));
+        self.pending.extend(operands().filter(|(arg, _)| arg.as_variable().is_some()));
         self.run();
-        self.pending.truncate(self.pending.len() - children.len());
+        self.pending.truncate(waiting);
+    }
+
+    /// Whether `expr` is a variable that stands for another class. This needs no look-up in the graph.
+    fn clashes(&self, expr: &Expr, class: Id) -> bool {
+        expr.as_variable().and_then(|index| self.bound[index]).is_some_and(|bound| bound != class)
     }
 
     fn is_plausible(&self, expr: &Expr, class: Id) -> bool {
-        let data = self.graph.data(class);
+        let data = || self.graph.data(class);
         match expr.op {
             Operator::Var(index, _) => {
                 let variable = &self.pattern.variables[usize::from(index)];
-                (!variable.constant || data.facts.constant().is_some())
-                    && (!variable.uniform || data.uniform)
-                    && self.bound[usize::from(index)].is_none_or(|bound| bound == class)
+                (!variable.constant || data().facts.constant().is_some()) && (!variable.uniform || data().uniform)
             }
-            Operator::Word(_) | Operator::Bool(_) => data.facts.constant() == expr.op.as_constant(),
-            op => data.operators & op.bit() != 0,
+            Operator::Word(_) | Operator::Bool(_) => data().facts.constant() == expr.op.as_constant(),
+            op => data().operators & op.bit() != 0,
         }
     }
 }

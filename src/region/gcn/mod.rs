@@ -23,6 +23,13 @@ pub struct Region<'f> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape(String, Vec<usize>);
 
+impl Shape {
+    /// How many statements it has.
+    pub fn size(&self) -> usize {
+        self.0.matches(';').count()
+    }
+}
+
 /// The regions of `function`, in order.
 pub fn regions(function: &Function) -> Vec<Region<'_>> {
     let is_masked = |slot| effects::register(slot).file == File::Vector;
