@@ -19,6 +19,8 @@ enum Cure {
     Edit(&'static str, &'static str),
     /// Turns GlobalISel on or off.
     GlobalIsel(bool),
+    /// Replaces one place in the code that shows the symptom.
+    Patch(&'static str),
 }
 
 const FAULTS: [Fault; 8] = [
@@ -31,8 +33,8 @@ const FAULTS: [Fault; 8] = [
     },
     Fault {
         case: "clamp_dropped",
-        symptom: r"v_(add|sub|subrev)_u32_e32 v\d+, vcc",
-        cure: Cure::Flags("-amdgpu-sdwa-peephole=0"),
+        symptom: r"v_add_u32_e32 (v\d+), vcc.*\n",
+        cure: Cure::Patch("${0}v_cndmask_b32_e64 $1, $1, -1, vcc\n"),
     },
     Fault {
         case: "mask_mixed_with_bit",
@@ -55,16 +57,20 @@ const FAULTS: [Fault; 8] = [
 /// The fault for which `compiler` gets the one function in `ir` wrong.
 pub fn known_fault(compiler: Compiler, ir: &str) -> Option<&'static str> {
     let code = compiler.compile(ir, "").ok()?;
-    let is_cured = |fault: &Fault| {
-        let cured = match fault.cure {
-            Cure::Flags(flags) => compiler.compile(ir, flags),
-            Cure::Edit(before, after) => compiler.compile(&ir.replace(before, after), ""),
-            Cure::GlobalIsel(global_isel) => Compiler { global_isel, ..compiler }.compile(ir, ""),
+    let explains = |fault: &&Fault| {
+        let symptom = Regex::new(fault.symptom).unwrap();
+        let cured = || match fault.cure {
+            Cure::Flags(flags) => Vec::from_iter(compiler.compile(ir, flags)),
+            Cure::Edit(before, after) => Vec::from_iter(compiler.compile(&ir.replace(before, after), "")),
+            Cure::GlobalIsel(global_isel) => Vec::from_iter(Compiler { global_isel, ..compiler }.compile(ir, "")),
+            Cure::Patch(text) => {
+                let halves = symptom.find_iter(&code).map(|place| code.split_at(place.start()));
+                halves.map(|(before, rest)| format!("{before}{}", symptom.replace(rest, text))).collect()
+            }
         };
-        cured.is_ok_and(|cured| compiler.verify(ir, &cured)[0].outcome() == Outcome::Proven)
+        symptom.is_match(&code) && cured().iter().any(|code| compiler.verify(ir, code)[0].outcome() == Outcome::Proven)
     };
-    let explains = |fault: &&Fault| Regex::new(fault.symptom).unwrap().is_match(&code) && is_cured(fault);
-    FAULTS.iter().rfind(explains).map(|fault| fault.case)
+    FAULTS.iter().find(explains).map(|fault| fault.case)
 }
 
 #[test]
