@@ -65,7 +65,7 @@ fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 fn delay_interrupts() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
-        // This fails where signals are ignored, as under nohup, and then none will come.
+        // This fails where a signal is ignored, as under nohup. Then a temporary file may stay, but the output is whole.
         let _ = ctrlc::try_set_handler(|| {
             let _guard = REPLACING.lock();
             std::process::exit(INTERRUPTED);
@@ -90,6 +90,29 @@ mod tests {
         assert_eq!(fs::read_to_string(&file).unwrap(), "new");
         assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
+
+    /// Runs itself again as a process that writes without end, and interrupts that in the middle of a write.
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn an_interrupt_leaves_one_whole_file() {
+        use std::process::{Command, Stdio};
+        const PATH: &str = "LANEFOLD_TEST_REWRITE";
+        let content = vec![b'x'; 1 << 22];
+        while let Some(path) = std::env::var_os(PATH) {
+            write(Some(path.as_ref()), &content).unwrap();
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let (file, files) = (folder.path().join("out.s"), || fs::read_dir(folder.path()).unwrap().count());
+        let mut writer = Command::new("env");
+        writer.arg("--default-signal").arg(std::env::current_exe().unwrap()).arg("an_interrupt_leaves_one_whole_file");
+        let mut writer = writer.env(PATH, &file).stdout(Stdio::null()).spawn().unwrap();
+        while files() < 2 && writer.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        Command::new("sh").args(["-c", &format!("kill -INT {}", writer.id())]).status().unwrap();
+        assert_eq!(writer.wait().unwrap().code(), Some(INTERRUPTED));
+        assert!(files() == 1 && fs::read(&file).unwrap() == content);
     }
 
     #[test]
