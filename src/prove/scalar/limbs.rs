@@ -12,10 +12,17 @@ const DEEPEST_OR: u32 = 8;
 
 type Adder = fn(&mut Terms, Term, Term, Term) -> (Term, Term);
 
+/// What becomes of a shift of more than two limbs by a variable. Each suits code that does the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WideShifts {
+    ByLimbs,
+    Whole,
+}
+
 /// A term equal to `root`, in which only adders, products and rare operators exceed a limb, and no
 /// shift has a constant count.
-pub fn split(terms: &mut Terms, root: Term) -> Term {
-    let mut splitter = Splitter { terms, limbs: FxHashMap::default() };
+pub fn split(terms: &mut Terms, root: Term, shifts: WideShifts) -> Term {
+    let mut splitter = Splitter { terms, shifts, limbs: FxHashMap::default() };
     for term in splitter.terms.cone([root]) {
         let limbs = splitter.split(&splitter.terms.node(term).clone());
         splitter.limbs.insert(term, limbs);
@@ -25,6 +32,7 @@ pub fn split(terms: &mut Terms, root: Term) -> Term {
 
 struct Splitter<'a> {
     terms: &'a mut Terms,
+    shifts: WideShifts,
     /// Lowest first; only the last may be narrower than a limb.
     limbs: FxHashMap<Term, Vec<Term>>,
 }
@@ -48,6 +56,11 @@ impl Splitter<'_> {
             (Op::Ashr, [value, _], Some(count)) => {
                 let kept = self.slice(value, count, width - count);
                 self.sign_extend(kept, width)
+            }
+            (Op::Shl | Op::Lshr | Op::Ashr, [value, count], None)
+                if self.shifts == WideShifts::ByLimbs && width > 2 * LIMB && width.is_multiple_of(LIMB) =>
+            {
+                self.barrel(&node.op, value.clone(), count)
             }
             (Op::Not | Op::And | Op::Or | Op::Xor, ..) => self.limb_by_limb(&node.op, &[], &args),
             (Op::Ite, [condition, arms @ ..], _) => self.limb_by_limb(&Op::Ite, condition, arms),
@@ -121,6 +134,36 @@ impl Splitter<'_> {
             filled += copies;
         }
         pieces
+    }
+
+    /// Moves whole limbs by each high bit of `count` in turn, then bits across neighbouring limbs.
+    fn barrel(&mut self, op: &Op, mut limbs: Vec<Term>, count: &[Term]) -> Vec<Term> {
+        let terms = &mut *self.terms;
+        let (size, sign, zero) = (limbs.len(), terms.sign(limbs[limbs.len() - 1]), terms.constant(0, LIMB));
+        let fill = if *op == Op::Ashr { terms.sext(sign, LIMB) } else { zero };
+        let source = |limbs: &[Term], index: usize, distance: usize| {
+            let from = if *op == Op::Shl { index.checked_sub(distance) } else { Some(index + distance) };
+            from.and_then(|from| limbs.get(from).copied()).unwrap_or(fill)
+        };
+        let (inner_bits, stages) = (LIMB.ilog2(), size.next_power_of_two().ilog2());
+        for stage in 0..stages {
+            let moves = terms.extract(count[0], inner_bits + stage, 1);
+            limbs = (0..size).map(|index| terms.ite(moves, source(&limbs, index, 1 << stage), limbs[index])).collect();
+        }
+        let excess = terms.extract(count[0], inner_bits + stages, LIMB - inner_bits - stages);
+        let excesses = count[1..].iter().chain([&excess]).map(|&part| terms.nonzero(part)).collect_vec();
+        let (empties, inner) = (terms.any(excesses), terms.extract(count[0], 0, inner_bits));
+        let inner = terms.zext(inner, 2 * LIMB);
+        let limb = |index: usize| {
+            let (own, next) = (limbs[index], source(&limbs, index, 1));
+            let (pair, shift, low) =
+                if *op == Op::Shl { ([next, own], Op::Shl, LIMB) } else { ([own, next], Op::Lshr, 0) };
+            let pair = terms.join(&pair);
+            let shifted = terms.make(shift, &[pair, inner], 2 * LIMB);
+            let shifted = terms.extract(shifted, low, LIMB);
+            terms.ite(empties, fill, shifted)
+        };
+        (0..size).map(limb).collect()
     }
 
     fn limb_by_limb(&mut self, op: &Op, shared: &[Term], args: &[Vec<Term>]) -> Vec<Term> {

@@ -23,6 +23,7 @@ pub use bitvector::script;
 use super::{Answer, Budget, Encoding};
 use crate::term::{Batch, Column, Op, Term, Terms};
 use algebra::Algebra;
+use limbs::WideShifts;
 use sample::Samples;
 use sweep::Sweeper;
 
@@ -53,7 +54,7 @@ pub fn solve(terms: &mut Terms, goal: Term, budget: Budget) -> Answer<Model> {
     match budget.encoding {
         Encoding::BitVectors | Encoding::SpelledOut => bitvector::solve(terms, goal, &[], budget.work),
         Encoding::Integers => {
-            let goal = limbs::split(terms, goal);
+            let goal = limbs::split(terms, goal, WideShifts::ByLimbs);
             let mut solver = Portfolio { terms, algebra: Algebra::default(), work: budget.work };
             let goal = solver.simplify(goal);
             integer::solve(solver.terms, &mut solver.algebra, goal, budget.work)
@@ -75,7 +76,14 @@ struct Portfolio<'a> {
 
 impl Portfolio<'_> {
     fn solve(&mut self, whole: Term) -> Answer<Model> {
-        let goal = limbs::split(self.terms, whole);
+        let first = limbs::split(self.terms, whole, WideShifts::ByLimbs);
+        self.solve_in_limbs(first).or_else(|| match limbs::split(self.terms, whole, WideShifts::Whole) {
+            second if second == first => Answer::Undecided,
+            second => self.solve_in_limbs(second),
+        })
+    }
+
+    fn solve_in_limbs(&mut self, goal: Term) -> Answer<Model> {
         if let Some(model) = Samples::new(self.terms, goal).find(self.terms, goal) {
             return Answer::Found(model);
         }

@@ -1,14 +1,18 @@
-//! Uses the upper bounds that a goal states to drop high bits. Proofs trust this.
+//! Uses the bounds and extensions that a goal states to drop high bits. Proofs trust this.
 
 use rustc_hash::FxHashMap;
 
 use crate::term::{Op, Term, Terms};
 
-/// A goal that is true for the same inputs, with each value that a conjunct keeps below a constant
-/// spelled as its low bits, extended. `None` if there is no such value.
+/// A goal that is true for the same inputs, with each value that a conjunct keeps below a constant,
+/// or equates with its own extension, spelled as its low bits, extended. `None` if there is no such value.
 pub fn narrow(terms: &mut Terms, goal: Term) -> Option<Term> {
     let (mut bounds, mut replacements) = (Vec::new(), FxHashMap::default());
     for (conjunct, holds) in terms.conjuncts(goal) {
+        if let Some((variable, extension)) = self_description(terms, conjunct).filter(|_| holds) {
+            bounds.push(conjunct);
+            replacements.insert(variable, extension);
+        }
         let Some((value, most)) = upper_bound(terms, conjunct, holds) else { continue };
         let (width, bits) = (terms.width(value), most.max(1).ilog2() + 1);
         if bits >= width {
@@ -28,6 +32,13 @@ pub fn narrow(terms: &mut Terms, goal: Term) -> Option<Term> {
         bounds.extend(terms.substitute(&[goal], &replacements));
         terms.all(bounds)
     })
+}
+
+/// The sides of an equation between a variable and a term over that variable alone.
+fn self_description(terms: &Terms, condition: Term) -> Option<(Term, Term)> {
+    let node = Some(terms.node(condition)).filter(|node| node.op == Op::Eq)?;
+    let (variable, other) = (node.args[0], node.args[1]);
+    (terms.variables([other]) == [variable]).then_some((variable, other))
 }
 
 /// A value and the most that it can be, if `condition` comes out as `holds`.

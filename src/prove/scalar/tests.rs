@@ -10,7 +10,7 @@ use super::form::Form;
 use super::sample::Samples;
 use super::*;
 use crate::prove::tests::seeds;
-use crate::term::random::Generator;
+use crate::term::random::{self, Generator};
 use crate::term::{Node, Spread};
 
 /// Random terms over three inputs, without floats, and a Boolean that depends on them all.
@@ -51,7 +51,7 @@ fn limbs_and_forms_have_the_values_of_their_terms() {
         let (mut algebra, mut forms) = (Algebra::default(), Vec::new());
         // The second round sees what the first has learnt.
         for &term in pool.iter().chain(&pool) {
-            let split = limbs::split(&mut terms, term);
+            let split = limbs::split(&mut terms, term, WideShifts::ByLimbs);
             assert_eq!(batch.evaluate(&terms, split).clone(), *batch.evaluate(&terms, term), "seed {seed}");
             forms.push((term, algebra.form(&terms, split, &mut FxHashMap::default())));
         }
@@ -79,6 +79,23 @@ fn limbs_and_forms_have_the_values_of_their_terms() {
 }
 
 #[test]
+fn a_wide_shift_by_limbs_is_right_for_every_count() {
+    for (op, width) in [Op::Shl, Op::Lshr, Op::Ashr].into_iter().cartesian_product([96, 128, 160, 256]) {
+        let (mut terms, mut rng) = (Terms::new(1), Rng::with_seed(width.into()));
+        let counts = (0..2 * width).map(BigUint::from).chain((0..width).map(|bit| BigUint::from(1u8) << bit));
+        let counts = counts.flat_map(|count| std::iter::repeat_n(count, 4)).collect_vec();
+        let [value, count] = ["value", "count"].map(|name| terms.input(name, width, Spread::Uniform));
+        let mut batch = Batch::new(counts.len());
+        batch.set(value, Column::new(width, counts.iter().map(|_| random::value(&mut rng, width))));
+        batch.set(count, Column::new(width, counts));
+        let whole = terms.make(op.clone(), &[value, count], width);
+        let split = limbs::split(&mut terms, whole, WideShifts::ByLimbs);
+        assert_ne!(split, limbs::split(&mut terms, whole, WideShifts::Whole));
+        assert_eq!(batch.evaluate(&terms, split).clone(), *batch.evaluate(&terms, whole), "{op:?} on {width} bits");
+    }
+}
+
+#[test]
 fn merging_and_sweeping_keep_the_goal() {
     for seed in seeds(150) {
         let (mut terms, pool, parity) = random_terms(seed, 14);
@@ -86,7 +103,7 @@ fn merging_and_sweeping_keep_the_goal() {
         let goal = terms.and(parity, fact);
         let mut batch = Samples::new(&terms, parity).batch;
         let expected = batch.evaluate(&terms, goal).clone();
-        let split = limbs::split(&mut terms, goal);
+        let split = limbs::split(&mut terms, goal, WideShifts::ByLimbs);
         let mut portfolio = Portfolio { terms: &mut terms, algebra: Algebra::default(), work: 400_000 };
         let simple = portfolio.simplify(split);
         let swept = portfolio.sweep(simple);
@@ -113,6 +130,23 @@ fn narrowing_keeps_the_goal() {
 }
 
 #[test]
+fn narrowing_uses_an_extension_only_where_it_holds() {
+    for (extend, holds) in [Terms::zext, Terms::sext].into_iter().cartesian_product([false, true]) {
+        let (mut terms, mut batch) = (Terms::new(1), Batch::new(256));
+        let word = terms.input("word", 8, Spread::Uniform);
+        batch.set(word, Column::Narrow((0..256).collect()));
+        let low = terms.extract(word, 0, 5);
+        let (extended, square) = (extend(&mut terms, low, 8), terms.mul(word, word));
+        let (is_extended, other) = (terms.eq(word, extended), terms.sign(square));
+        let promise = terms.literal(is_extended, holds);
+        let goal = terms.and(promise, other);
+        let narrowed = narrow::narrow(&mut terms, goal);
+        assert_eq!(narrowed.is_some(), holds);
+        assert_eq!(batch.evaluate(&terms, narrowed.unwrap_or(goal)).clone(), *batch.evaluate(&terms, goal));
+    }
+}
+
+#[test]
 fn encodings_allow_the_evaluated_values() {
     let mut integer_models = 0;
     for seed in seeds(150) {
@@ -130,7 +164,7 @@ fn encodings_allow_the_evaluated_values() {
         });
         assert!(matches!(bitvector::solve(&terms, right, &[], 10_000_000), Answer::Found(_)), "seed {seed}");
         assert!(matches!(bitvector::solve(&terms, wrong, &[], 10_000_000), Answer::Impossible), "seed {seed}");
-        let right = limbs::split(&mut terms, right);
+        let right = limbs::split(&mut terms, right, WideShifts::ByLimbs);
         let answer = integer::solve(&terms, &mut Algebra::default(), right, 100_000);
         assert!(!matches!(answer, Answer::Impossible), "seed {seed}");
         integer_models += usize::from(matches!(answer, Answer::Found(_)));
