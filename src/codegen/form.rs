@@ -85,7 +85,7 @@ impl<'r> Program<'r> {
             Kind::Register(home, _) => Some(*home),
             Kind::Constant(_) => None,
         }));
-        let results = tile.results.iter().map(|result| program.new_value(result.home)).collect();
+        let results = tile.written_homes().map(|home| program.new_value(home)).collect();
         program.operations.push(Operation { tile, form, operands, results });
         program
     }

@@ -24,6 +24,8 @@ pub struct Tile {
     /// `(table ?t)`: the variable that is spelled into the instruction as an 8-bit table.
     pub table: Option<usize>,
     pub results: Vec<TileResult>,
+    /// `(scratch ?k)`: the instruction also writes a mask that is of no use. Its slot follows the results.
+    pub has_scratch_mask: bool,
     pub conditions: Vec<Expr>,
     /// `(cost CLASS...)`, where the target fuses or expands the instructions.
     pub cost_classes: Option<Vec<String>>,
@@ -71,19 +73,29 @@ impl Tile {
             homes: Vec::new(),
             table: None,
             results: Vec::new(),
+            has_scratch_mask: false,
             conditions: Vec::new(),
             cost_classes: None,
         };
         let is_result = |clause: &&Sexp| clause.form().is_ok_and(|(head, _)| Home::named(family, head).is_some());
         let (results, others): (Vec<&Sexp>, Vec<&Sexp>) = clauses.iter().partition(is_result);
-        let result_names: Vec<&str> =
+        let mut result_names: Vec<&str> =
             results.iter().map(|clause| tile.read_result(clause, vocabulary)).try_collect()?;
         tile.bound = tile.variables.len();
         tile.homes = vec![None; tile.bound];
         if !tile.results.iter().any(|result| tile.is_anchor(result)) {
             return Err(name.error("one result must use all the variables"));
         }
-        others.into_iter().try_for_each(|clause| tile.read_clause(clause, vocabulary))?;
+        for clause in others {
+            match clause.form()? {
+                ("scratch", [mask]) if family == Family::Gcn && !tile.has_scratch_mask => {
+                    result_names.push(mask.atom()?.trim_start_matches('?'));
+                    tile.has_scratch_mask = true;
+                }
+                ("scratch", _) => return Err(clause.error("only a GCN rule has a `(scratch ?k)`, and only one")),
+                _ => tile.read_clause(clause, vocabulary)?,
+            }
+        }
         if let Some(unbound) = tile.variables.get(tile.homes.len()) {
             return Err(name.error(format!("no result uses `?{}`", unbound.name)));
         }
@@ -98,6 +110,11 @@ impl Tile {
     /// Whether matching this result binds every variable.
     pub fn is_anchor(&self, result: &TileResult) -> bool {
         result.value.variables().count_ones() as usize == self.bound
+    }
+
+    /// The home of each [`Slot::Result`].
+    pub fn written_homes(&self) -> impl Iterator<Item = Home> {
+        self.results.iter().map(|result| result.home).chain(self.has_scratch_mask.then_some(Home::Mask))
     }
 
     /// The home of a Boolean variable.
@@ -166,7 +183,7 @@ impl Tile {
                 self.derived.push(value);
                 self.homes.push(None);
             }
-            _ => return Err(clause.error("expected a result, or one of when, reads, let, table and cost")),
+            _ => return Err(clause.error("expected a result, or one of when, reads, let, table, cost and scratch")),
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //! Nothing here is trusted.
 
 mod circuit;
+mod expansions;
 mod explain;
 mod extract;
 mod facts;

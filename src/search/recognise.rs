@@ -8,7 +8,7 @@ use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Goal, spellings};
+use super::{Goal, expansions, spellings};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
 use crate::term::{Batch, Column, Node, Op, Role, Spread, Term, Terms, ones};
 
@@ -40,14 +40,19 @@ pub fn recognise(terms: &mut Terms, goal: &mut Goal) {
         let Node { op, args, width } = terms.node(term).clone();
         let rebuilt = terms.make(op, &args.iter().map(|arg| images[arg]).collect_vec(), width);
         let cuts = cuts_of(terms, rebuilt, &mut known);
-        let mut find = |table: Table| {
+        let mut find = |table: Table, budget| {
             let mut deepest_first = cuts.iter().rev().filter(|cut| cut.operators > 1);
-            deepest_first.find_map(|cut| equal_among(terms, rebuilt, &cut.leaves, table))
+            deepest_first.find_map(|cut| equal_among(terms, rebuilt, &cut.leaves, table, budget))
         };
-        let plain = find(spellings::operators);
+        let plain = find(spellings::operators, Budget::quick());
+        // Idioms and shapes are rare and seldom mislead, so they get a whole proof's budget.
         if plain.is_none() {
-            goal.spellings.extend(find(spellings::idioms).map(|idiom| (rebuilt, idiom)));
+            goal.spellings.extend(find(spellings::idioms, Budget::default()).map(|idiom| (rebuilt, idiom)));
         }
+        let plain = plain.or_else(|| {
+            let (guesses, leaves) = expansions::guess(terms, rebuilt)?;
+            first_equal(terms, rebuilt, &leaves, guesses, Budget::default())
+        });
         images.insert(term, plain.unwrap_or(rebuilt));
     }
     goal.outputs.iter_mut().for_each(|(_, term)| *term = images[term]);
@@ -78,10 +83,15 @@ fn cuts_of(terms: &Terms, term: Term, known: &mut FxHashMap<Term, Vec<Cut>>) -> 
     cuts
 }
 
-fn equal_among(terms: &mut Terms, term: Term, leaves: &[Term], table: Table) -> Option<Term> {
+fn equal_among(terms: &mut Terms, term: Term, leaves: &[Term], table: Table, budget: Budget) -> Option<Term> {
     let (booleans, words): (Vec<Term>, Vec<Term>) = leaves.iter().partition(|&&leaf| terms.width(leaf) == 1);
     let [a, b] = <[Term; 2]>::try_from(words).ok().filter(|&[a, b]| terms.width(a) == terms.width(b))?;
     let candidates = table(terms, terms.width(term), [a, b], booleans.first().copied());
+    first_equal(terms, term, leaves, candidates, budget)
+}
+
+/// The first of `candidates` that has the values of `term`, if it is proven equal whatever the `leaves` hold.
+fn first_equal(terms: &mut Terms, term: Term, leaves: &[Term], candidates: Vec<Term>, budget: Budget) -> Option<Term> {
     if candidates.is_empty() || candidates.contains(&term) {
         return None;
     }
@@ -92,7 +102,7 @@ fn equal_among(terms: &mut Terms, term: Term, leaves: &[Term], table: Table) -> 
     let free = leaves.iter().map(free).collect();
     let (source, candidate) = terms.substitute(&[term, found], &free).into_iter().collect_tuple()?;
     let checks = vec![Check { name: "the operator".to_owned(), when: terms.boolean(true), source, candidate }];
-    let verdict = prove(terms, &Claim { checks, ..Claim::default() }, (), Budget::quick());
+    let verdict = prove(terms, &Claim { checks, ..Claim::default() }, (), budget);
     matches!(verdict, Verdict::Proven(_)).then_some(found)
 }
 

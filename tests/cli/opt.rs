@@ -45,6 +45,22 @@ fn each_missed_optimization_reaches_its_best_known_count() {
 }
 
 #[test]
+fn signed_and_wide_operators_get_their_usual_code() {
+    let path = project("tests/cli/cases/signed_and_wide.ll");
+    let text = std::fs::read_to_string(&path).unwrap();
+    for target in ["gfx803", "gfx1100", "sm_90"] {
+        let label = format!(" {target}: ");
+        let counts = text.split(&label).skip(1);
+        let limits: Vec<u64> = counts.map(|rest| rest.split([',', '\n']).next().unwrap().parse().unwrap()).collect();
+        let codes = best(&Run::of(lanefold(&format!("opt --emit json --target {target}")).arg(&path)));
+        assert_eq!(codes.len(), limits.len());
+        for (code, limit) in codes.iter().zip(limits) {
+            assert!(code["instructions"].as_u64().unwrap() <= limit, "{target}: {}", code["code"]);
+        }
+    }
+}
+
+#[test]
 fn tricks_that_no_rule_names_are_found_by_value() {
     let carry_by_bits = "(lshr (or (and a b) (and (or a b) (not (add a b)))) 31)";
     expression(carry_by_bits, "--target gfx900 --explain")

@@ -231,6 +231,10 @@ impl<'r> Builder<'_, '_, 'r> {
         if tile.results.iter().zip(&classes).any(|(result, class)| is_scalar(result.home) && diverges(class)) {
             return;
         }
+        // An instruction that wastes a mask is worth it only for all of its results.
+        if tile.has_scratch_mask && classes.contains(&None) {
+            return;
+        }
         let choices: SmallVec<[_; 6]> =
             (0..tile.variables.len()).map(|variable| self.choices(tile, variable, &bindings)).collect();
         let mut accepted: Vec<SmallVec<[Choice; 6]>> = Vec::new();

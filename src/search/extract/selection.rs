@@ -105,7 +105,7 @@ impl Selection {
                         Argument::Constant(value) => Operand::Constant(*value),
                         Argument::Demand(demand) => operands[demand],
                     };
-                    let results = tile.results.iter().map(|result| program.new_value(result.home)).collect();
+                    let results = tile.written_homes().map(|home| program.new_value(home)).collect();
                     let operation =
                         Operation { tile, form: *form, operands: arguments.iter().map(operand).collect(), results };
                     let results = operation.results.iter().copied().map(Operand::whole).collect();

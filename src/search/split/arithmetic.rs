@@ -78,6 +78,7 @@ impl Splitter<'_> {
         let node = self.terms.node(term);
         match &node.op {
             Op::Sext => self.terms.width(node.args[0]) <= 32,
+            Op::Ashr => self.terms.as_u64(node.args[1]).is_some_and(|count| count >= u64::from(node.width - 32)),
             Op::Const(value) => (31..node.width).map(|bit| value.bit(bit.into())).all_equal(),
             _ => false,
         }

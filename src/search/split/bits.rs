@@ -140,6 +140,10 @@ impl Splitter<'_> {
                 let next = self.word_at(&limbs, start + 32, above);
                 return self.op(Operator::Funnel, [next, limbs[index], count]);
             }
+            if self.family == Family::Ptx {
+                let previous = self.word_at(&limbs, start - 32, above);
+                return self.word("funnel-left", &[limbs[index], previous, count]);
+            }
             // Left by n is right by 32 - n, in two steps so that n = 0 works.
             let (high, low) =
                 (self.with_constant(Operator::Lshr, limbs[index], 1), self.word_at(&limbs, start - 31, above));

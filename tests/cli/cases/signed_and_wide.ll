@@ -1,0 +1,76 @@
+; Above each function: the most instructions that it may take.
+
+; gfx803: 1, gfx1100: 3, sm_90: 1
+define i64 @multiply_add(i32 %a, i32 %b, i64 %c) {
+  %x = sext i32 %a to i64
+  %y = sext i32 %b to i64
+  %p = mul i64 %x, %y
+  %r = add i64 %p, %c
+  ret i64 %r
+}
+
+; gfx803: 1, gfx1100: 1, sm_90: 1
+define i32 @product_of_extended_arguments(i16 signext %a, i16 signext %b) {
+  %x = sext i16 %a to i32
+  %y = sext i16 %b to i32
+  %r = mul i32 %x, %y
+  ret i32 %r
+}
+
+; gfx803: 5, gfx1100: 5, sm_90: 6
+define i64 @quarter(i64 %a) {
+  %r = sdiv i64 %a, 4
+  ret i64 %r
+}
+
+; gfx803: 6, gfx1100: 5, sm_90: 5
+define i32 @negated_seventh(i32 %a) {
+  %r = sdiv i32 %a, -7
+  ret i32 %r
+}
+
+; gfx803: 7, gfx1100: 6, sm_90: 5
+define i32 @last_digit(i32 %a) {
+  %r = srem i32 %a, 10
+  ret i32 %r
+}
+
+; gfx803: 4, gfx1100: 4, sm_90: 3
+define i32 @average(i32 %a, i32 %b) {
+  %x = sext i32 %a to i64
+  %y = sext i32 %b to i64
+  %s = add i64 %x, %y
+  %h = lshr i64 %s, 1
+  %r = trunc i64 %h to i32
+  ret i32 %r
+}
+
+; gfx803: 1, gfx1100: 1, sm_90: 2
+define i32 @saturating_add(i32 %a, i32 %b) {
+  %r = call i32 @llvm.uadd.sat.i32(i32 %a, i32 %b)
+  ret i32 %r
+}
+
+; gfx803: 3, gfx1100: 3, sm_90: 2
+define signext i8 @narrow_saturating_add(i8 signext %a, i8 signext %b) {
+  %r = call i8 @llvm.sadd.sat.i8(i8 %a, i8 %b)
+  ret i8 %r
+}
+
+; gfx803: 8, gfx1100: 8, sm_90: 8
+define i64 @wide_saturating_subtract(i64 %a, i64 %b) {
+  %r = call i64 @llvm.ssub.sat.i64(i64 %a, i64 %b)
+  ret i64 %r
+}
+
+; gfx803: 5, gfx1100: 5, sm_90: 9
+define i64 @rotate(i64 %a, i64 %n) {
+  %r = call i64 @llvm.fshl.i64(i64 %a, i64 %a, i64 %n)
+  ret i64 %r
+}
+
+; gfx803: 39, gfx1100: 39, sm_90: 36
+define i256 @wide_shift(i256 %a, i256 %n) {
+  %r = ashr i256 %a, %n
+  ret i256 %r
+}
