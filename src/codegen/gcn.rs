@@ -31,9 +31,7 @@ pub fn spell(operation: &Operation, chip: Gcn, naming: &impl Naming) -> String {
             Segment::One(slot) => {
                 let sort = match slot {
                     Slot::Variable(index) => operation.tile.variables[index].sort,
-                    Slot::Result(index) => {
-                        operation.tile.results.get(index).map_or(Sort::Bool, |result| result.home.sort())
-                    }
+                    Slot::Result(index) => operation.tile.written_homes().nth(index).expect("a slot is written").sort(),
                 };
                 match operation.slot(slot) {
                     Operand::Constant(value) => write!(text, "{value:#x}").expect("a string takes any text"),

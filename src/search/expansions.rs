@@ -3,6 +3,7 @@
 
 use itertools::Itertools;
 
+use super::reciprocal::reciprocal;
 use crate::term::{Node, Op, Term, Terms};
 
 /// Terms that `term` may equal, and the leaves that they are over.
@@ -21,14 +22,14 @@ fn signed_division(terms: &mut Terms, term: Term) -> Option<(Vec<Term>, Vec<Term
     let [magnitude, divisor] = operands(terms, unsigned, &[Op::UDiv, Op::URem])?;
     let [_, _, dividend] = operands(terms, magnitude, &[Op::Ite])?;
     let value = terms.as_constant(divisor).filter(|value| value.bits() > 1)?.clone();
-    let quotient = if value.count_ones() == 1 {
-        quotient_by_shift(terms, dividend, value.bits() as u32 - 1)
+    let (quotient, multiple) = if value.count_ones() == 1 {
+        let count = value.bits() as u32 - 1;
+        let (quotient, count) =
+            (quotient_by_shift(terms, dividend, count), terms.constant(count.into(), terms.width(term)));
+        (quotient, terms.shl(quotient, count))
     } else {
-        quotient_by_product(terms, dividend, value.try_into().ok()?)?
-    };
-    let multiple = match terms.node(quotient).clone() {
-        Node { op: Op::Ashr, args, .. } => terms.shl(quotient, args[1]),
-        _ => terms.mul(quotient, divisor),
+        let quotient = quotient_by_product(terms, dividend, value.try_into().ok()?)?;
+        (quotient, terms.mul(quotient, divisor))
     };
     Some((vec![quotient, terms.neg(quotient), terms.sub(dividend, multiple)], vec![dividend]))
 }
@@ -43,18 +44,15 @@ fn quotient_by_shift(terms: &mut Terms, dividend: Term, count: u32) -> Term {
     terms.ashr(raised, count)
 }
 
-/// Multiplies by a rounded-up reciprocal, with the least shift whose error stays below one. That rounds
-/// down, so a negative result is raised. Only for whole words: the code for narrow ones is hard to prove.
+/// A product with the reciprocal rounds down, so a negative result is raised. Only for whole words: the
+/// code for narrow ones is hard to prove.
 fn quotient_by_product(terms: &mut Terms, dividend: Term, divisor: u32) -> Option<Term> {
-    let divisor = (terms.width(dividend) == 32).then_some(u64::from(divisor))?;
-    let reciprocal = |shift: u32| (1u64 << (32 + shift)).div_ceil(divisor);
-    let is_exact = |&shift: &u32| reciprocal(shift) * divisor - (1 << (32 + shift)) <= 2 << shift;
-    let shift = (0..31).find(is_exact)?;
-    let [left, right] = [dividend, terms.constant(reciprocal(shift), 32)].map(|factor| terms.sext(factor, 64));
+    let (factor, shift) = (terms.width(dividend) == 32).then(|| reciprocal(divisor, i32::MAX as u32))?;
+    let [left, right] = [dividend, terms.constant(factor, 32)].map(|word| terms.sext(word, 64));
     let product = terms.mul(left, right);
     let high = terms.extract(product, 32, 32);
     // A reciprocal with bit 31 set was taken as negative, which lost the dividend once.
-    let high = if reciprocal(shift) >> 31 == 0 { high } else { terms.add(high, dividend) };
+    let high = if factor >> 31 == 0 { high } else { terms.add(high, dividend) };
     let [shift, top] = [shift, 31].map(|bits| terms.constant(bits.into(), 32));
     let (floor, is_negative) = (terms.ashr(high, shift), terms.lshr(high, top));
     Some(terms.add(floor, is_negative))

@@ -10,6 +10,7 @@ mod graph;
 mod matcher;
 mod node;
 mod propose;
+mod reciprocal;
 mod recognise;
 mod saturate;
 mod solution;

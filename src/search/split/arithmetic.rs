@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::{Fill, Split, Splitter};
 use crate::rule::{Family, Operator};
+use crate::search::reciprocal::reciprocal;
 use crate::term::{Op, Term};
 
 impl Splitter<'_> {
@@ -138,14 +139,10 @@ impl Splitter<'_> {
         Ok(Split::Limbs(vec![if remainder { self.word("sub", &[dividend, multiple]) } else { quotient }], Fill::Zero))
     }
 
-    /// Multiplies by a rounded-up reciprocal, with the least shift whose error stays below one.
     fn quotient(&mut self, dividend: Id, divisor: u32) -> Id {
-        let (divisor, most) = (u128::from(divisor), u128::from(self.graph.data(dividend).facts.max));
-        let reciprocal = |shift: u32| (1u128 << (32 + shift)).div_ceil(divisor);
-        let is_exact = |&shift: &u32| (reciprocal(shift) * divisor - (1 << (32 + shift))) * most < 1 << (32 + shift);
-        let shift = (0..32).find(is_exact).unwrap_or(32);
-        let high = self.with_constant(Operator::MulHigh, dividend, reciprocal(shift) as u32);
-        if reciprocal(shift) >> 32 == 0 {
+        let (factor, shift) = reciprocal(divisor, self.graph.data(dividend).facts.max);
+        let high = self.with_constant(Operator::MulHigh, dividend, factor as u32);
+        if factor >> 32 == 0 {
             return self.with_constant(Operator::Lshr, high, shift);
         }
         // The reciprocal's bit 32 adds the dividend once more; halving first keeps that in a word.

@@ -140,6 +140,7 @@ impl Splitter<'_> {
                 let next = self.word_at(&limbs, start + 32, above);
                 return self.op(Operator::Funnel, [next, limbs[index], count]);
             }
+            // GCN has no left funnel, and leaving its expansion to the rules gives longer code.
             if self.family == Family::Ptx {
                 let previous = self.word_at(&limbs, start - 32, above);
                 return self.word("funnel-left", &[limbs[index], previous, count]);
