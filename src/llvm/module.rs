@@ -7,7 +7,9 @@ use num_bigint::BigUint;
 
 use super::Instruction;
 use crate::error::LineError;
-use crate::target::{Convention, Denormals, Extension, FloatModes, Machine, Parameter, Signature, Target, Type};
+use crate::target::{
+    Convention, Denormals, Extension, FloatModes, Machine, Parameter, Signature, Surroundings, Target, Type,
+};
 
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -43,6 +45,8 @@ pub struct Function {
     pub variadic: bool,
     /// String attributes such as `target-cpu`, those of attribute groups included.
     pub properties: Vec<(String, String)>,
+    /// What may end up beside the function's code, wherever that is inlined.
+    pub surroundings: Surroundings,
     /// The parameters, then the instructions' results.
     pub values: Vec<Value>,
     /// The entry block comes first, and each block ends with a terminator.

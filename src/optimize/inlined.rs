@@ -9,7 +9,7 @@ use crate::prove::{Budget, Proven, Verdict};
 use crate::region::ir::function_text;
 use crate::rule::{Family, Operator, Sort};
 use crate::search::{Candidate, Depth};
-use crate::target::{Place, Type};
+use crate::target::{Place, Surroundings, Type};
 use crate::verify::{Specification, prove_refinement, specify_words};
 
 /// How many of the best candidates are tried as inline assembly, where their moves are others.
@@ -69,7 +69,8 @@ impl<'a> Inlined<'a> {
     pub fn draft(&self, depth: Depth) -> Result<Draft<'a>, Unproven> {
         let search = self.optimizer.search(&self.specification, depth)?;
         let draft = |candidate: Candidate<'a>| {
-            let assembly = Assembly::new(&candidate.code.program, self.specification.target, &self.carried);
+            let assembly =
+                Assembly::new(&candidate.code.program, self.specification.target, &self.carried, Surroundings::ANY);
             let instructions = assembly.as_ref().map_or(candidate.code.instructions, |block| block.instructions);
             Draft { candidate, assembly, instructions, depth }
         };

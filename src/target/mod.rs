@@ -5,6 +5,7 @@ mod layout;
 mod obstacle;
 pub mod ptx;
 mod signature;
+mod surroundings;
 
 use std::fmt;
 
@@ -12,6 +13,7 @@ use crate::error::Error;
 pub use layout::{Layout, Piece, Place, ResultPiece};
 pub use obstacle::Obstacle;
 pub use signature::{Convention, Denormals, Extension, FloatModes, Parameter, Signature, Type};
+pub use surroundings::Surroundings;
 
 /// A GPU and its wave size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

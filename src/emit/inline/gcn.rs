@@ -11,8 +11,8 @@ use regex::{Captures, Regex};
 use super::{Assembly, Input, Output, Word};
 use crate::codegen::{self, Operand, Operation, Program};
 use crate::rule::Home;
-use crate::target::Place;
 use crate::target::gcn::{File, Gcn, Instruction, Register, Span, insert_waits};
+use crate::target::{Place, Surroundings};
 
 static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[vs](\d+\b|\[\d+:\d+\])").expect("a valid pattern"));
 
@@ -20,7 +20,7 @@ static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[vs](\d+\b|\[
 const FIRST_NAMED_VGPR: u16 = 2;
 const FIRST_NAMED_SGPR: u16 = 20;
 
-pub fn assembly(program: &Program, chip: Gcn, carried: &[(usize, usize)]) -> Option<Assembly> {
+pub fn assembly(program: &Program, chip: Gcn, carried: &[(usize, usize)], _: Surroundings) -> Option<Assembly> {
     let orders = [Some(program.clone()), input_by_input(program)];
     orders.iter().flatten().filter_map(|order| in_order(order, chip, carried)).min_by_key(Assembly::burden)
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::IrWriter;
 use crate::codegen::Program;
-use crate::target::{Machine, Target};
+use crate::target::{Machine, Surroundings, Target};
 
 /// Inputs and results are 32-bit words, numbered as in the program.
 #[derive(Clone, Debug)]
@@ -54,9 +54,14 @@ pub enum Word {
 impl Assembly {
     /// `program` must be scheduled. Each of `carried` is an input and a result that should share a
     /// register, as in a loop. `None` if a compiler could pick registers that the code cannot use.
-    pub fn new(program: &Program, target: Target, carried: &[(usize, usize)]) -> Option<Assembly> {
+    pub fn new(
+        program: &Program,
+        target: Target,
+        carried: &[(usize, usize)],
+        surroundings: Surroundings,
+    ) -> Option<Assembly> {
         match target.0 {
-            Machine::Gcn(chip) => gcn::assembly(program, chip, carried),
+            Machine::Gcn(chip) => gcn::assembly(program, chip, carried, surroundings),
             Machine::Ptx(_) => Some(ptx::assembly(program)),
         }
     }

@@ -12,7 +12,7 @@ use super::operation::{OperationReader, opcode};
 use crate::error::LineError;
 use crate::llvm::instruction::{Content, Flags, Instruction, Operation};
 use crate::llvm::module::{Block, BlockId, Function, Value, ValueId};
-use crate::target::Type;
+use crate::target::{Surroundings, Type};
 
 const TERMINATORS: [&str; 11] = [
     "ret",
@@ -128,6 +128,7 @@ fn read_header<'a>(
         parameters: Vec::new(),
         variadic: parameters.items().any(|item| item.peek() == "..."),
         properties: properties(cursor).into_iter().chain(groups.flatten().cloned()).collect(),
+        surroundings: Surroundings::ANY,
         values: Vec::new(),
         blocks: Vec::new(),
     };
