@@ -3,7 +3,8 @@
 use crate::codegen::Costs;
 use crate::discover::Workload;
 use crate::error::Error;
-use crate::region;
+use crate::kernel::{Analysis, Side};
+use crate::region::Cutter;
 use crate::rule::RuleSet;
 use crate::source::Source;
 use crate::target::Target;
@@ -35,13 +36,15 @@ fn read_rules(source: &Source) -> Result<(), Error> {
 }
 
 fn read_program(source: &Source, target: Target) -> Result<(), Error> {
-    for routine in Program::read(source, target)?.routines() {
+    let program = Program::read(source, target)?;
+    for (routine, kernel) in program.routines().into_iter().zip(program.lift(target, Side::Source)) {
         let terms = &mut Terms::new(target.lanes());
         match routine {
-            Routine::Ir(module, it) => drop((specify(module, it, target), region::ir::regions(module, it, target))),
-            Routine::Gcn(it) => drop((verify::gcn::claim_equal(terms, it, it, &[], false), region::gcn::regions(it))),
-            Routine::Ptx(it) => drop((verify::ptx::claim_equal(terms, it, it), region::ptx::regions(it))),
+            Routine::Ir(module, it) => drop(specify(module, it, target)),
+            Routine::Gcn(it) => drop(verify::gcn::claim_equal(terms, it, it, &[], false)),
+            Routine::Ptx(it) => drop(verify::ptx::claim_equal(terms, it, it)),
         }
+        Cutter::new(Analysis::new(&kernel)).regions();
     }
     Ok(())
 }

@@ -8,6 +8,8 @@ mod emit;
 mod error;
 mod export;
 mod fuzzing;
+mod judge;
+mod kernel;
 mod llvm;
 #[cfg(test)]
 #[path = "../verify/model/mod.rs"]
@@ -18,10 +20,12 @@ mod region;
 mod rule;
 mod scan;
 mod search;
+mod solve;
 mod source;
 mod target;
 mod term;
 mod toolchain;
+mod validate;
 mod verify;
 
 #[doc(hidden)]

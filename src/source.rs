@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use crate::error::Error;
@@ -68,4 +69,20 @@ fn refusal(bytes: &[u8]) -> Option<&'static str> {
         _ if bytes.trim_ascii().is_empty() => Some("the file is empty; check the command that wrote it"),
         _ => None,
     }
+}
+
+/// The part `whole` of `text`, with each range swapped for its text, and the rest passed through `keep`.
+pub fn edit(
+    text: &str,
+    whole: Range<usize>,
+    edits: impl IntoIterator<Item = (Range<usize>, String)>,
+    keep: impl Fn(&str) -> String,
+) -> String {
+    let (mut edited, mut done) = (String::new(), whole.start);
+    for (range, new) in edits {
+        edited += &keep(&text[done..range.start.max(done)]);
+        edited += &new;
+        done = range.end.max(done);
+    }
+    edited + &keep(&text[done..whole.end])
 }

@@ -1,11 +1,11 @@
-//! Measures whole routines, with their regions replaced as by `opt --emit ir --llc`.
+//! Measures whole routines, with their regions replaced as by `opt --emit ir`.
 
 use super::baseline::Compiled;
 use super::results::Row;
 use super::suite::Unit;
 use super::tools::Tools;
 use crate::error::Error;
-use crate::optimize::rewrite_ir;
+use crate::optimize::rewrite;
 use crate::verify::Outcome;
 
 pub fn measure(unit: &Unit, tools: &Tools, notes: &mut Vec<String>) -> Result<Vec<Row>, Error> {
@@ -14,9 +14,11 @@ pub fn measure(unit: &Unit, tools: &Tools, notes: &mut Vec<String>) -> Result<Ve
         return Ok(Vec::new());
     };
     let source = unit.workload.as_ir(&unit.module.text);
-    let rewritten = rewrite_ir(&source, unit.target, &tools.as_options(unit.target))?;
-    notes.extend(rewritten.doubts.iter().map(|doubt| unit.note("a replacement", doubt)));
-    let [before, after] = [&source.text, &rewritten.text].map(|ir| Compiled::new(ir, unit, toolchain, notes));
+    let rewritten = rewrite(&source, unit.target, &tools.as_options(unit.target))?;
+    notes.extend(
+        rewritten.report.doubts.iter().map(|doubt| unit.note("a replacement", &doubt.clone().in_file(&source.name))),
+    );
+    let [before, after] = [&source.text, &*rewritten.text].map(|ir| Compiled::new(ir, unit, toolchain, notes));
     let row = |function| {
         let mut row = Row { verdict: Outcome::Proven.to_string(), ..unit.row(function) };
         before.enter_as_baseline(&mut row);

@@ -1,47 +1,62 @@
-//! `lanefold opt --emit ir` and `--emit header`.
+//! `lanefold opt` on whole modules, and `--emit header`.
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::{Status, output};
 use crate::error::Error;
-use crate::optimize::{Form, FunctionChange, OptimizeOptions, rewrite_ir, write_header};
+use crate::optimize::{FunctionChange, OptimizeOptions, Report, rewrite, write_header};
+use crate::solve::Form;
 use crate::source::Source;
 use crate::target::Target;
 
-pub fn ir(source: &Source, target: Target, options: &OptimizeOptions, out: Option<&Path>) -> Result<Status, Error> {
-    let rewritten = rewrite_ir(source, target, options)?;
+/// How many lines are listed for one reason.
+const SHOWN_LINES: usize = 12;
+
+pub fn module(source: &Source, target: Target, options: &OptimizeOptions, out: Option<&Path>) -> Result<Status, Error> {
+    let rewritten = rewrite(source, target, options)?;
     let notes: String = options.assumption_notes().iter().flat_map(|note| ["; ", note, "\n"]).collect();
     output::write(out, source.as_saved(&(notes + &rewritten.text)).as_bytes())?;
+    summarize(&rewritten.report, &source.name, target, !options.no_tools);
+    Ok(if rewritten.report.doubts.is_empty() { Status::Success } else { Status::Incomplete })
+}
 
-    let functions = &rewritten.functions;
+fn summarize(Report { functions, shapes, refusals, doubts }: &Report, file: &str, target: Target, is_judged: bool) {
     let width = name_width(functions.iter().map(|function| &function.name));
-    let effect = if options.llc.is_some() { "  instructions   registers" } else { "  saved (model)" };
+    let effect = if is_judged { "  instructions    registers  occupancy" } else { "  saved (model)" };
     output::note(format!("{:width$}  regions  plain  asm{effect}", "function"));
     for function in functions.iter().filter(|function| function.regions > 0) {
         let FunctionChange { name, regions, replaced, saved, sizes } = function;
         let plain = replaced.iter().filter(|&&form| form == Form::Plain).count();
         let effect = match sizes {
-            Some([old, new]) => {
-                format!("{:5} -> {:<5}{:3} -> {}", old.instructions, new.instructions, old.registers, new.registers)
-            }
-            None if options.llc.is_some() => "no code of its own".to_owned(),
+            Some([old, new]) => format!(
+                "{:5} -> {:<5} {:3} -> {:<3}  {:2} -> {}",
+                old.instructions, new.instructions, old.registers, new.registers, old.occupancy, new.occupancy
+            ),
+            None if is_judged => "no code of its own".to_owned(),
             None => format!("{saved:13}"),
         };
         output::note(format!("{name:width$}  {regions:7}  {plain:5}  {:3}  {effect}", replaced.len() - plain));
     }
-    rewritten.doubts.iter().for_each(|doubt| output::note(doubt.to_string()));
+    for (reason, lines) in refusals {
+        let (shown, more) = lines.split_at(lines.len().min(SHOWN_LINES));
+        let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+        output::note(format!("{file}:{}{more}: not replaced: {reason}", shown.iter().join(",")));
+    }
+    doubts.iter().for_each(|doubt| output::note(doubt.clone().in_file(file).to_string()));
     let total = |count: &dyn Fn(&FunctionChange) -> usize| functions.iter().map(count).sum::<usize>();
     let [before, after] =
         [0, 1].map(|side| total(&|each| each.sizes.map_or(0, |sizes| sizes[side].instructions as usize)));
-    let measured = options.llc.as_ref().map(|_| format!("; {before} -> {after} instructions in all"));
-    let measured = measured.unwrap_or_else(|| "; with --llc, the compiler's own count decides".to_owned());
+    let (replaced, regions) = (total(&|function| function.replaced.len()), total(&|function| function.regions));
+    let effect = match replaced {
+        0 => "the file is unchanged".to_owned(),
+        _ if is_judged => format!("{before} -> {after} instructions in all"),
+        _ => "no compiler has judged them".to_owned(),
+    };
     output::note(format!(
-        "{} of {} regions ({} shapes) replaced by proven code for {target}{measured}",
-        total(&|function| function.replaced.len()),
-        total(&|function| function.regions),
-        rewritten.shapes,
+        "{replaced} of {regions} regions ({shapes} shapes) replaced by proven code for {target}; {effect}"
     ));
-    Ok(if rewritten.doubts.is_empty() { Status::Success } else { Status::Incomplete })
 }
 
 pub fn header(source: &Source, target: Target, options: &OptimizeOptions, out: Option<&Path>) -> Result<Status, Error> {

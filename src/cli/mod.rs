@@ -7,7 +7,6 @@ mod discover;
 mod export;
 mod kernels;
 mod opt;
-mod opt_ptx;
 mod output;
 mod rules;
 mod scan;
@@ -17,6 +16,8 @@ use std::num::NonZeroU16;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::error::Error;
 
@@ -94,6 +95,10 @@ impl From<Status> for ExitCode {
 /// The whole of the `lanefold` binary.
 pub fn run_command_line() -> ExitCode {
     let Cli { command, jobs } = Cli::parse();
+    if let Some(stages) = std::env::var("LANEFOLD_LOG").ok().and_then(|filter| filter.parse::<Targets>().ok()) {
+        let log = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(std::io::stderr);
+        log.with_timer(tracing_subscriber::fmt::time::uptime()).finish().with(stages).init();
+    }
     let threads = jobs.map_or(0, |jobs| jobs.get().into());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|error| Error::new(format!("cannot start threads: {error}; lower --jobs")));

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::arguments::TargetArguments;
-use super::{Status, kernels, opt_ptx, output};
+use super::{Status, kernels, output};
 use crate::emit::function_from_expr;
 use crate::error::Error;
-use crate::optimize::{Form, OptimizeOptions, Optimized, OptimizedFunction, optimize};
+use crate::optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize};
 use crate::rule::{Family, Vocabulary};
+use crate::solve::Form;
 use crate::source::Source;
-use crate::target::{Machine, Target};
+use crate::target::Target;
 use crate::verify::{Language, Outcome};
 
 const JSON_VERSION: u32 = 1;
@@ -20,8 +21,8 @@ const EXAMPLES: &str = "\
 Examples:
   lanefold opt field.ll --target gfx1100 -o field.s
   lanefold opt field.ll --target sm_90 --ptxas ptxas
-  lanefold opt kernel.ptx --target sm_90 --ptxas ptxas -o short.ptx
-  lanefold opt kernel.ll --target gfx1100 --emit ir --llc llc -o faster.ll
+  lanefold opt kernel.ptx --target sm_90 -o short.ptx
+  lanefold opt kernel.ll --target gfx1100 --emit ir -o faster.ll
   lanefold opt field.ll --target sm_90 --emit header --assume 'a < p' -o field.h
   lanefold opt -e '(add a (zext (ult b c)))' --target gfx900 --explain
   lanefold opt field.ll --target gfx900 --max-registers 24 --emit json";
@@ -62,12 +63,18 @@ pub struct Arguments {
     /// More rules: a file or a folder; may be repeated
     #[arg(long, value_name = "DIR")]
     rules: Vec<PathBuf>,
-    /// Compile the best few candidates with this ptxas, and keep the one with the least SASS
+    /// The ptxas that judges a module's replacements, or that picks among a function's best few candidates
     #[arg(long, value_name = "PATH")]
     ptxas: Option<PathBuf>,
-    /// With --emit ir, compile with this llc, and leave a function that would get longer or lose occupancy
+    /// With --emit ir, the llc that judges the replacements [default: found on PATH]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
+    /// Replace a module's regions by lanefold's estimates, without llc and ptxas
+    #[arg(long, conflicts_with_all = ["llc", "ptxas", "occupancy_trade"])]
+    no_tools: bool,
+    /// The least saving for which a function may lose occupancy; 100 is never [default: 15]
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u32).range(..=100))]
+    occupancy_trade: Option<u32>,
     /// With --emit ir, write every region in this form
     #[arg(long, value_enum)]
     form: Option<Form>,
@@ -107,28 +114,34 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         ptxas: arguments.ptxas,
         assumptions: arguments.assume,
         llc: arguments.llc,
+        no_tools: arguments.no_tools,
+        occupancy_trade: arguments.occupancy_trade,
         form: arguments.form,
         explain: arguments.explain,
         front: arguments.emit == Emit::Json,
         egraph: matches!(arguments.emit, Emit::Dot | Emit::Gym),
     };
-    if let (Language::Ptx, Machine::Ptx(chip)) = (Language::of(&source, target)?, target.0) {
+    if Language::of(&source, target)? == Language::Ptx {
         if arguments.emit != Emit::Asm || arguments.explain {
             return Err(Error::new("PTX is rewritten in place; for a report on its regions, use `lanefold scan`"));
         }
         if !options.assumptions.is_empty() || options.llc.is_some() || options.form.is_some() {
             return Err(Error::new("--assume, --llc and --form are for LLVM IR, and this is PTX"));
         }
-        return opt_ptx::run(&source, chip, &options, arguments.output.as_deref());
+        return kernels::module(&source, target, &options, arguments.output.as_deref());
     }
     options.assumption_notes().into_iter().for_each(output::note);
     match arguments.emit {
         Emit::Ir | Emit::Header if options.explain || options.max_registers.is_some() => {
             return Err(Error::new("--explain and --max-registers are not for --emit ir or header"));
         }
-        Emit::Ir => return kernels::ir(&source, target, &options, arguments.output.as_deref()),
-        _ if options.llc.is_some() || options.form.is_some() => {
-            return Err(Error::new("--llc and --form are for --emit ir"));
+        Emit::Ir => return kernels::module(&source, target, &options, arguments.output.as_deref()),
+        _ if options.llc.is_some()
+            || options.form.is_some()
+            || options.no_tools
+            || options.occupancy_trade.is_some() =>
+        {
+            return Err(Error::new("--llc, --form, --no-tools and --occupancy-trade are for --emit ir"));
         }
         Emit::Header => return kernels::header(&source, target, &options, arguments.output.as_deref()),
         _ => {}

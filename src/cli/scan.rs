@@ -9,13 +9,13 @@ use super::arguments::TargetArguments;
 use super::{Status, output};
 use crate::error::Error;
 use crate::optimize::OptimizeOptions;
-use crate::scan::{Scan, ScanOptions, scan};
+use crate::scan::{Scan, scan};
 use crate::source::Source;
 
 const EXAMPLES: &str = "\
 Examples:
-  lanefold scan kernels.ll --target gfx1100 --llc llc-22
-  lanefold scan *.ptx --target sm_90 --ptxas ptxas --html report.html
+  lanefold scan kernels.ll --target gfx1100
+  lanefold scan *.ptx --target sm_90 --html report.html
   lanefold scan kernels.s --target gfx900 --json";
 
 /// Rank the missed optimizations in whole files
@@ -30,12 +30,15 @@ pub struct Arguments {
     /// Scan only the functions of this name
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// Compare regions of IR with the best that this llc makes of them
+    /// Compare regions of IR with the best that this llc makes of them [default: found on PATH]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
-    /// Count NVIDIA code in the SASS that this ptxas makes of it
+    /// Count NVIDIA code in the SASS that this ptxas makes of it [default: found on PATH]
     #[arg(long, value_name = "PATH")]
     ptxas: Option<PathBuf>,
+    /// Go by lanefold's estimates, without llc and ptxas
+    #[arg(long, conflicts_with_all = ["llc", "ptxas"])]
+    no_tools: bool,
     /// More rules: a file or a folder; may be repeated
     #[arg(long, value_name = "DIR")]
     rules: Vec<PathBuf>,
@@ -48,13 +51,13 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
-    let Arguments { files, target, function, llc, ptxas, rules, json, html } = arguments;
+    let Arguments { files, target, function, llc, ptxas, no_tools, rules, json, html } = arguments;
     if json && html.as_ref().is_some_and(|path| path.as_os_str() == "-") {
         return Err(Error::new("--json and --html - would both write to standard output"));
     }
     let target = target.resolve()?;
     let sources: Vec<Source> = files.iter().unique().map(Source::read).try_collect()?;
-    let options = ScanOptions { optimize: OptimizeOptions { function, ptxas, rules, ..Default::default() }, llc };
+    let options = OptimizeOptions { function, llc, ptxas, no_tools, rules, ..Default::default() };
     let progress = ProgressBar::new(0);
     let found = scan(&sources, target, &options, &progress);
     progress.finish_and_clear();

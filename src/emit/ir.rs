@@ -8,12 +8,15 @@ use rustc_hash::FxHashMap;
 
 use crate::rule::{Expr, Operator, Sort, Variable};
 use crate::search::{Circuit, Gate};
+use crate::target::{Machine, Target};
 
 /// Collects instructions, and the intrinsics that they call.
 pub struct IrWriter {
     /// What each new value's name starts with.
     prefix: String,
     lanes: u32,
+    /// The target whose own intrinsics may stand for what plain instructions spell at length.
+    pub intrinsics_of: Option<Target>,
     pub lines: Vec<String>,
     pub declarations: BTreeSet<String>,
     /// Each instruction's name, so that a sum and its carry share one intrinsic.
@@ -60,6 +63,7 @@ impl IrWriter {
         IrWriter {
             prefix: prefix.to_owned(),
             lanes,
+            intrinsics_of: None,
             lines: Vec::new(),
             declarations: BTreeSet::new(),
             named: FxHashMap::default(),
@@ -292,6 +296,25 @@ impl IrWriter {
     }
 
     fn permute(&mut self, args: &[&str]) -> String {
+        let selectors = args[2].parse::<i32>().ok().map(|selectors| selectors & 0x0707_0707);
+        match self.intrinsics_of.map(|target| target.0).zip(selectors) {
+            Some((Machine::Gcn(chip), selectors)) if chip.generation() >= 8 => {
+                return self.call(
+                    "i32",
+                    "amdgcn.perm",
+                    &[args[0], args[1], &selectors.to_string()].map(|arg| ("i32", arg)),
+                );
+            }
+            Some((Machine::Ptx(_), selectors)) => {
+                let nibbles: i32 = (0..4).map(|byte| (selectors >> (8 * byte) & 7) << (4 * byte)).sum();
+                return self.call(
+                    "i32",
+                    "nvvm.prmt",
+                    &[args[1], args[0], &nibbles.to_string()].map(|arg| ("i32", arg)),
+                );
+            }
+            _ => {}
+        }
         let pair = self.pair(args[1], args[0]);
         (0..4).fold("0".to_owned(), |result, byte| {
             let selector = self.binary("lshr", &[args[2], &(8 * byte).to_string()]);

@@ -7,6 +7,6 @@ mod report;
 mod words;
 
 pub use header::{device_function, header, identifier};
-pub use inline::Assembly;
+pub use inline::{Assembly, Word};
 pub use ir::{IrWriter, function_from_expr};
 pub use report::{Alternative, Minimality, Statistics, explanation};

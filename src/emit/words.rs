@@ -1,7 +1,9 @@
 //! Values of any type as 32-bit words in IR, and back.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::IrWriter;
-use crate::llvm::type_name;
+use crate::llvm::{rename, type_name};
 use crate::target::Type;
 
 impl IrWriter {
@@ -32,6 +34,42 @@ impl IrWriter {
         let integer = self.cast("trunc", &padded, whole, &exact);
         let value = self.cast("bitcast", &exact, integer, &name);
         if value.starts_with('%') { value } else { self.value(format!("bitcast {name} {value} to {name}")) }
+    }
+
+    /// A value of `ty` with these fields, or the one that is no structure.
+    pub fn aggregate(&mut self, ty: &Type, fields: Vec<String>) -> String {
+        let insert = |whole: String, (index, field): (usize, String)| match ty {
+            Type::Struct { fields, .. } => self.value(format!(
+                "insertvalue {} {whole}, {} {field}, {index}",
+                type_name(ty),
+                type_name(&fields[index])
+            )),
+            _ => field,
+        };
+        fields.into_iter().enumerate().fold("poison".to_owned(), insert)
+    }
+
+    /// Gives each of these values, of this type, this name, and drops the lines that none of them needs.
+    pub fn finish(&mut self, results: &[(String, &Type, String)]) {
+        let mut names: FxHashMap<&str, &str> = FxHashMap::default();
+        for (value, ty, name) in results {
+            if *names.entry(value).or_insert(name) != name {
+                self.lines.push(format!("{name} = select i1 true, {ty} {value}, {ty} {value}", ty = type_name(ty)));
+            }
+        }
+        let mut needed: FxHashSet<String> = results.iter().map(|(.., name)| name.clone()).collect();
+        let renamed =
+            self.lines.iter().rev().map(|line| rename(line, |name| names.get(name).map(|&new| new.to_owned())));
+        let is_needed = |line: &String| {
+            let is_needed = line.split(' ').next().is_some_and(|name| needed.contains(name));
+            rename(line, |name| {
+                needed.extend(is_needed.then(|| name.to_owned()));
+                None
+            });
+            is_needed
+        };
+        self.lines = renamed.filter(is_needed).collect();
+        self.lines.reverse();
     }
 
     fn cast(&mut self, opcode: &str, from: &str, value: String, to: &str) -> String {

@@ -9,6 +9,10 @@ use super::module::{Attributes, BlockId, Location, ValueId};
 use crate::target::Type;
 use crate::term::FloatOrder;
 
+/// No name is spelled so.
+pub const VALUE: &str = "%?";
+pub const BLOCK: &str = "%:";
+
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub line: u32,
@@ -16,6 +20,8 @@ pub struct Instruction {
     pub span: Range<usize>,
     /// Such as `add`, `load`, `call` or `#dbg_value`.
     pub opcode: String,
+    /// Its tokens without the result's name and the source line, with [`VALUE`] and [`BLOCK`] for local names.
+    pub pattern: String,
     /// The name of a directly called function.
     pub callee: Option<String>,
     pub result: Option<ValueId>,
@@ -29,6 +35,8 @@ pub struct Instruction {
     pub uses: Vec<ValueId>,
     /// Every block that is mentioned, in order: a terminator's successors, or a phi's sources.
     pub blocks: Vec<BlockId>,
+    /// What an instruction that is not modelled does with addresses, where that is plain.
+    pub access: Option<Box<Access>>,
     /// From the `!dbg` attachment.
     pub location: Option<Location>,
 }
@@ -65,11 +73,38 @@ pub enum Operation {
     Unmodelled(String),
 }
 
+#[derive(Clone, Debug)]
+pub enum Access {
+    /// `base`, plus each index times its stride, plus `bytes`.
+    Offset {
+        base: Operand,
+        indices: Vec<(Operand, u64)>,
+        bytes: u64,
+    },
+    Load {
+        address: Operand,
+        ty: Type,
+    },
+    /// The address is missing if it is no plain value.
+    Store {
+        value: Operand,
+        address: Option<Operand>,
+    },
+    /// `memcpy` and `memmove` with an address as the source, and `memset` with a byte.
+    Copy {
+        to: Operand,
+        source: Operand,
+        count: Operand,
+    },
+}
+
 /// Both without their escapes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct InlineAssembly {
     pub text: String,
     pub constraints: String,
+    /// `sideeffect`: it keeps its order among its like.
+    pub has_side_effects: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -137,14 +172,25 @@ pub enum Literal {
 }
 
 impl Instruction {
-    /// Whether it is an `icmp` other than `eq` and `ne`.
-    pub fn is_ordering(&self) -> bool {
-        matches!(self.operation, Operation::Compare(predicate) if !matches!(predicate, Predicate::Equal | Predicate::NotEqual))
+    /// Whether NVIDIA's code for it may change the carry flag. llc adds integers of over 64 bits with it.
+    pub fn disturbs_carry(&self) -> bool {
+        let is_wide = || self.operands.iter().any(|operand| element(&operand.ty).bits() > 64);
+        match self.operation {
+            Operation::Binary(Binary::And | Binary::Or | Binary::Xor | Binary::Shl | Binary::Shr(_)) => false,
+            Operation::Binary(_) | Operation::Compare(_) | Operation::Intrinsic(_) => is_wide(),
+            Operation::Unmodelled(_) => {
+                self.is_call() && !self.callee.as_ref().is_some_and(|it| it.starts_with("llvm."))
+            }
+            _ => false,
+        }
     }
 
-    /// Whether the result depends on other lanes, and so on which lanes are active.
-    pub fn is_wave_operation(&self) -> bool {
-        matches!(self.operation, Operation::Intrinsic(Intrinsic::Wave(_)))
+    pub fn is_call(&self) -> bool {
+        matches!(self.opcode.as_str(), "call" | "invoke" | "callbr")
+    }
+
+    pub fn is_debug(&self) -> bool {
+        self.opcode.starts_with("#dbg_") || self.callee.as_ref().is_some_and(|name| name.starts_with("llvm.dbg."))
     }
 }
 

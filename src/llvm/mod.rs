@@ -1,14 +1,23 @@
 //! LLVM IR as text, and its meaning as terms.
 
+mod carry;
+mod effects;
 mod instruction;
 mod intrinsic;
+mod lift;
 mod meaning;
 mod module;
+mod names;
 mod parse;
+mod reproducer;
+mod splice;
 #[cfg(test)]
 mod tests;
 
-pub use instruction::{Binary, Content, Instruction, Literal, Operand, Operation, Signedness, element, type_name};
+pub use crate::kernel::{Scalar, Side};
+pub use instruction::{Instruction, Operation, element, type_name};
 pub use intrinsic::{Intrinsic, Wave};
-pub use meaning::{Interpreter, Scalar, Side};
-pub use module::{Function, Location, Module, ValueId};
+pub use meaning::Interpreter;
+pub use module::{Function, Module};
+pub use names::rename;
+pub use reproducer::function_text;

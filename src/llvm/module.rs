@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use num_bigint::BigUint;
 
-use super::Instruction;
+use super::{Instruction, Operation};
 use crate::error::LineError;
+pub use crate::kernel::ValueId;
 use crate::target::{
     Convention, Denormals, Extension, FloatModes, Machine, Parameter, Signature, Surroundings, Target, Type,
 };
@@ -18,11 +19,9 @@ pub struct Module {
     pub triple: Option<String>,
     /// The definitions, in order.
     pub functions: Vec<Function>,
+    /// The tokens of each statement outside the functions, but for names of files and declarations of intrinsics.
+    pub frame: Vec<String>,
 }
-
-/// An index into `Function::values`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ValueId(pub usize);
 
 /// An index into `Function::blocks`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -35,6 +34,8 @@ pub struct Function {
     pub line: u32,
     /// From `define` to the closing brace.
     pub span: Range<usize>,
+    /// Its tokens up to the body, without the names of parameters.
+    pub header: String,
     /// As spelled, such as `amdgpu_kernel`.
     pub convention: Option<String>,
     /// Parameter `n` is `ValueId(n)`.
@@ -140,6 +141,23 @@ impl Function {
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.instructions)
+    }
+
+    /// The instruction at this position among them all.
+    pub fn instruction(&self, mut position: usize) -> Option<&Instruction> {
+        self.blocks.iter().find_map(|block| {
+            let found = block.instructions.get(position);
+            position = position.saturating_sub(block.instructions.len());
+            found
+        })
+    }
+
+    /// Whether it has code that changes NVIDIA's carry flag and that llc may put anywhere.
+    pub fn may_move_carry_code(&self) -> bool {
+        self.instructions().any(|each| match &each.operation {
+            Operation::Assembly(assembly) => !assembly.has_side_effects && assembly.text.contains(".cc"),
+            _ => each.disturbs_carry(),
+        })
     }
 
     /// The mode for floats of this width.

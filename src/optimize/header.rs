@@ -3,13 +3,12 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::inlined::{Form, Inlined};
+use super::inlined::Inlined;
 use super::module::{is_wanted, read_ir};
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
 use crate::emit::{self, Assembly};
 use crate::error::{Error, LineError};
 use crate::llvm::{Function, element};
-use crate::search::Depth;
 use crate::source::Source;
 use crate::target::{Extension, Signature, Target, Type};
 
@@ -20,7 +19,7 @@ pub struct Header {
 }
 
 pub fn write_header(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Header, Error> {
-    let (module, setup) = (read_ir(source, target, options)?, Setup::new(target, options)?);
+    let (module, setup) = (read_ir(source, target, options)?, Setup::for_inlining(target, options)?);
     let optimizer = Optimizer::new(&setup);
     let wanted: Vec<&Function> = module.functions.iter().filter(|function| is_wanted(function, options)).collect();
     let blocks: Vec<_> = wanted.par_iter().with_max_len(1).map(|function| block(&optimizer, function)).collect();
@@ -45,15 +44,14 @@ pub fn write_header(source: &Source, target: Target, options: &OptimizeOptions) 
 
 fn block(optimizer: &Optimizer, function: &Function) -> Result<(Signature, Assembly), Unproven> {
     let function = as_in_c(function);
-    let inlined = Inlined::new(optimizer, &function, &[])?;
-    let signature = inlined.specification.signature.clone();
+    let inlined = Inlined::new(optimizer, &function)?;
+    let signature = inlined.drafter.specification.signature.clone();
     let fields = signature.result.ty.fields();
     let mut types = signature.parameters.iter().map(|parameter| &parameter.ty).chain(fields);
     if fields.is_empty() || !types.all(|ty| matches!(element(ty), Type::Int(_) | Type::Float(_))) {
         return Err(Unproven::Unsupported("a header's functions take and return numbers, or vectors of them".into()));
     }
-    let proven = |depth| inlined.prove(inlined.draft(depth)?, Form::Assembly);
-    let (draft, _) = proven(optimizer.setup.depth).or_else(|_| proven(Depth::Plain))?;
+    let (draft, _) = inlined.prove(optimizer.setup.depth)?;
     Ok((signature, draft.assembly.expect("the assembly was proven")))
 }
 

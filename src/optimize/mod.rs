@@ -1,32 +1,27 @@
 //! The way from a specification to proven code.
 
 mod assume;
-mod effort;
+mod court;
 mod goal;
-mod guard;
 mod header;
 mod inlined;
-mod kernels;
 mod module;
 mod options;
-mod ptx_module;
-mod ptx_shape;
 mod ranking;
-mod surplus;
+mod rewrite;
+mod sites;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
-pub use effort::depths;
+pub use court::compiler;
 pub use header::write_header;
-pub use inlined::Form;
-pub use kernels::{FunctionChange, rewrite_ir};
 pub use module::{Optimized, OptimizedFunction, optimize};
 pub use options::{OptimizeOptions, Setup};
-pub use ptx_module::{RewrittenFunction, rewrite_ptx};
 pub use ranking::pareto_front;
-pub use surplus::llc_surplus;
+pub use rewrite::rewrite;
+pub use sites::{FunctionChange, Report};
 
 use crate::codegen::{self, Generator};
 use crate::prove::{Budget, Proven, Verdict};
@@ -71,6 +66,10 @@ impl<'r> Optimizer<'r> {
         let mut engine = Engine::new(setup.target, &setup.rules, &setup.costs);
         (engine.as_trees, engine.recognises) = (setup.as_trees, setup.recognises);
         Optimizer { setup, engine }
+    }
+
+    pub fn target(&self) -> crate::target::Target {
+        self.setup.target
     }
 
     /// Searches as deeply as the setup allows, and again more plainly while nothing can be proven.

@@ -11,7 +11,7 @@ use crate::prove::{Proven, Verdict};
 use crate::rule::Family;
 use crate::source::Source;
 use crate::target::Target;
-use crate::verify::{Outcome, Program, Specification, specify};
+use crate::verify::{Language, Outcome, Program, Specification, specify};
 
 /// What became of a module's functions.
 #[derive(Clone, Debug)]
@@ -102,6 +102,20 @@ pub(super) fn read_ir(source: &Source, target: Target, options: &OptimizeOptions
             refuse(format!("no function is called `{name}`"))
         }
         _ => super::assume::assume(module, options, target),
+    }
+}
+
+/// IR likewise, or PTX.
+pub(super) fn read_module(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Program, Error> {
+    if Language::of(source, target)? != Language::Ptx {
+        return read_ir(source, target, options).map(Program::Ir);
+    }
+    let program = Program::read(source, target)?;
+    match options.function.as_deref() {
+        name @ Some(missing) if program.routines().iter().all(|routine| routine.name() != name) => {
+            Err(LineError::new(0, format!("no function is called `{missing}`")).in_file(&source.name))
+        }
+        _ => Ok(program),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::codegen::Costs;
 use crate::error::Error;
 use crate::prove::{Encoding, Verdict};
-use crate::rule::{Family, RuleSet};
+use crate::rule::{Expr, Family, Operator, RuleSet};
 use crate::search::Depth;
 use crate::source::Source;
 use crate::target::Target;
@@ -31,10 +31,14 @@ pub struct OptimizeOptions {
     pub ptxas: Option<PathBuf>,
     /// Preconditions on parameters, spelled as for `--assume`.
     pub assumptions: Vec<String>,
-    /// An llc that decides which regions of IR are replaced.
+    /// The llc that decides which regions of IR are replaced, if not the one that is found.
     pub(crate) llc: Option<PathBuf>,
+    /// Let the model decide that.
+    pub(crate) no_tools: bool,
+    /// The least saving, in percent, for which a function may lose occupancy.
+    pub(crate) occupancy_trade: Option<u32>,
     /// The one form that regions of IR may take.
-    pub(crate) form: Option<super::Form>,
+    pub(crate) form: Option<crate::solve::Form>,
     /// Say which rules and lemmas led to each result.
     pub(crate) explain: bool,
     /// Prove the whole Pareto front, not only the best code.
@@ -85,6 +89,17 @@ impl Setup {
             recognises: true,
             encoding: Encoding::default(),
         })
+    }
+}
+
+impl Setup {
+    /// For code that may be compiled with denormals flushed, where a float compare is no test of bits.
+    pub fn for_inlining(target: Target, options: &OptimizeOptions) -> Result<Setup, Error> {
+        let mut setup = Setup::new(target, options)?;
+        let compares =
+            |side: &Expr| side.parts().any(|part| matches!(part.op, Operator::Compare32(_) | Operator::Compare64(_)));
+        setup.rules.to_mut().rewrites.retain(|rule| compares(&rule.left) == compares(&rule.right));
+        Ok(setup)
     }
 }
 

@@ -29,9 +29,15 @@ pub enum Verdict<T> {
     Unknown(String),
 }
 
-/// Something whose claim was proven. Only [`prove`] makes one.
+/// Something whose claim was proven. Only [`prove`] and the validation of a whole module make one.
 #[derive(Clone, Debug)]
 pub struct Proven<T>(T);
+
+impl<T> Proven<T> {
+    pub fn in_parts(subject: T, _: crate::validate::AllPartsProven) -> Self {
+        Proven(subject)
+    }
+}
 
 impl<T> Deref for Proven<T> {
     type Target = T;

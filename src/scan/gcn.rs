@@ -4,29 +4,41 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::Found;
 use super::report::{Listing, Measure, Saving};
+use crate::kernel::Value;
 use crate::optimize::{Optimizer, Unproven};
-use crate::region::gcn::Region;
+use crate::region::Shape;
 use crate::search::Depth;
-use crate::target::gcn::{File, LaneView, Register, Wave};
+use crate::target::gcn::{Function, Gcn};
 use crate::target::{Convention, Machine, Parameter, Piece, Signature, Target, Type};
-use crate::term::{Op, Term, Terms};
+use crate::term::{Op, Spread, Term, Terms};
 use crate::verify::{Expected, Specification};
 
-pub fn saving(optimizer: &Optimizer, region: &Region, depth: Depth) -> Result<Option<Saving>, Unproven> {
-    let (specification, arguments) = specify(region).map_err(Unproven::Unsupported)?;
-    let Some(optimum) = optimizer.shorten(&specification, region.length(), depth)? else { return Ok(None) };
-    let (before, after) = (region.length(), optimum.candidate.code.instructions);
+pub fn saving(
+    optimizer: &Optimizer,
+    function: &Function,
+    found: &Found,
+    depth: Depth,
+) -> Result<Option<Saving>, Unproven> {
+    let (kernel, region) = (found.analysis.kernel, &found.region);
+    let [inputs, outputs] =
+        [&region.inputs, &region.outputs].map(|values| values.iter().map(|it| &kernel.values[it.0]).collect_vec());
+    let (specification, arguments) =
+        specify(function.gcn, &region.shape, &inputs, &outputs).map_err(Unproven::Unsupported)?;
+    let Some(optimum) = optimizer.shorten(&specification, region.shape.size as u32, depth)? else { return Ok(None) };
+    let (before, after) = (region.shape.size as u32, optimum.candidate.code.instructions);
     let legend = |pieces: &[Piece], names: &[String]| {
         let is_split = |piece: &Piece| pieces.iter().filter(|other| other.scalar == piece.scalar).count() > 1;
         let half = |piece: &Piece| if is_split(piece) { ["_lo", "_hi"][piece.scalar_bit as usize / 32] } else { "" };
         pieces.iter().map(|piece| format!("{} = {}{}", piece.place, names[piece.scalar], half(piece))).join(", ")
     };
-    let outputs = region.outputs.iter().map(Register::to_string).collect_vec();
+    let outputs = outputs.iter().map(|output| output.name.clone()).collect_vec();
     let layout = &specification.layout;
     let (taken, given) = (legend(&layout.arguments, &arguments), legend(&layout.results, &outputs));
     let code = super::instruction_lines(&optimum.text);
-    let original = region.statements.iter().map(|statement| &statement.text).join("\n");
+    let original =
+        region.members.iter().filter_map(|&it| Some(&function.statements[kernel.steps[it].origin?].text)).join("\n");
     Ok(Some(Saving {
         measure: Measure::Assembly,
         reproducer: format!("; live out: {}\n{original}\n", outputs.join(", ")),
@@ -36,38 +48,28 @@ pub fn saving(optimizer: &Optimizer, region: &Region, depth: Depth) -> Result<Op
 }
 
 /// What the region leaves in its outputs, in active lanes, and what each argument stands for.
-fn specify(region: &Region) -> Result<(Specification, Vec<String>), String> {
-    let (gcn, mut terms) = (region.function.gcn, Terms::new(region.function.gcn.lanes));
-    let wave = Wave::after(&mut terms, gcn, region.issues());
-    let exec = terms.exec();
-    let active = terms.lane_bit(exec);
-    let mut view = LaneView::new(&mut terms, active);
-    let value = |&register: &Register| {
-        let word = wave.read(&mut terms, register.into());
-        if register.file == File::Vector { view.word(&mut terms, word) } else { word }
-    };
-    let values = region.outputs.iter().map(value).collect_vec();
-
+fn specify(
+    gcn: Gcn,
+    shape: &Shape,
+    inputs: &[&Value],
+    outputs: &[&Value],
+) -> Result<(Specification, Vec<String>), String> {
+    let mut terms = shape.terms.0.clone();
+    let (exec, values) = (terms.exec(), shape.outputs.iter().map(|port| port.scalars[0].bits).collect_vec());
     let leaves = leaves(&terms, &values, exec);
+    let registers: FxHashMap<Term, &str> =
+        shape.inputs.iter().zip(inputs).map(|(port, input)| (port.scalars[0].bits, &*input.name)).collect();
     let parameter = |ty, uniform| Parameter { ty, uniform, extension: Default::default() };
-    let result = |(register, &value): (&Register, &Term)| match register.file {
-        File::Vector => Type::Float(32),
+    let result = |(output, &value): (&&Value, &Term)| match output.spread {
+        Some(Spread::PerLane) => Type::Float(32),
         _ => Type::Int(terms.width(value)),
     };
-    let fields = region.outputs.iter().zip(&values).map(result).collect();
-    let signature = Signature {
-        name: "region".to_owned(),
-        convention: Convention::PixelShader,
-        parameters: leaves
-            .iter()
-            .map(|&leaf| parameter(Type::Int(terms.width(leaf)), terms.is_uniform(leaf)))
-            .collect(),
-        result: parameter(Type::Struct { fields, packed: false }, false),
-        unused_implicit_inputs: Vec::new(),
-        dropped_inputs: Vec::new(),
-        float_modes: Default::default(),
-    };
-    let names = leaves.iter().map(|&leaf| describe(&terms, leaf)).collect();
+    let fields = outputs.iter().zip(&values).map(result).collect();
+    let parameters =
+        leaves.iter().map(|&leaf| parameter(Type::Int(terms.width(leaf)), terms.is_uniform(leaf))).collect();
+    let signature = Signature::plain("region", parameters, parameter(Type::Struct { fields, packed: false }, false));
+    let signature = Signature { convention: Convention::PixelShader, ..signature };
+    let names = leaves.iter().map(|&leaf| describe(&terms, &registers, leaf)).collect();
     let layout = gcn.layout(&signature)?;
     let arguments = layout.bind_arguments(&mut terms, &signature).scalars;
     let values = terms.substitute(&values, &FxHashMap::from_iter(leaves.into_iter().zip(arguments)));
@@ -100,8 +102,7 @@ fn leaves(terms: &Terms, values: &[Term], exec: Term) -> Vec<Term> {
     leaves
 }
 
-fn describe(terms: &Terms, leaf: Term) -> String {
-    let variables = terms.variables([leaf]).into_iter().filter_map(|variable| terms.as_variable(variable));
-    let names = variables.map(|variable| &variable.name).join(":");
+fn describe(terms: &Terms, registers: &FxHashMap<Term, &str>, leaf: Term) -> String {
+    let names = terms.variables([leaf]).iter().map(|variable| registers.get(variable).unwrap_or(&"anything")).join(":");
     if terms.as_variable(leaf).is_some() { names } else { format!("this lane's bit of {names}") }
 }

@@ -1,5 +1,6 @@
 //! Finds the missed optimizations in whole files, and ranks them.
 
+mod context;
 mod gcn;
 mod ir;
 mod lines;
@@ -7,88 +8,92 @@ mod ptx;
 mod report;
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 pub use report::Scan;
 
 use crate::error::Error;
-use crate::optimize::{OptimizeOptions, Optimizer, Setup, Unproven, depths};
-use crate::region;
+use crate::kernel::{Analysis, Side};
+use crate::optimize::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven, compiler};
+use crate::region::{Cutter, Region};
+use crate::rule::Operator;
 use crate::search::Depth;
+use crate::solve::depths;
 use crate::source::Source;
 use crate::target::{Machine, Target};
-use crate::toolchain::{Llvm, Toolchain};
+use crate::toolchain::{Compiler, Toolchain};
 use crate::verify::{Language, Program, Routine};
 use lines::LineTable;
 use report::{FORMAT_VERSION, Finding, Saving, Site, SourceLine, Unknown};
 
-#[derive(Clone, Debug, Default)]
-pub struct ScanOptions {
-    pub optimize: OptimizeOptions,
-    /// The compiler that regions of IR are compared with.
-    pub llc: Option<PathBuf>,
+/// A file that was read, and the tools that compile it.
+struct File {
+    name: String,
+    program: Program,
+    compiler: Option<Compiler>,
 }
 
-enum Region<'a> {
-    Ir(region::ir::Region),
-    Gcn(region::gcn::Region<'a>),
-    Ptx(region::ptx::Region<'a>),
-}
-
-#[derive(PartialEq, Eq, Hash)]
-enum Shape<'a> {
-    Ir(&'a region::ir::Shape),
-    Gcn(&'a region::gcn::Shape),
-    Ptx(&'a region::ptx::Shape),
-}
-
-impl Shape<'_> {
-    fn size(&self) -> usize {
-        match self {
-            Shape::Ir(shape) => shape.size,
-            Shape::Gcn(shape) => shape.size(),
-            Shape::Ptx(shape) => shape.size(),
-        }
-    }
+/// A region where it stands.
+struct Found<'a> {
+    file: usize,
+    function: usize,
+    routine: Routine<'a>,
+    analysis: &'a Analysis<'a>,
+    region: Region,
+    site: Site,
 }
 
 /// Solves each shape of region in `sources` once, in parallel.
-pub fn scan(sources: &[Source], target: Target, options: &ScanOptions, progress: &ProgressBar) -> Result<Scan, Error> {
-    let scanner = Scanner::new(target, options)?;
-    let programs: Vec<Program> = sources.iter().map(|source| Program::read(source, target)).try_collect()?;
-    let regions = regions(sources, &programs, target, options.optimize.function.as_deref())?;
-    let by_shape = regions.iter().enumerate().into_group_map_by(|(_, (region, _))| region.shape());
-    let groups = by_shape.into_values().sorted_by_key(|group| group[0].0).collect_vec();
+pub fn scan(
+    sources: &[Source],
+    target: Target,
+    options: &OptimizeOptions,
+    progress: &ProgressBar,
+) -> Result<Scan, Error> {
+    let files: Vec<File> = sources.iter().map(|source| File::read(source, target, options)).try_collect()?;
+    let kernels = files.iter().map(|file| file.program.lift(target, Side::Source)).collect_vec();
+    let cutters = kernels
+        .iter()
+        .map(|own| own.iter().map(|kernel| Cutter::new(Analysis::new(kernel))).collect_vec())
+        .collect_vec();
+    let regions = regions(sources, &files, &cutters, options.function.as_deref())?;
+    let by_shape = regions.iter().into_group_map_by(|found| (language(found.routine), &found.region.shape));
+    let groups = by_shape
+        .into_values()
+        .sorted_by_key(|group| (group[0].file, group[0].function, group[0].region.members[0]))
+        .collect_vec();
 
     progress.set_length(groups.len() as u64);
-    let optimizer = Optimizer::new(&scanner.setup);
-    let firsts = groups.iter().map(|group| &group[0].1.0).collect_vec();
-    let shapes = regions.iter().map(|(region, _)| region.shape()).collect_vec();
-    let depths: FxHashMap<_, _> = depths(shapes.iter(), Shape::size, scanner.setup.depth).into_iter().collect();
-    let saving = |first: &&Region| scanner.saving(&optimizer, first, depths[&first.shape()]);
-    let savings = firsts.par_iter().with_max_len(1).map(saving);
-    let savings: Vec<_> = savings.inspect(|_| progress.inc(1)).collect();
+    let ptxas = files.iter().find_map(|file| file.compiler.as_ref()?.ptxas.clone());
+    let setup = Setup { ptxas, ..Setup::new(target, options)? };
+    let optimizer = Optimizer::new(&setup);
+    let depths: rustc_hash::FxHashMap<_, _> =
+        depths(regions.iter().map(|found| &*found.region.shape), setup.depth).into_iter().collect();
+    let saving = |group: &Vec<&Found>| {
+        saving(&optimizer, &setup, &files[group[0].file], group[0], depths[&*group[0].region.shape])
+    };
+    let savings: Vec<_> = groups.par_iter().with_max_len(1).map(saving).inspect(|_| progress.inc(1)).collect();
 
-    let (mut findings, mut unknown) = (Vec::new(), Vec::new());
-    for ((group, first), saving) in groups.iter().zip(firsts).zip(savings) {
-        let sites = group.iter().map(|(_, (_, site))| site.clone()).collect_vec();
+    let (mut gains, mut unknown) = (Vec::new(), Vec::new());
+    for (group, saving) in groups.iter().zip(savings) {
         match saving {
-            Ok(saving) => findings.extend(saving.map(|code| Finding::new(first.language(), sites, code))),
-            Err(Unproven::Tool(error)) => return Err(Error::new(format!("{}: {error}", sites[0]))),
-            Err(reason) => unknown.push(Unknown { reason: reason.to_string(), sites }),
+            Ok(saving) => gains.extend(saving.map(|code| (group.clone(), code))),
+            Err(Unproven::Tool(error)) => return Err(Error::new(format!("{}: {error}", group[0].site))),
+            Err(reason) => unknown
+                .push(Unknown { reason: reason.to_string(), sites: group.iter().map(|it| it.site.clone()).collect() }),
         }
     }
-    findings.sort_by_key(|finding| Reverse(finding.total));
+    context::keep_real(&optimizer, &files, &cutters, &depths, &mut gains);
+    let findings = gains.into_iter().map(|(group, code)| Finding::new(&group, code));
+    let findings = findings.sorted_by_key(|finding| Reverse(finding.total)).collect_vec();
     Ok(Scan {
         version: FORMAT_VERSION,
         target: target.name(),
         wave: target.lanes(),
-        files: sources.iter().map(|source| source.name.clone()).collect(),
+        files: files.iter().map(|file| file.name.clone()).collect(),
         regions: regions.len(),
         shapes: groups.len(),
         saving: findings.iter().map(|finding| finding.total).sum(),
@@ -97,22 +102,38 @@ pub fn scan(sources: &[Source], target: Target, options: &ScanOptions, progress:
     })
 }
 
+impl File {
+    fn read(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Self, Error> {
+        let program = Program::read(source, target)?;
+        let compiler = if matches!(program, Program::Gcn(_)) { None } else { compiler(&program, target, options)? };
+        Ok(File { name: source.name.clone(), program, compiler })
+    }
+}
+
 /// The regions of all functions, or of those with this name.
 fn regions<'a>(
     sources: &[Source],
-    programs: &'a [Program],
-    target: Target,
+    files: &'a [File],
+    cutters: &'a [Vec<Cutter>],
     name: Option<&str>,
-) -> Result<Vec<(Region<'a>, Site)>, Error> {
+) -> Result<Vec<Found<'a>>, Error> {
     let (mut regions, mut is_found) = (Vec::new(), false);
-    for (source, program) in sources.iter().zip(programs) {
+    for (file, (source, File { program, .. })) in sources.iter().zip(files).enumerate() {
         let table = if matches!(program, Program::Ir(_)) { LineTable::default() } else { LineTable::new(&source.text) };
-        for routine in program.routines().into_iter().filter(|routine| name.is_none() || routine.name() == name) {
+        for (function, routine) in
+            program.routines().into_iter().enumerate().filter(|(_, it)| name.is_none() || it.name() == name)
+        {
             is_found = true;
-            regions.extend(Region::all(routine, target).into_iter().map(|region| {
-                let (line, origin) = region.locate(&table);
-                let function = routine.name().map(str::to_owned);
-                (region, Site { file: source.name.clone(), line, function, source: origin })
+            let (cutter, analysis) = (&cutters[file][function], &cutters[file][function].analysis);
+            regions.extend(cutter.regions().into_iter().map(|region| {
+                let (line, origin) = (region.line(analysis), source_line(routine, analysis, &region, &table));
+                let site = Site {
+                    file: source.name.clone(),
+                    line,
+                    function: routine.name().map(str::to_owned),
+                    source: origin,
+                };
+                Found { file, function, routine, analysis, region, site }
             }));
         }
     }
@@ -122,77 +143,64 @@ fn regions<'a>(
     }
 }
 
-impl<'a> Region<'a> {
-    fn all(routine: Routine<'a>, target: Target) -> Vec<Self> {
-        match routine {
-            Routine::Ir(module, it) => region::ir::regions(module, it, target).into_iter().map(Region::Ir).collect(),
-            Routine::Gcn(function) => region::gcn::regions(function).into_iter().map(Region::Gcn).collect(),
-            Routine::Ptx(function) => region::ptx::regions(function).into_iter().map(Region::Ptx).collect(),
-        }
-    }
+/// The first source line that one of the region's instructions has.
+fn source_line(routine: Routine, analysis: &Analysis, region: &Region, table: &LineTable) -> Option<SourceLine> {
+    let mut steps = region.members.iter().map(|&member| &analysis.kernel.steps[member]);
+    let Routine::Ir(_, function) = routine else {
+        return steps.find_map(|step| table.source(routine.line(), step.line));
+    };
+    let location = steps.find_map(|step| function.instruction(step.origin?)?.location.as_ref())?;
+    Some(SourceLine { file: location.file.to_string(), line: location.line })
+}
 
-    fn shape(&self) -> Shape<'_> {
-        match self {
-            Region::Ir(region) => Shape::Ir(&region.shape),
-            Region::Gcn(region) => Shape::Gcn(&region.shape),
-            Region::Ptx(region) => Shape::Ptx(&region.shape),
-        }
-    }
-
-    fn language(&self) -> Language {
-        match self {
-            Region::Ir(_) => Language::Ir,
-            Region::Gcn(_) => Language::Gcn,
-            Region::Ptx(_) => Language::Ptx,
-        }
-    }
-
-    /// The line of its first instruction, and the first source line that one of them has.
-    fn locate(&self, table: &LineTable) -> (u32, Option<SourceLine>) {
-        let (start, lines) = match self {
-            Region::Ir(region) => {
-                let source = region.location.as_ref().map(|it| SourceLine { file: it.file.to_string(), line: it.line });
-                return (region.line, source);
-            }
-            Region::Gcn(region) => (region.function.line, region.statements.iter().map(|it| it.line).collect_vec()),
-            Region::Ptx(region) => (region.function.line, region.lines().collect()),
-        };
-        (lines[0], lines.iter().find_map(|&line| table.source(start, line)))
+fn language(routine: Routine) -> Language {
+    match routine {
+        Routine::Ir(..) => Language::Ir,
+        Routine::Gcn(_) => Language::Gcn,
+        Routine::Ptx(_) => Language::Ptx,
     }
 }
 
-struct Scanner {
-    setup: Setup,
-    tools: Option<Toolchain>,
+/// `None` if nothing shorter was found.
+fn saving(
+    optimizer: &Optimizer,
+    setup: &Setup,
+    file: &File,
+    found: &Found,
+    depth: Depth,
+) -> Result<Option<Saving>, Unproven> {
+    match (found.routine, setup.target.0) {
+        (Routine::Ir(module, function), _) => {
+            let llvm = file.compiler.as_ref().and_then(|compiler| compiler.llvm.clone());
+            let tools = llvm.map(|(llvm, _)| Toolchain { llvm, ptxas: setup.ptxas.clone() });
+            let reproducer = module.reproducer(function, found.analysis, &found.region);
+            ir::saving(optimizer, tools.as_ref(), &found.region.shape, &reproducer, depth)
+        }
+        (Routine::Gcn(function), _) => gcn::saving(optimizer, function, found, depth),
+        (Routine::Ptx(function), Machine::Ptx(chip)) => ptx::saving(optimizer, setup, chip, function, found, depth),
+        (Routine::Ptx(_), Machine::Gcn(_)) => unreachable!("PTX is read for NVIDIA targets only"),
+    }
 }
 
-impl Scanner {
-    fn new(target: Target, options: &ScanOptions) -> Result<Self, Error> {
-        let setup = Setup::new(target, &options.optimize)?;
-        if matches!(target.0, Machine::Ptx(_)) && options.llc.is_some() && setup.ptxas.is_none() {
-            return Err(Error::new(format!("llc's code for {target} is counted after ptxas; give --ptxas too")));
-        }
-        let tools = options.llc.as_ref().map(|llc| Toolchain { llvm: Llvm::new(llc), ptxas: setup.ptxas.clone() });
-        Ok(Scanner { setup, tools })
-    }
-
-    /// `None` if nothing shorter was found.
-    fn saving(&self, optimizer: &Optimizer, region: &Region, depth: Depth) -> Result<Option<Saving>, Unproven> {
-        match (region, self.setup.target.0) {
-            (Region::Ir(region), _) => {
-                ir::saving(optimizer, self.setup.target, self.tools.as_ref(), &region.shape, depth)
-            }
-            (Region::Gcn(region), _) => gcn::saving(optimizer, region, depth),
-            (Region::Ptx(region), Machine::Ptx(chip)) => ptx::saving(optimizer, &self.setup, chip, region, depth),
-            (Region::Ptx(_), Machine::Gcn(_)) => unreachable!("PTX is read for NVIDIA targets only"),
-        }
-    }
+/// The code's instructions, and one for each Boolean result that it makes as a word without a test. That saves
+/// the select which returns one, but in the kernel there is no such select, and the branch or mask needs the test.
+fn length(optimum: &Optimum, booleans: usize) -> u32 {
+    let solution = &optimum.candidate.solution;
+    let selects = solution.outputs.iter().filter(|&&gate| solution.circuit.op(gate) == Operator::Select).count();
+    optimum.measured.unwrap_or(optimum.candidate.code.instructions) + booleans.saturating_sub(selects) as u32
 }
 
 impl Finding {
-    fn new(language: Language, sites: Vec<Site>, code: Saving) -> Self {
-        let saving = code.before.instructions - code.after.instructions;
-        Finding { language: language.to_string(), saving, total: saving * sites.len() as u32, sites, code }
+    fn new(group: &[&Found], code: Saving) -> Self {
+        let (saving, sites) =
+            (code.before.instructions - code.after.instructions, group.iter().map(|it| it.site.clone()).collect_vec());
+        Finding {
+            language: language(group[0].routine).to_string(),
+            saving,
+            total: saving * sites.len() as u32,
+            sites,
+            code,
+        }
     }
 }
 

@@ -30,6 +30,7 @@ pub use graph::Graph;
 pub use propose::{Lemma, sample};
 pub use saturate::{Limits, Rewriter};
 pub use solution::Solution;
+pub use split::has_code;
 
 use crate::codegen::{self, Code, Costs, Forms, Generator, ONE_INSTRUCTION};
 use crate::rule::{Family, Home, RuleSet};
@@ -60,7 +61,7 @@ pub struct Goal {
 }
 
 /// How far a search goes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Depth {
     /// Only the rewrites that give each operator some instruction.
     Plain,

@@ -85,6 +85,13 @@ pub enum Denormals {
     Dynamic,
 }
 
+impl Denormals {
+    /// The name of the input that says whether floats of this width are flushed, where that is open.
+    pub fn switch(width: u32) -> &'static str {
+        if width == 32 { "flush_f32" } else { "flush_f16_f64" }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FloatModes {
     pub single: Denormals,
@@ -107,6 +114,20 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Of the default convention, with no attributes.
+    pub fn plain(name: &str, parameters: Vec<Parameter>, result: Parameter) -> Self {
+        let (convention, unused_implicit_inputs, dropped_inputs, float_modes) = Default::default();
+        Signature {
+            name: name.to_owned(),
+            convention,
+            parameters,
+            result,
+            unused_implicit_inputs,
+            dropped_inputs,
+            float_modes,
+        }
+    }
+
     /// The scalars of all arguments, in order.
     pub fn argument_scalars(&self) -> impl Iterator<Item = &Type> {
         self.parameters.iter().flat_map(|parameter| parameter.ty.scalars())

@@ -4,6 +4,7 @@
 //! shows that all lanes hold the same value. The exec mask is an ordinary uniform variable, and a
 //! Boolean is a term of width 1.
 
+mod bounds;
 mod build;
 mod eval;
 mod float;
@@ -19,6 +20,7 @@ use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use bounds::{Bound, Bounds};
 pub use eval::{Batch, Column};
 pub use float::{FloatClass, FloatOrder};
 pub use op::{Op, ones};
@@ -59,7 +61,7 @@ pub enum Role {
     Choice,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Variable {
     pub name: String,
     pub spread: Spread,
@@ -77,6 +79,32 @@ pub struct Terms {
     by_name: FxHashMap<String, Term>,
     /// Each mask's lane bit, kept so that shared logic is walked once.
     lane_bits: FxHashMap<Term, Term>,
+}
+
+/// An arena as a key: two are equal if the same terms were made in them in the same order.
+#[derive(Clone, Debug)]
+pub struct Keyed(pub Terms);
+
+impl PartialEq for Keyed {
+    fn eq(&self, Keyed(other): &Self) -> bool {
+        (self.0.lanes, &self.0.nodes, &self.0.variables) == (other.lanes, &other.nodes, &other.variables)
+    }
+}
+
+impl Eq for Keyed {}
+
+impl std::hash::Hash for Keyed {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.nodes.hash(state);
+    }
+}
+
+impl std::ops::Deref for Keyed {
+    type Target = Terms;
+
+    fn deref(&self) -> &Terms {
+        &self.0
+    }
 }
 
 impl Terms {
@@ -178,6 +206,14 @@ impl Terms {
         self.cone(roots).into_iter().filter(|&term| self.as_variable(term).is_some()).collect()
     }
 
+    /// One that `roots` depend on.
+    pub fn unconfirmed_fact(&self, roots: impl IntoIterator<Item = Term>) -> Option<&'static str> {
+        self.variables(roots).into_iter().find_map(|term| match self.as_variable(term)?.role {
+            Role::Unconfirmed(fact) => Some(fact),
+            Role::Input | Role::Choice => None,
+        })
+    }
+
     /// The Booleans whose values `condition` fixes, through "and", "not" and "not or". It holds
     /// exactly when all of them have these values.
     pub fn conjuncts(&self, condition: Term) -> Vec<(Term, bool)> {
@@ -196,6 +232,24 @@ impl Terms {
         conjuncts
     }
 
+    /// The Booleans that `condition` is an "or" of.
+    pub fn disjuncts(&self, condition: Term) -> Vec<Term> {
+        let (mut seen, mut pending, mut parts) = (rustc_hash::FxHashSet::default(), vec![condition], Vec::new());
+        while let Some(term) = pending.pop() {
+            match self.node(term) {
+                _ if !seen.insert(term) => {}
+                Node { op: Op::Or, args, .. } => pending.extend(args),
+                _ => parts.push(term),
+            }
+        }
+        parts
+    }
+
+    /// Whether their form shows that `consequence` holds wherever `cause` does.
+    pub fn is_implied(&self, cause: Term, consequence: Term) -> bool {
+        self.is_zero(cause) || self.disjuncts(consequence).contains(&cause)
+    }
+
     /// Rebuilds `roots` with each key of `replacements` swapped for its value.
     pub fn substitute(&mut self, roots: &[Term], replacements: &FxHashMap<Term, Term>) -> Vec<Term> {
         let mut rebuilt = replacements.clone();
@@ -208,6 +262,31 @@ impl Terms {
             }
         }
         roots.iter().map(|root| rebuilt[root]).collect()
+    }
+
+    /// Copies `roots` from another arena. `images` has the terms that are here already, and gains
+    /// the rest. An input keeps its name, and any other variable becomes a new one.
+    pub fn import(&mut self, from: &Terms, roots: &[Term], images: &mut FxHashMap<Term, Term>) -> Vec<Term> {
+        for term in from.cone(roots.iter().copied()) {
+            if images.contains_key(&term) {
+                continue;
+            }
+            let Node { op, args, width } = from.node(term);
+            let image = match from.as_variable(term) {
+                Some(Variable { name, spread, .. }) if from.is_named(term) => self.input(name, *width, *spread),
+                Some(Variable { name, spread, role }) => self.fresh(name, *width, *spread, *role),
+                None => {
+                    self.make(op.clone(), &args.iter().map(|arg| images[arg]).collect::<SmallVec<[_; 3]>>(), *width)
+                }
+            };
+            images.insert(term, image);
+        }
+        roots.iter().map(|root| images[root]).collect()
+    }
+
+    /// Whether `term` was made by [`Terms::input`].
+    pub fn is_named(&self, term: Term) -> bool {
+        self.as_variable(term).is_some_and(|variable| self.find_input(&variable.name) == Some(term))
     }
 
     fn intern(&mut self, node: Node) -> Term {

@@ -1,12 +1,14 @@
 //! Runs LLVM's and NVIDIA's tools, and counts their code and lanefold's in one way.
 
 mod amd;
+pub mod find;
 mod harness;
 mod llvm;
 mod ptxas;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod whole;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -19,6 +21,7 @@ use crate::error::Error;
 pub use llvm::{Llvm, Mode};
 pub use ptxas::Ptxas;
 pub use tool::Tool;
+pub use whole::{Compiler, Size, Sizes};
 #[cfg(test)]
 pub use {
     harness::{SPACING, as_kernels},

@@ -52,12 +52,17 @@ impl Ptxas {
 
     /// nvdisasm's listing of what ptxas makes of `ptx` with these further flags.
     pub fn sass(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<String, Error> {
-        let cubin = self.assemble(ptx, architecture, flags)?;
-        self.ptxas.sibling("nvdisasm").run([OsStr::new("--print-code"), cubin.path().as_os_str()], "")
+        self.sass_and_log(ptx, architecture, flags).map(|(sass, _)| sass)
     }
 
-    /// The cubin for `ptx`.
-    pub fn assemble(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<NamedTempFile, Error> {
+    /// The same, and what ptxas said.
+    pub fn sass_and_log(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<(String, String), Error> {
+        let (cubin, log) = self.assemble(ptx, architecture, flags)?;
+        Ok((self.ptxas.sibling("nvdisasm").run([OsStr::new("--print-code"), cubin.path().as_os_str()], "")?, log))
+    }
+
+    /// The cubin for `ptx`, and what ptxas said.
+    pub fn assemble(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<(NamedTempFile, String), Error> {
         let failed = |error| Error::new(format!("cannot write a temporary file for ptxas: {error}"));
         let [source, cubin] = [".ptx", ".cubin"].map(NamedTempFile::with_suffix);
         let (source, cubin) = (source.map_err(failed)?, cubin.map_err(failed)?);
@@ -66,8 +71,9 @@ impl Ptxas {
         let ptx = DEBUG_MARK.replace(ptx, "$1");
         std::fs::write(&source, ptx.replace(|letter: char| !letter.is_ascii(), "?")).map_err(failed)?;
         let words = ["-O3", "--gpu-name", architecture].into_iter().chain(flags.iter().copied()).map(OsStr::new);
-        self.ptxas.run(words.chain([source.path().as_os_str(), OsStr::new("-o"), cubin.path().as_os_str()]), "")?;
-        Ok(cubin)
+        let files = [source.path().as_os_str(), OsStr::new("-o"), cubin.path().as_os_str()];
+        let (output, log) = self.ptxas.run_with_log(words.chain(files), "")?;
+        Ok((cubin, output + &log))
     }
 }
 

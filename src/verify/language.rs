@@ -7,7 +7,7 @@ use crate::error::{Error, LineError};
 use crate::source::Source;
 use crate::target::{Machine, Target};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     Ir,
     Gcn,

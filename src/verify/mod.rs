@@ -11,6 +11,7 @@ mod report;
 mod rules;
 mod specification;
 mod specify;
+mod whole;
 
 use rayon::prelude::*;
 
@@ -23,7 +24,7 @@ pub use program::{Program, Routine};
 pub use report::{Finding, Outcome, Report};
 pub use rules::{bare_code, check_rules, peephole_obligation, tile_obligations};
 pub use specification::{Expected, Specification};
-pub use specify::{specify, specify_words};
+pub use specify::{specify, specify_shape, specify_words};
 
 use crate::error::{Error, LineError};
 use crate::prove::{Budget, Claim, prove};
@@ -88,9 +89,10 @@ pub fn verify(source: &Source, candidate: &Source, target: Target, options: &Ver
         live_out,
         assume_active: options.assume_active,
     };
+    let whole = whole::Whole::new(&programs, target, &candidate.name, Budget::default());
     let findings = pairing.pairs.par_iter().map(|&(index, partner)| {
         let finding = match partner {
-            Some(partner) => checker.check(sources[index], candidates[partner]),
+            Some(partner) => whole.check([index, partner], || checker.check(sources[index], candidates[partner])),
             None => Finding::stopped(Outcome::Skipped, format!("{} has no function of this name", candidate.name)),
         };
         finding.named(source_names[index])

@@ -3,7 +3,9 @@
 use super::language::Language;
 use super::pairing::Name;
 use crate::error::{Error, LineError};
+use crate::kernel::{Analysis, Kernel, Side};
 use crate::llvm;
+use crate::solve::Replacement;
 use crate::source::Source;
 use crate::target::{Machine, Target, gcn, ptx};
 
@@ -63,6 +65,48 @@ impl Program {
         }
     }
 
+    /// Reads a text in the same language.
+    pub fn parse_alike(&self, text: &str, target: Target) -> Result<Self, LineError> {
+        if matches!(self, Program::Ir(_)) { Self::ir(text, target) } else { Self::assembly(text, target) }
+    }
+
+    /// Empty for AMD assembly, which is never written back.
+    pub fn text(&self) -> &str {
+        match self {
+            Program::Ir(module) => &module.text,
+            Program::Ptx(module) => &module.text,
+            Program::Gcn(_) => "",
+        }
+    }
+
+    /// What it says outside the bodies of its functions.
+    pub fn frame(&self) -> Vec<String> {
+        match self {
+            Program::Ir(module) => module.frame.clone(),
+            Program::Ptx(module) => module.frame(),
+            Program::Gcn(_) => Vec::new(),
+        }
+    }
+
+    /// A kernel for each function.
+    pub fn lift(&self, target: Target, side: Side) -> Vec<Kernel> {
+        match (self, target.0) {
+            (Program::Ir(module), _) => module.lift(target, side),
+            (Program::Gcn(module), _) => module.functions.iter().map(gcn::Function::lift).collect(),
+            (Program::Ptx(module), Machine::Ptx(chip)) => module.lift(chip, side),
+            (Program::Ptx(_), Machine::Gcn(_)) => unreachable!("PTX is read for NVIDIA targets only"),
+        }
+    }
+
+    /// The text with these replacements, of which there is a list for each function.
+    pub fn splice(&self, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
+        match self {
+            Program::Ir(module) => module.splice(analyses, replaced),
+            Program::Ptx(module) => module.splice(analyses, replaced),
+            Program::Gcn(_) => unreachable!("AMD assembly is not rewritten"),
+        }
+    }
+
     /// What a compiler calls the function `name` in this language.
     pub fn symbol(&self, name: &str) -> String {
         if matches!(self, Program::Ptx(_)) { ptx::symbol(name) } else { name.to_owned() }
@@ -70,6 +114,39 @@ impl Program {
 }
 
 impl<'a> Routine<'a> {
+    pub fn line(&self) -> u32 {
+        match self {
+            Routine::Ir(_, function) => function.line,
+            Routine::Gcn(function) => function.line,
+            Routine::Ptx(function) => function.line,
+        }
+    }
+
+    /// The text that its module's frame lacks.
+    pub fn text(&self) -> Option<&'a str> {
+        match self {
+            Routine::Ir(module, function) => Some(&module.text[function.span.clone()]),
+            Routine::Ptx(function) => Some(&function.source[function.body.clone()]),
+            Routine::Gcn(_) => None,
+        }
+    }
+
+    /// The names in its calls.
+    pub fn callees(&self) -> Vec<&'a str> {
+        match self {
+            Routine::Ir(_, function) => function.instructions().filter_map(|each| each.callee.as_deref()).collect(),
+            Routine::Ptx(function) => {
+                let calls =
+                    function.statements.iter().flat_map(|it| &it.instruction).filter(|it| it.mnemonic() == "call");
+                let name = |leaf: &'a ptx::Operand| {
+                    if let ptx::Operand::Symbol(name) = leaf { Some(name.as_str()) } else { None }
+                };
+                calls.flat_map(ptx::Instruction::leaves).filter_map(name).collect()
+            }
+            Routine::Gcn(_) => Vec::new(),
+        }
+    }
+
     pub fn name(&self) -> Name<'a> {
         match self {
             Routine::Ir(_, function) => Some(&function.name),

@@ -79,12 +79,16 @@ impl Report {
 
 impl Finding {
     pub(super) fn new(verdict: Verdict<()>) -> Self {
-        let finding = Finding { name: None, verdict: Outcome::Proven, reason: None, counterexample: None };
+        let finding = Finding::proven();
         match verdict {
             Verdict::Proven(_) => finding,
             Verdict::Refuted(wave) => Finding { verdict: Outcome::Refuted, counterexample: Some(wave), ..finding },
             Verdict::Unknown(reason) => Finding::stopped(Outcome::Unknown, reason),
         }
+    }
+
+    pub(super) fn proven() -> Self {
+        Finding { name: None, verdict: Outcome::Proven, reason: None, counterexample: None }
     }
 
     pub(super) fn stopped(verdict: Outcome, reason: impl fmt::Display) -> Self {

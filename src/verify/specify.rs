@@ -3,8 +3,9 @@
 use super::{Expected, Specification};
 use crate::error::LineError;
 use crate::llvm::{Function, Interpreter, Module, Scalar, Side};
+use crate::region::{Port, Shape};
 use crate::target::{Convention, Extension, Layout, Machine, Parameter, Piece, Place, Signature, Target, Type};
-use crate::term::Terms;
+use crate::term::{Term, Terms};
 
 /// The most VGPRs and SGPRs that inlined code takes, and the most VGPRs that it gives.
 const MAX_WORDS: [u16; 3] = [192, 64, 192];
@@ -23,6 +24,37 @@ pub fn specify(module: &Module, function: &Function, target: Target) -> Result<S
 pub fn specify_words(function: &Function, target: Target) -> Result<Specification, LineError> {
     // No register is kept for the caller of a shader.
     let signature = Signature { convention: Convention::PixelShader, ..function.signature()? };
+    let layout = word_layout(&signature, target).map_err(|cause| LineError::new(function.line, cause))?;
+    specify_with(function, target, signature, layout).map(with_scalar_results)
+}
+
+/// The same for a region.
+pub fn specify_shape(shape: &Shape, target: Target) -> Result<Specification, String> {
+    let is_uniform = |port: &Port| shape.terms.is_uniform(port.scalars[0].bits);
+    let parameter = |ty: Type, uniform: bool| Parameter { ty, uniform, extension: Extension::Unspecified };
+    let parameters = shape.inputs.iter().map(|port| parameter(port.ty.clone(), is_uniform(port))).collect();
+    let result = Type::Struct { fields: shape.outputs.iter().map(|port| port.ty.clone()).collect(), packed: false };
+    let signature = Signature {
+        convention: Convention::PixelShader,
+        ..Signature::plain("region", parameters, parameter(result, false))
+    };
+    let (layout, mut terms) = (word_layout(&signature, target)?, Terms::new(target.lanes()));
+    let bound = layout.bind_arguments(&mut terms, &signature);
+    let variables = shape.inputs.iter().flat_map(|port| &port.scalars).map(|scalar| scalar.bits);
+    let mut images = variables.zip(bound.scalars).collect();
+    let mut copy = |scalar: &Scalar| {
+        let pair = terms.import(&shape.terms, &[scalar.bits, scalar.poison], &mut images);
+        Scalar { bits: pair[0], poison: pair[1] }
+    };
+    let scalars: Vec<Scalar> = shape.outputs.iter().flat_map(|port| &port.scalars).map(&mut copy).collect();
+    let promises = [bound.promises, terms.import(&shape.terms, &shape.assumptions, &mut images)].concat();
+    if let Some(fact) = terms.unconfirmed_fact(scalars.iter().map(|scalar| scalar.bits)) {
+        return Err(format!("it depends on an unconfirmed fact: {fact}"));
+    }
+    Ok(with_scalar_results(finish(target, terms, signature, layout, &promises, &scalars)))
+}
+
+fn word_layout(signature: &Signature, target: Target) -> Result<Layout, String> {
     let is_gcn = matches!(target.0, Machine::Gcn(_));
     let (mut layout, mut counts) = (Layout::default(), [0, 0, 0]);
     let mut next = |file: usize| {
@@ -43,16 +75,21 @@ pub fn specify_words(function: &Function, target: Target) -> Result<Specificatio
         });
     }
     if counts.iter().zip(MAX_WORDS).any(|(&count, most)| is_gcn && count > most) {
-        return Err(LineError::new(function.line, "its values do not fit in the target's registers"));
+        return Err("its values do not fit in the target's registers".into());
     }
-    let mut specification = specify_with(function, target, signature, layout)?;
+    Ok(layout)
+}
+
+/// On GCN, uniform words of the result go in SGPRs.
+fn with_scalar_results(mut specification: Specification) -> Specification {
+    let is_gcn = matches!(specification.target.0, Machine::Gcn(_));
     let Specification { terms, results, .. } = &mut specification;
     let words = results.chunk_by_mut(|first, second| first.piece.place == second.piece.place);
     let uniform = words.filter(|word| is_gcn && word.iter().all(|part| terms.is_uniform(part.piece.value)));
     for (word, number) in uniform.zip(0..MAX_WORDS[1]) {
         word.iter_mut().for_each(|part| part.piece.place = Place::Sgpr(number));
     }
-    Ok(specification)
+    specification
 }
 
 fn add_words(pieces: &mut Vec<Piece>, ty: &Type, extension: Extension, mut next: impl FnMut() -> Place) {
@@ -84,15 +121,30 @@ fn specify_with(
     let mut interpreter = Interpreter::new(&mut terms, function, Side::Source).on(target);
     let scalars = interpreter.call(&arguments)?;
     let well_defined = interpreter.well_defined();
+    let mut specification = finish(target, terms, signature, layout, &bound.promises, &scalars);
+    if !specification.terms.is_all_ones(well_defined) {
+        specification.assumptions.insert(1, well_defined);
+    }
+    Ok(specification)
+}
 
+/// `promises` hold in active lanes, and `scalars` are the result's.
+fn finish(
+    target: Target,
+    mut terms: Terms,
+    signature: Signature,
+    layout: Layout,
+    promises: &[Term],
+    scalars: &[Scalar],
+) -> Specification {
     let exec = terms.exec();
     let active = terms.lane_bit(exec);
-    let mut assumptions = vec![terms.nonzero(exec), well_defined];
-    assumptions.extend(bound.promises.iter().map(|&promise| terms.implies(active, promise)));
+    let mut assumptions = vec![terms.nonzero(exec)];
+    assumptions.extend(promises.iter().map(|&promise| terms.implies(active, promise)));
     assumptions.retain(|&assumption| !terms.is_all_ones(assumption));
 
     let bits: Vec<_> = scalars.iter().map(|scalar| scalar.bits).collect();
     let pieces = layout.place_results(&mut terms, &bits).into_iter();
     let results = pieces.map(|piece| Expected { piece, poison: scalars[piece.scalar].poison }).collect();
-    Ok(Specification { target, terms, signature, layout, assumptions, results })
+    Specification { target, terms, signature, layout, assumptions, results }
 }

@@ -75,7 +75,8 @@ impl Gpu {
 
     /// Loads what ptxas makes of `ptx`. A driver too old for that compiles the text itself.
     pub fn load(&self, ptx: &str) -> Result<Module, String> {
-        let cubin = Ptxas::new("ptxas").assemble(ptx, &self.architecture, &[]).map_err(|error| error.to_string())?;
+        let (cubin, _) =
+            Ptxas::new("ptxas").assemble(ptx, &self.architecture, &[]).map_err(|error| error.to_string())?;
         let cubin = std::fs::read(cubin).map_err(|error| error.to_string())?;
         let mut module = null_mut();
         let mut load = |image: &[u8]| call!(self.driver, cuModuleLoadData(&mut module => *mut Handle, image.as_ptr() => *const u8));

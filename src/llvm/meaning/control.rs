@@ -46,6 +46,7 @@ impl Interpreter<'_> {
             if is_dead_end(function, block) && block.0 > 0 {
                 continue;
             }
+            self.carry = None;
             // If no path has gone round this block, all lanes meet in it.
             edges_ahead -= incoming.len();
             self.reached = match edges_ahead == 0 && returns.is_empty() {

@@ -3,19 +3,33 @@
 use super::arithmetic::sign_bit;
 use super::{Interpreter, Meaning, Scalar};
 use crate::llvm::instruction::{Instruction, Operation};
-use crate::target::Denormals;
-use crate::target::Type;
-use crate::term::{FloatClass, FloatOrder, Term, ones};
+use crate::target::{Denormals, FloatModes, Type};
+use crate::term::{FloatClass, FloatOrder, Spread, Term, ones};
 
 impl Interpreter<'_> {
     pub(super) fn float_compare(&mut self, orders: FloatOrder, left: Term, right: Term) -> Meaning<Scalar> {
-        let [left, right] = match self.function.denormals(self.terms.width(left)) {
+        let width = self.terms.width(left);
+        let [left, right] = match self.function.denormals(width) {
+            Denormals::Kept if self.mode_is_open => {
+                let flushes = self.terms.input(Denormals::switch(width), 1, Spread::Uniform);
+                [left, right].map(|value| {
+                    let flushed = self.terms.flush_denormal(value);
+                    self.terms.ite(flushes, flushed, value)
+                })
+            }
             Denormals::Kept => [left, right],
             Denormals::Flushed => [left, right].map(|value| self.terms.flush_denormal(value)),
             Denormals::Dynamic => return Err("`fcmp` under a dynamic denormal mode is not modelled".into()),
         };
         let bits = self.terms.float_compare(orders, left, right);
         Ok(self.defined(bits))
+    }
+
+    /// The modes that inline assembly may run under.
+    pub(super) fn float_modes(&self) -> FloatModes {
+        let open = |mode| if mode == Denormals::Kept && self.mode_is_open { Denormals::Dynamic } else { mode };
+        let FloatModes { single, other } = self.function.float_modes();
+        FloatModes { single: open(single), other: open(other) }
     }
 
     pub(super) fn float_negate(&mut self, value: Term) -> Scalar {

@@ -64,6 +64,8 @@ impl Interpreter<'_> {
                 self.terms.join(&bytes)
             }
             Intrinsic::BitField(signedness) => self.bit_field(signedness, value, args[1], args[2]),
+            Intrinsic::AmdPermute => crate::target::gcn::permute(self.terms, [value, args[1], args[2]]),
+            Intrinsic::NvidiaPermute => crate::target::ptx::permute(self.terms, [value, args[1], args[2]]),
             Intrinsic::FloatAbs => self.float_abs(value),
             Intrinsic::CopySign => self.copy_sign(value, args[1]),
             Intrinsic::FloatClass => {

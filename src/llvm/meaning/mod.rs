@@ -3,7 +3,6 @@
 
 mod arithmetic;
 mod assembly;
-mod bounds;
 mod control;
 mod float;
 mod intrinsic;
@@ -15,32 +14,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::instruction::{Content, Instruction, Literal, Operand, Operation, element};
 use super::module::{Attributes, Function, ValueId};
 use crate::error::LineError;
+use crate::kernel::{Scalar, Side};
 use crate::target::{Target, Type};
-use crate::term::{FloatClass, Role, Spread, Step, Term, Terms};
-use bounds::Bounds;
+use crate::term::{Bounds, FloatClass, Role, Spread, Step, Term, Terms};
 
 /// The most terms that one function may take, far beyond what can be proven.
 const MAX_TERMS: usize = 1 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Scalar {
-    pub bits: Term,
-    pub poison: Term,
-}
-
-impl Scalar {
-    pub fn defined(terms: &mut Terms, bits: Term) -> Self {
-        Scalar { bits, poison: terms.boolean(false) }
-    }
-}
-
-/// Where IR leaves a value open, an implementation of a source may pick one, while a candidate
-/// must be right for all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Source,
-    Candidate,
-}
 
 /// Runs a whole function with `call`, or some of its instructions with `bind` and `execute`.
 /// A value is the list of its type's scalars.
@@ -57,6 +36,10 @@ pub struct Interpreter<'a> {
     reached: Term,
     undefined: Term,
     scalars_made: usize,
+    /// Whether a compiler's flag may yet make the function flush denormals.
+    mode_is_open: bool,
+    /// PTX's flag as a carry and as a borrow, if the last inline assembly left it.
+    pub carry: Option<[Scalar; 2]>,
 }
 
 /// A value, or why there is none.
@@ -65,13 +48,44 @@ type Meaning<T> = Result<T, String>;
 impl<'a> Interpreter<'a> {
     pub fn new(terms: &'a mut Terms, function: &'a Function, side: Side) -> Self {
         let (reached, undefined) = (terms.boolean(true), terms.boolean(false));
-        let (target, unfrozen, values, bounds) = Default::default();
-        Interpreter { terms, function, side, target, unfrozen, values, bounds, reached, undefined, scalars_made: 0 }
+        let (target, unfrozen, values, bounds, scalars_made, mode_is_open, carry) = Default::default();
+        Interpreter {
+            terms,
+            function,
+            side,
+            target,
+            unfrozen,
+            values,
+            bounds,
+            reached,
+            undefined,
+            scalars_made,
+            mode_is_open,
+            carry,
+        }
     }
 
     /// Gives inline assembly the meaning that it has on `target`.
     pub fn on(self, target: Target) -> Self {
         Interpreter { target: Some(target), ..self }
+    }
+
+    /// Takes the code to be compiled with or without a flag that flushes denormals.
+    pub fn in_any_float_mode(self) -> Self {
+        Interpreter { mode_is_open: true, ..self }
+    }
+
+    /// Runs `run` on what `bounds` know of the arguments.
+    pub fn within<T>(&mut self, bounds: &mut Bounds, run: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.bounds, bounds);
+        let result = run(self);
+        std::mem::swap(&mut self.bounds, bounds);
+        result
+    }
+
+    /// Holds in a lane that has met undefined behaviour.
+    pub fn undefined(&self) -> Term {
+        self.undefined
     }
 
     /// Says that these have variables of their own as bits and as poison. Nothing else can see the
@@ -99,6 +113,7 @@ impl<'a> Interpreter<'a> {
 
     /// Binds the result of an instruction that is neither a phi nor a terminator.
     pub fn execute(&mut self, instruction: &Instruction) -> Result<(), LineError> {
+        self.carry.take_if(|_| instruction.disturbs_carry());
         let result = self.result_of(instruction).map_err(|cause| LineError::new(instruction.line, cause))?;
         self.define(instruction, result)
     }
@@ -216,7 +231,7 @@ impl<'a> Interpreter<'a> {
         instruction.operands.iter().map(|operand| self.operand(operand)).collect()
     }
 
-    fn operand(&mut self, operand: &Operand) -> Meaning<Vec<Scalar>> {
+    pub fn operand(&mut self, operand: &Operand) -> Meaning<Vec<Scalar>> {
         match &operand.content {
             Content::Value(id) => {
                 let missing = || format!("{} is used before it has a value", self.function.values[id.0].name);

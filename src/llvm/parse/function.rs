@@ -10,7 +10,7 @@ use super::cursor::{Cursor, Fault, Parsed};
 use super::lexer::{Kind, Statements, Token};
 use super::operation::{OperationReader, opcode};
 use crate::error::LineError;
-use crate::llvm::instruction::{Content, Flags, Instruction, Operation};
+use crate::llvm::instruction::{BLOCK, Content, Flags, Instruction, Operation, VALUE};
 use crate::llvm::module::{Block, BlockId, Function, Value, ValueId};
 use crate::target::{Surroundings, Type};
 
@@ -122,6 +122,7 @@ fn read_header<'a>(
         name: name.name().trim_start_matches('\u{1}').to_owned(),
         line,
         span: header[0].start..end,
+        header: header_pattern(header),
         convention: before_name.0.iter().find(|token| is_convention(token)).map(|token| token.text.to_owned()),
         result: at_line(line, attributes(&mut before_name, types))?,
         result_type: if_modelled(line, types.read(&mut before_name))?,
@@ -142,6 +143,18 @@ fn read_header<'a>(
         function.values.push(Value { name, ty });
     }
     Ok(function)
+}
+
+/// A local name that a comma or bracket follows at the depth of the parameters is a parameter's.
+fn header_pattern(header: &[Token]) -> String {
+    let mut depth = 0;
+    let kept = header.iter().enumerate().filter(|&(index, token)| {
+        depth += i32::from(token.kind == Kind::Open) - i32::from(token.kind == Kind::Close);
+        let is_last = header.get(index + 1).is_some_and(|next| matches!(next.text, "," | ")"));
+        let is_first = index > 0 && matches!(header[index - 1].text, "," | "(" | "{");
+        !(token.kind == Kind::Local && depth == 1 && is_last && !is_first)
+    });
+    itertools::join(kept.map(|(_, token)| token.text), " ")
 }
 
 fn is_convention(token: &Token) -> bool {
@@ -212,6 +225,7 @@ fn read_instruction(
         line,
         span: tokens[0].start..tokens[tokens.len() - 1].end(),
         opcode: word.to_owned(),
+        pattern: word.to_owned(),
         callee: None,
         result,
         operation: Operation::Ignored,
@@ -220,14 +234,24 @@ fn read_instruction(
         attributes: Vec::new(),
         uses: Vec::new(),
         blocks: Vec::new(),
+        access: super::access::read(word, rest, names, &context.types).map(Box::new),
         location: context.metadata.location(rest),
     };
-    for token in rest.0.iter().filter(|token| token.kind == Kind::Local) {
-        match names.get(token) {
-            Some(Named::Value(id)) => instruction.uses.push(id),
-            Some(Named::Block(id)) => instruction.blocks.push(id),
-            None => {}
-        }
+    let source_line =
+        rest.0.iter().position(|token| token.text == "!dbg").map_or(0..0, |at| at.saturating_sub(1)..at + 2);
+    for (_, token) in rest.0.iter().enumerate().filter(|(index, _)| !source_line.contains(index)) {
+        let spelling = match names.get(token).filter(|_| token.kind == Kind::Local) {
+            Some(Named::Value(id)) => {
+                instruction.uses.push(id);
+                VALUE
+            }
+            Some(Named::Block(id)) => {
+                instruction.blocks.push(id);
+                BLOCK
+            }
+            None => token.text,
+        };
+        instruction.pattern.extend([" ", spelling]);
     }
     let reader = OperationReader::new(rest, &mut instruction, names, context);
     let ty = at_line(line, reader.read(word))?;

@@ -135,6 +135,16 @@ impl<'a> Statements<'a> {
         }
     }
 
+    /// A statement's tokens, spaced alike. One that was too long to keep is given as it is written.
+    pub fn spelling(&self, statement: &[Token]) -> String {
+        match statement {
+            [first, .., last] if statement.len() == MAX_STATEMENT_TOKENS => {
+                self.lexer.source()[first.start..last.end()].to_owned()
+            }
+            _ => itertools::join(statement.iter().map(|token| token.text), " "),
+        }
+    }
+
     fn token(&mut self) -> Result<Option<Token<'a>>, LineError> {
         if let Some(token) = self.ahead.take() {
             return Ok(Some(token));

@@ -1,6 +1,7 @@
 //! A tolerant reader for the IR of LLVM 7 to 22. It reads what has a meaning here in full; of
 //! everything else it keeps the place, the result and the values used.
 
+mod access;
 mod attributes;
 mod constant;
 mod cursor;
@@ -12,7 +13,7 @@ mod types;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Module;
+use super::{Intrinsic, Module};
 use crate::error::LineError;
 use cursor::Cursor;
 use lexer::{Kind, Statements, Token};
@@ -30,7 +31,7 @@ struct Context<'a> {
 impl Module {
     pub fn parse(text: &str) -> Result<Module, LineError> {
         let mut context = Context::default();
-        let mut definitions = Vec::new();
+        let (mut definitions, mut frame) = (Vec::new(), Vec::new());
         let mut statements = Statements::new(text);
         loop {
             let statement = statements.read()?;
@@ -41,7 +42,14 @@ impl Module {
                     function::read_body(first, &mut statements, drop)?;
                     definitions.push((statement, body));
                 }
-                Some(_) => context.note(&statement)?,
+                Some(first) => {
+                    context.note(&statement)?;
+                    let callee = statement.iter().find(|token| token.kind == Kind::Global);
+                    let is_intrinsic = callee.is_some_and(|callee| Intrinsic::named(&callee.name()).is_some());
+                    if first.text != "source_filename" && !(first.text == "declare" && is_intrinsic) {
+                        frame.push(statements.spelling(&statement));
+                    }
+                }
             }
         }
         let functions = definitions.into_iter().map(|(header, body)| function::read(&header, body, &context));
@@ -50,7 +58,7 @@ impl Module {
         if let Some(again) = functions.iter().find(|function| !names.insert(&function.name)) {
             return Err(LineError::new(again.line, format!("@{} is defined twice", again.name)));
         }
-        Ok(Module { text: text.to_owned(), triple: context.types.triple, functions })
+        Ok(Module { text: text.to_owned(), triple: context.types.triple, functions, frame })
     }
 }
 

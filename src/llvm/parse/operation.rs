@@ -307,9 +307,9 @@ impl<'a> OperationReader<'a> {
         let mut promised = attributes(&mut self.cursor, types)?;
         let result = self.ty();
         self.result_type = result.clone().ok();
-        let operation = self.callee(opcode)?;
-        if operation == Operation::Ignored {
-            return Ok(operation);
+        let operation = self.callee(opcode);
+        if matches!(operation, Ok(Operation::Ignored)) {
+            return operation;
         }
         if let Some(node) = self.attachments.after("!range") {
             let bounds = self.context.metadata.tuples.get(node.text).map_or(&[][..], Vec::as_slice);
@@ -317,6 +317,7 @@ impl<'a> OperationReader<'a> {
         }
         promised.noundef |= self.attachments.after("!noundef").is_some();
         self.instruction.attributes.push(promised);
+        let operation = operation?;
         for argument in self.group("(")?.items() {
             self.within(argument, Self::argument)?;
         }
@@ -338,14 +339,14 @@ impl<'a> OperationReader<'a> {
 
     fn callee(&mut self, opcode: &str) -> Parsed<Operation> {
         if opcode == "call" && self.cursor.eat("asm") {
-            self.cursor.eat("sideeffect");
+            let has_side_effects = self.cursor.eat("sideeffect");
             let (Some(text), true, Some(constraints)) =
                 (self.cursor.take(Kind::String), self.cursor.eat(","), self.cursor.take(Kind::String))
             else {
                 return unmodelled("this kind of inline assembly");
             };
             let (text, constraints) = (text.name().into_owned(), constraints.name().into_owned());
-            return Ok(Operation::Assembly(Box::new(InlineAssembly { text, constraints })));
+            return Ok(Operation::Assembly(Box::new(InlineAssembly { text, constraints, has_side_effects })));
         }
         let Some(callee) = self.cursor.take(Kind::Global) else { return unmodelled("an indirect call") };
         let callee = self.instruction.callee.insert(callee.name().into_owned());

@@ -64,6 +64,25 @@ pub fn split(
     Ok(Boundary { inputs, outputs: outputs.collect() })
 }
 
+/// Whether there is code for `roots`, whatever their variables hold.
+pub fn has_code(terms: &mut Terms, roots: &[Term], family: Family) -> bool {
+    let (mut graph, spellings, exec) = (Graph::default(), FxHashMap::default(), terms.exec());
+    let mut splitter =
+        Splitter { graph: &mut graph, terms, family, done: FxHashMap::default(), rows: None, spellings: &spellings };
+    for variable in splitter.terms.variables(roots.iter().copied()) {
+        if variable != exec && splitter.terms.as_variable(variable).is_some_and(|it| it.role == Role::Input) {
+            let (width, is_uniform) = (splitter.terms.width(variable), splitter.terms.is_uniform(variable));
+            let mut input = |sort| splitter.graph.input(sort, Facts::unknown(sort), is_uniform);
+            let split = match width {
+                1 => Split::Boolean(input(Sort::Bool)),
+                _ => Split::Limbs((0..width.div_ceil(32)).map(|_| input(Sort::Word)).collect(), Fill::Any),
+            };
+            splitter.done.insert(variable, split);
+        }
+    }
+    splitter.lower_cone(roots.iter().copied()).is_ok()
+}
+
 impl Splitter<'_> {
     fn input(&mut self, place: Place) -> Id {
         let id = self.graph.input(Sort::Word, Facts::unknown(Sort::Word), matches!(place, Place::Sgpr(_)));

@@ -8,6 +8,7 @@ mod encoding;
 mod hazard;
 mod instruction;
 mod lanes;
+mod lift;
 mod module;
 mod operand;
 mod parse;
@@ -32,6 +33,7 @@ pub use wave::{Start, Wave};
 
 use super::Obstacle;
 use crate::error::LineError;
+use crate::term::{Term, Terms};
 
 /// An [`Obstacle`] that has no line yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,4 +64,10 @@ impl Flaw {
             Flaw::Invalid(cause) => Obstacle::Invalid(locate(cause)),
         }
     }
+}
+
+/// What `v_perm_b32` gives, on any chip.
+pub fn permute(terms: &mut Terms, operands: [Term; 3]) -> Term {
+    let opcode = table::Opcode::candidates("v_perm_b32").next().expect("the table has it");
+    (opcode.meaning)(terms, &operands)[0]
 }

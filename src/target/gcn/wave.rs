@@ -224,10 +224,8 @@ impl Wave {
     }
 
     fn as_compared(&self, terms: &mut Terms, value: Term) -> Term {
-        let (mode, name) = match terms.width(value) {
-            32 => (self.start.float_modes.single, "flush_f32"),
-            _ => (self.start.float_modes.other, "flush_f16_f64"),
-        };
+        let (width, FloatModes { single, other }) = (terms.width(value), self.start.float_modes);
+        let (mode, name) = (if width == 32 { single } else { other }, Denormals::switch(width));
         let flushes = match mode {
             Denormals::Kept => return value,
             Denormals::Flushed => terms.boolean(true),

@@ -25,6 +25,9 @@ pub struct Outcome {
     bytes: BTreeMap<u32, (Term, u32)>,
     undefined: Role,
     pub trace: Vec<Step>,
+    /// The flag, as a carry and as a borrow: the variables on entry, and what is left in it.
+    pub flag_before: [Term; 2],
+    pub flag_after: [Term; 2],
 }
 
 impl Outcome {
@@ -58,16 +61,8 @@ impl Outcome {
 /// Runs `function` on the words of `Place::Parameter`. `undefined` picks what is read before it is
 /// written: `Role::Input` for a candidate, `Role::Choice` for a source.
 pub fn execute(terms: &mut Terms, function: &Function, undefined: Role) -> Result<Outcome, Obstacle> {
-    let [carry, borrow] = ["carry", "borrow"].map(|name| terms.fresh(name, 1, Spread::PerLane, undefined));
-    let mut thread = Thread {
-        terms,
-        function,
-        line: function.line,
-        registers: FxHashMap::default(),
-        addresses: FxHashMap::default(),
-        flags: Flags { carry, borrow, has_read_active_mask: false },
-        outcome: Outcome { bytes: BTreeMap::new(), undefined, trace: Vec::new() },
-    };
+    let flag = ["carry", "borrow"].map(|name| terms.fresh(name, 1, Spread::PerLane, undefined));
+    let mut thread = Thread::new(terms, function, flag, undefined);
     for (index, parameter) in function.parameters.iter().enumerate() {
         if let Some(register) = &parameter.register {
             let value = thread.argument(index, 0, register.ty.bits);
@@ -89,7 +84,23 @@ pub fn execute(terms: &mut Terms, function: &Function, undefined: Role) -> Resul
             thread.outcome.write(thread.terms, offset, value);
         }
     }
-    Ok(thread.outcome)
+    Ok(Outcome { flag_after: [thread.flags.carry, thread.flags.borrow], ..thread.outcome })
+}
+
+/// Runs one statement on these registers, and returns what it leaves in the flag.
+pub(super) fn execute_one<'a>(
+    terms: &mut Terms,
+    function: &Function,
+    (statement, instruction): (&Statement, &'a Instruction),
+    registers: &mut [(&'a Register, Term)],
+    flag: [Term; 2],
+    undefined: Role,
+) -> Result<[Term; 2], Obstacle> {
+    let mut thread = Thread::new(terms, function, flag, undefined);
+    thread.registers.extend(registers.iter().copied());
+    thread.run(statement, instruction)?;
+    registers.iter_mut().for_each(|(register, value)| *value = thread.registers[register]);
+    Ok([thread.flags.carry, thread.flags.borrow])
 }
 
 impl Function {
@@ -120,6 +131,13 @@ struct Thread<'a> {
 }
 
 impl<'a> Thread<'a> {
+    fn new(terms: &'a mut Terms, function: &'a Function, flag: [Term; 2], undefined: Role) -> Self {
+        let (registers, addresses, bytes, trace) = Default::default();
+        let flags = Flags { carry: flag[0], borrow: flag[1], has_read_active_mask: false };
+        let outcome = Outcome { bytes, undefined, trace, flag_before: flag, flag_after: flag };
+        Thread { terms, function, line: function.line, registers, addresses, flags, outcome }
+    }
+
     fn run(&mut self, statement: &Statement, instruction: &'a Instruction) -> Result<(), Obstacle> {
         let form = instruction.form.clone()?;
         let guard = match &instruction.guard {

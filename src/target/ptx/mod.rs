@@ -1,14 +1,18 @@
 //! NVIDIA PTX: its text, its meaning as terms, and llc's calling convention.
 
+mod effects;
 mod execute;
 mod form;
 mod instruction;
 mod layout;
 mod lexer;
+mod lift;
 mod operand;
 mod parse;
 mod print;
+mod reproducer;
 mod scope;
+mod splice;
 mod syntax;
 mod table;
 #[cfg(test)]
@@ -20,6 +24,7 @@ pub use instruction::Instruction;
 pub use operand::Operand;
 pub use print::{Body, function_text, module_text, symbol};
 pub use syntax::{Function, Module, Register, Statement};
+pub use table::permute;
 pub use types::{Kind, Type};
 #[cfg(test)]
 pub use {

@@ -51,7 +51,7 @@ impl Module {
                 functions.push(function);
             }
         }
-        Ok(Module { functions })
+        Ok(Module { functions, text: source })
     }
 }
 
@@ -151,8 +151,9 @@ impl<'a> Parser<'a> {
         if self.tokens.eat(";")? {
             return Ok(None);
         }
+        let start = self.tokens.next.end();
         self.tokens.expect("{")?;
-        let (statements, is_kernel) = (self.body()?, keyword.text == ".entry");
+        let ((statements, end), is_kernel) = (self.body()?, keyword.text == ".entry");
         Ok(Some(Function {
             name,
             line: keyword.line,
@@ -160,6 +161,7 @@ impl<'a> Parser<'a> {
             parameters,
             results,
             statements,
+            body: start..end,
             source: source.clone(),
         }))
     }
@@ -234,12 +236,13 @@ impl<'a> Parser<'a> {
         Ok((name.text, length))
     }
 
-    fn body(&mut self) -> Result<Vec<Statement>, LineError> {
+    /// The statements, and where the closing brace is.
+    fn body(&mut self) -> Result<(Vec<Statement>, usize), LineError> {
         let mut statements = Vec::new();
         loop {
             let first = self.tokens.take()?;
             let (instruction, end) = match (first.class, first.text) {
-                (_, "}") if !self.scopes.close() => return Ok(statements),
+                (_, "}") if !self.scopes.close() => return Ok((statements, first.start)),
                 (_, "}" | ";") => continue,
                 (_, "{") => {
                     self.scopes.open().map_err(|cause| LineError::new(first.line, cause))?;

@@ -10,6 +10,7 @@ use super::types::Type;
 pub struct Module {
     /// The functions and kernels that have a body.
     pub functions: Vec<Function>,
+    pub text: Arc<str>,
 }
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub struct Function {
     pub parameters: Vec<Variable>,
     pub results: Vec<Variable>,
     pub statements: Vec<Statement>,
+    /// From after the opening brace to the closing one.
+    pub body: Range<usize>,
     /// The whole module's text, which spans index.
     pub source: Arc<str>,
 }

@@ -67,7 +67,7 @@ pub fn run(
         entries.extend(words.map(|(register, word)| (Wave::on_entry(terms, register), operand, word)));
     }
     let risks = if sharing.is_some() { Vec::new() } else { risks(template, &spans, &body)? };
-    Ok(Run { outputs, entries, stray: stray.map(|register| register.to_string()), risks })
+    Ok(Run { outputs, entries, stray: stray.map(|register| register.to_string()), risks, flag: None })
 }
 
 /// Registers apart from each other and from all that the block names. An immediate has none.

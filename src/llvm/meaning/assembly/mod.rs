@@ -12,12 +12,14 @@ use rustc_hash::FxHashMap;
 
 use super::{Interpreter, Meaning, Scalar, Side};
 use crate::llvm::instruction::{InlineAssembly, Instruction};
-use crate::target::{Machine, Obstacle, Type};
+use crate::target::{Denormals, Machine, Obstacle, Type};
 use crate::term::{Op, Role, Spread, Term};
 use template::Template;
 
 /// The most pairs that are tried in one register each.
 const MAX_SHARINGS: usize = 8;
+
+const UNKNOWN_FLAG: &str = "what the carry flag holds before the inline assembly";
 
 /// An output and an input, by their numbers as operands.
 type Sharing = (usize, usize);
@@ -31,6 +33,16 @@ struct Run {
     stray: Option<String>,
     /// The sharings that may change the result.
     risks: Vec<Sharing>,
+    /// On PTX. What the block leaves in the flag follows the outputs.
+    flag: Option<Flag>,
+}
+
+#[derive(Clone, Copy)]
+struct Flag {
+    /// The variables for it on entry, as a carry and as a borrow.
+    before: [Term; 2],
+    is_read: bool,
+    is_written: bool,
 }
 
 impl Interpreter<'_> {
@@ -43,11 +55,15 @@ impl Interpreter<'_> {
     ) -> Meaning<Vec<Scalar>> {
         let template = Template::new(assembly, &instruction.operands, result)?;
         let arguments = arguments.concat();
-        let (mut outputs, risks) = self.run_block(&template, &arguments, None)?;
+        // A user's chain is read as it is meant. A candidate's must also hold wherever llc puts other code.
+        let is_ordered = || assembly.has_side_effects && !self.function.may_move_carry_code();
+        self.carry = self.carry.filter(|_| self.side == Side::Source || is_ordered());
+        let Run { mut outputs, risks, flag, .. } = self.run_block(&template, &arguments, None)?;
+        let carried = self.carry.filter(|_| flag.is_some_and(|flag| flag.is_read)).map(|[carry, _]| carry);
         if let (Some((output, input)), Side::Source) = (risks.first(), self.side) {
             return Err(format!("the inline assembly reads ${input} after it writes ${output}, which has no `&`"));
         }
-        let mut poison = self.terms.any(arguments.iter().map(|argument| argument.poison));
+        let mut poison = self.terms.any(arguments.iter().chain(&carried).map(|argument| argument.poison));
         // The block may ignore a poison input, so calling its result poison would free the candidate.
         if self.side == Side::Source && !self.is_from_arguments(poison) {
             return Err("inline assembly on a value that may be poison is not modelled".into());
@@ -62,7 +78,7 @@ impl Interpreter<'_> {
                 let same = self.terms.eq(first, second);
                 shares = self.terms.and(shares, same);
             }
-            let (shared, _) = self.run_block(&template, &arguments, Some((output, input)))?;
+            let shared = self.run_block(&template, &arguments, Some((output, input)))?.outputs;
             outputs = shared.into_iter().zip(outputs).map(|(new, old)| self.terms.ite(shares, new, old)).collect();
         }
         let is_partial = |&(output, input): &Sharing| template.slots[output].words() != template.slots[input].words();
@@ -70,6 +86,11 @@ impl Interpreter<'_> {
             let role = Role::Unconfirmed("outputs without `&` may share registers with inputs in further ways");
             let harmful = self.terms.fresh("another sharing harms", 1, Spread::Uniform, role);
             poison = self.terms.or(poison, harmful);
+        }
+        let left = outputs.split_off(template.outputs);
+        if flag.is_some_and(|flag| flag.is_written) {
+            let is_ordered = self.side == Side::Source || assembly.has_side_effects;
+            self.carry = is_ordered.then(|| [0, 1].map(|half| Scalar { bits: left[half], poison }));
         }
         Ok(outputs.into_iter().map(|bits| Scalar { bits, poison }).collect())
     }
@@ -80,14 +101,9 @@ impl Interpreter<'_> {
         self.terms.is_zero(poison) || self.terms.cone([poison]).into_iter().all(passes_on)
     }
 
-    fn run_block(
-        &mut self,
-        template: &Template,
-        arguments: &[Scalar],
-        sharing: Option<Sharing>,
-    ) -> Meaning<(Vec<Term>, Vec<Sharing>)> {
+    fn run_block(&mut self, template: &Template, arguments: &[Scalar], sharing: Option<Sharing>) -> Meaning<Run> {
         let run = match self.target.ok_or("inline assembly is not modelled")?.0 {
-            Machine::Gcn(chip) => gcn::run(self.terms, chip, self.function.float_modes(), template, sharing)?,
+            Machine::Gcn(chip) => gcn::run(self.terms, chip, self.float_modes(), template, sharing)?,
             Machine::Ptx(chip) => ptx::run(self.terms, chip, template, sharing)?,
         };
         if let Some(register) = &run.stray {
@@ -98,7 +114,7 @@ impl Interpreter<'_> {
             self.undefined_if(disturbs);
         }
         let entry = self.entry_values(&run, template.outputs, arguments)?;
-        Ok((self.terms.substitute(&run.outputs, &entry), run.risks))
+        Ok(Run { outputs: self.terms.substitute(&run.outputs, &entry), ..run })
     }
 
     /// What each variable under the outputs stands for: a word of an argument, or else anything.
@@ -121,9 +137,20 @@ impl Interpreter<'_> {
             }
             values.insert(variable, value);
         }
+        for (index, variable) in run.flag.iter().flat_map(|flag| flag.before).enumerate() {
+            let value = match self.carry {
+                Some(flag) => flag[index].bits,
+                None if self.side == Side::Source && run.flag.is_some_and(|flag| flag.is_read) => {
+                    return Err("the inline assembly reads a carry that no statement just before it sets".into());
+                }
+                None => self.terms.fresh("carry", 1, Spread::PerLane, Role::Unconfirmed(UNKNOWN_FLAG)),
+            };
+            values.insert(variable, value);
+        }
         for term in cone {
             let Some(variable) = self.terms.as_variable(term).cloned() else { continue };
-            if term == exec || variable.role != Role::Input || values.contains_key(&term) {
+            let is_mode = [32, 64].map(Denormals::switch).contains(&variable.name.as_str());
+            if term == exec || is_mode || variable.role != Role::Input || values.contains_key(&term) {
                 continue;
             }
             if self.side == Side::Source {

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::template::{Class, Template};
-use super::{Meaning, Run, Sharing};
+use super::{Flag, Meaning, Run, Sharing};
 use crate::target::Place;
 use crate::target::ptx::{Function, Module, Operand, Ptx, execute, module_text};
 use crate::term::{Role, Terms};
@@ -41,13 +41,17 @@ pub fn run(terms: &mut Terms, chip: Ptx, template: &Template, sharing: Option<Sh
             && reads.iter().any(|&(step, operand, _)| operand == input && step > first)
     };
     let output = |(operand, slot): (u32, &super::template::Slot)| outcome.read(terms, 64 * operand, slot.bits);
-    let outputs = (0..).zip(&template.slots[..template.outputs]).map(output).collect();
+    let outputs = (0..).zip(&template.slots[..template.outputs]).map(output).chain(outcome.flag_after).collect_vec();
+    let (before, is_written) = (outcome.flag_before, outcome.flag_after != outcome.flag_before);
+    let given = &outputs[..template.outputs + if is_written { 2 } else { 0 }];
+    let is_read = terms.variables(given.iter().copied()).iter().any(|variable| before.contains(variable));
     let mut entries = Vec::new();
     for (index, &operand) in (0..).zip(&inputs) {
         let entry = |word: u32| (Place::Parameter { index, word: word as u16 }.on_entry(terms), operand, word);
         entries.extend((0..template.slots[operand].words()).map(entry));
     }
-    Ok(Run { outputs, entries, stray: None, risks: template.sharings().filter(is_risk).collect() })
+    let risks = template.sharings().filter(is_risk).collect();
+    Ok(Run { outputs, entries, stray: None, risks, flag: Some(Flag { before, is_read, is_written }) })
 }
 
 /// A function that loads `inputs`, runs the block, and stores each output in eight bytes of its result.

@@ -77,6 +77,11 @@ fn funnel_shift(c: &mut Context, x: &[Term]) -> Values {
 }
 
 fn permute(c: &mut Context, x: &[Term]) -> Values {
+    one(permuted(c, [x[0], x[1], x[2]]))
+}
+
+/// What `prmt` gives in its default mode.
+pub fn permuted(c: &mut crate::term::Terms, x: [Term; 3]) -> Term {
     let sources: Vec<Term> = (0..8).map(|byte| c.extract(x[byte / 4], 8 * (byte as u32 % 4), 8)).collect();
     let bytes = [0, 4, 8, 12].map(|nibble| {
         let [b0, b1, b2, replicate] = [0, 1, 2, 3].map(|bit| c.extract(x[2], nibble + bit, 1));
@@ -88,7 +93,7 @@ fn permute(c: &mut Context, x: &[Term]) -> Values {
         let signs = c.sext(sign, 8);
         c.ite(replicate, signs, chosen)
     });
-    one(c.join(&bytes))
+    c.join(&bytes)
 }
 
 /// The value with the low `length` bits set.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Level, Version};
 use crate::term::Term;
+pub use bits::permuted as permute;
 pub use context::{Context, Flags};
 
 /// The values of the written operands, in order.

@@ -1,0 +1,117 @@
+//! Lets the compiler choose among replacements, so that no function gets worse.
+//!
+//! Functions that do not call each other are compiled apart, so each compilation of the module tries
+//! one change in each *cluster* of functions at once.
+
+mod cluster;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Mutex;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub use rule::{Refusal, Rule};
+
+use crate::error::Error;
+use crate::toolchain::{Size, Sizes};
+use cluster::Search;
+
+/// Plans are compiled in rounds of this many, whatever the number of threads.
+const ROUND: usize = 2;
+
+/// For each item, which of its choices is taken, if any.
+pub type Plan = Vec<Option<usize>>;
+
+/// A region, as far as the judge must know it.
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub cluster: usize,
+    /// Items of one kind have the same choices, and are tried together first.
+    pub kind: usize,
+    pub size: usize,
+    /// For each choice, whether it is plain IR. The likeliest comes first.
+    pub choices: Vec<bool>,
+    /// By the model.
+    pub saved: i64,
+    /// Whether no other item of its cluster can be replaced without it.
+    pub is_forced: bool,
+}
+
+pub struct Ruling {
+    pub plan: Plan,
+    /// For each item that was tried in vain, what spoke against it.
+    pub refusals: FxHashMap<usize, Refusal>,
+    pub sizes: Sizes,
+}
+
+pub struct Judge<'a> {
+    compile: Box<dyn Fn(&str) -> Result<Sizes, Error> + Sync + 'a>,
+    rule: Rule,
+    /// The names that each cluster's functions have in compiled code.
+    clusters: Vec<Vec<String>>,
+    pub before: Sizes,
+    /// By a module's text. One that the compiler refuses, as for want of registers, is only a bad plan.
+    compiled: Mutex<FxHashMap<String, Option<Sizes>>>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(
+        compile: impl Fn(&str) -> Result<Sizes, Error> + Sync + 'a,
+        before: Sizes,
+        clusters: Vec<Vec<String>>,
+        rule: Rule,
+    ) -> Self {
+        Judge { compile: Box::new(compile), rule, clusters, before, compiled: Mutex::default() }
+    }
+
+    /// The best plan that about `trials` compilations find. `start` is tried first.
+    pub fn choose(
+        &self,
+        items: &[Item],
+        start: Option<&Plan>,
+        trials: usize,
+        write: &(dyn Fn(&Plan) -> String + Sync),
+    ) -> Ruling {
+        let search = |(cluster, names)| Search::new(items, cluster, names, &self.before, self.rule, start, trials);
+        let mut searches = self.clusters.iter().map(Vec::as_slice).enumerate().map(search).collect_vec();
+        for _ in 0..trials.div_ceil(ROUND) {
+            let mut plans = vec![vec![None; items.len()]; ROUND];
+            let counts = searches.iter_mut().map(|search| search.propose(&mut plans)).collect_vec();
+            plans.truncate(counts.iter().copied().max().unwrap_or(0));
+            let found: Vec<_> = plans.par_iter().map(|plan| self.sizes(plan, write)).collect();
+            searches.iter_mut().zip(counts).for_each(|(search, count)| search.learn(&found[..count]));
+        }
+        // A trade that is good for its function must be so for the whole module too.
+        let rulings = [true, false].into_iter().filter_map(|may_trade| {
+            let mut plan = vec![None; items.len()];
+            searches.iter().for_each(|search| search.enter_best(&mut plan, may_trade));
+            let sizes = self.sizes(&plan, write).filter(|sizes| self.is_fit(sizes))?;
+            Some((plan, sizes))
+        });
+        let (plan, sizes) = { rulings }.next().unwrap_or_else(|| (vec![None; items.len()], self.before.clone()));
+        Ruling { refusals: searches.iter().flat_map(|search| search.refusals(&plan)).collect(), plan, sizes }
+    }
+
+    fn is_fit(&self, sizes: &Sizes) -> bool {
+        let each = self.before.iter().filter_map(|(name, old)| Some((*old, *sizes.get(name)?)));
+        each.chain([(Size::total(self.before.values()), Size::total(sizes.values()))])
+            .all(|(old, new)| self.rule.harm(old, new).is_none())
+    }
+
+    fn sizes(&self, plan: &Plan, write: &dyn Fn(&Plan) -> String) -> Option<Sizes> {
+        if plan.iter().all(Option::is_none) {
+            return Some(self.before.clone());
+        }
+        let (text, lock) = (write(plan), || self.compiled.lock().expect("no thread panics while it has the lock"));
+        let known = lock().get(&text).cloned();
+        known.unwrap_or_else(|| {
+            let sizes = (self.compile)(&text).inspect_err(|error| tracing::debug!(%error, "a plan is refused")).ok();
+            tracing::debug!(?plan, total = ?sizes.as_ref().map(|sizes| Size::total(sizes.values())), "compiled");
+            lock().entry(text).or_insert(sizes).clone()
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Proves that one whole function does what another does. Proofs trust this.
+//!
+//! The two must have the same blocks and branches, and in each block the same events in the same
+//! order. If each event and each phi is given operands that refine the source's, then by induction
+//! over a run both take the same way and get the same from each event. So what is left to prove
+//! is about the values between events, and a loop is cut at its phis.
+
+mod claim;
+mod hint;
+mod pairing;
+mod replay;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Mutex;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use hint::{Namer, has_hints};
+pub use replay::counterexample;
+
+use crate::kernel::{Analysis, Kernel, Side, StepId};
+use crate::prove::{Budget, Proven, Verdict, prove};
+use crate::target::Target;
+use crate::verify::Program;
+use claim::Question;
+use pairing::{Goal, Pairing};
+
+/// How far a goal's claim looks past the values that both sides have, on each try.
+const DEPTHS: [usize; 3] = [0, 3, 24];
+
+/// Why a part of a candidate is not proven.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// The replacement that it is in, by the names of its values.
+    pub replacement: Option<usize>,
+    pub doubt: Doubt,
+    /// Of the candidate.
+    pub line: u32,
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// The sides differ for some values of what they are computed from, which a run may never give.
+    Differs,
+    Undecided,
+    /// No claim could be made.
+    Unreadable,
+}
+
+/// Only [`Validator::module`] makes one.
+pub struct AllPartsProven(());
+
+type Answer = Result<(), (Doubt, String)>;
+
+/// It remembers its answers, so that a part which comes again is not proven again.
+pub struct Validator {
+    budget: Budget,
+    answers: Mutex<FxHashMap<Question, Answer>>,
+}
+
+impl Validator {
+    pub fn new(budget: Budget) -> Self {
+        Validator { budget, answers: Mutex::default() }
+    }
+
+    /// Reads `text`, and proves that it can stand for `source`, whose kernels these analyses are of.
+    /// A failure comes with the position of its function, if it has one.
+    pub fn module(
+        &self,
+        source: &Program,
+        analyses: &[&Analysis],
+        text: String,
+        target: Target,
+    ) -> Result<Proven<String>, Vec<(Option<usize>, Failure)>> {
+        let unreadable =
+            |line, cause| vec![(None, Failure { replacement: None, doubt: Doubt::Unreadable, line, cause })];
+        let candidate = source.parse_alike(&text, target).map_err(|error| unreadable(error.line, error.cause))?;
+        let (old, new) = (source.routines(), candidate.routines());
+        if source.frame() != candidate.frame() || !old.iter().map(|it| it.name()).eq(new.iter().map(|it| it.name())) {
+            return Err(unreadable(0, "it differs from the source outside its functions".into()));
+        }
+        let kernels = candidate.lift(target, Side::Candidate);
+        let check = |index: usize| match old[index].text().is_some_and(|text| new[index].text() == Some(text)) {
+            true => Vec::new(),
+            false => self.function(analyses[index], &kernels[index]).into_iter().map(|it| (Some(index), it)).collect(),
+        };
+        let failures: Vec<_> = (0..old.len()).into_par_iter().flat_map_iter(check).collect();
+        if failures.is_empty() { Ok(Proven::in_parts(text, AllPartsProven(()))) } else { Err(failures) }
+    }
+
+    /// What keeps `candidate` from being proven to refine `source`, in modules that agree outside their functions.
+    pub fn function(&self, source: &Analysis, candidate: &Kernel) -> Vec<Failure> {
+        let pairing = match Pairing::new(source, candidate) {
+            Ok(pairing) => pairing,
+            Err(failure) => return vec![failure],
+        };
+        let mut outcomes: Vec<Option<Result<Vec<StepId>, (Doubt, String)>>> = vec![None; pairing.goals.len()];
+        for depth in DEPTHS {
+            let is_open = |&index: &usize| matches!(outcomes[index], None | Some(Err((Doubt::Differs, _))));
+            // A replacement was made for its own inputs, and a look far past them is dear.
+            let is_worth_it = |&index: &usize| depth < DEPTHS[2] || pairing.goals[index].replacement.is_none();
+            let open = (0..outcomes.len()).filter(is_open).filter(is_worth_it).collect_vec();
+            let obligations: Vec<_> =
+                open.par_iter().map(|&it| claim::obligation(&pairing, &pairing.goals[it], depth)).collect();
+            for (&index, obligation) in open.iter().zip(&obligations) {
+                let sizes = obligation.as_ref().map(|it| it.questions.iter().map(|it| it.terms.count()).collect_vec());
+                tracing::debug!(line = pairing.goals[index].line, replacement = pairing.goals[index].replacement, depth, terms = ?sizes, "goal");
+            }
+            let budget = if depth == 0 { self.budget } else { Budget { work: self.budget.work / 10, ..self.budget } };
+            self.answer(obligations.iter().flatten().flat_map(|it| &it.questions), budget);
+            let answers = self.answers.lock().expect("no thread panics while it has the lock");
+            for (index, obligation) in open.into_iter().zip(obligations) {
+                let outcome = obligation.map_err(|cause| (Doubt::Unreadable, cause)).and_then(|obligation| {
+                    obligation
+                        .questions
+                        .iter()
+                        .try_for_each(|question| answers[question].clone())
+                        .map(|()| obligation.picks)
+                });
+                if outcome.is_ok() || outcomes[index].is_none() {
+                    outcomes[index] = Some(outcome);
+                }
+            }
+        }
+        let mut picked = FxHashSet::default();
+        let failure = |(goal, outcome): (&Goal, Result<Vec<StepId>, (Doubt, String)>)| {
+            let (doubt, cause) = match outcome {
+                Ok(picks) if picks.iter().all(|&step| picked.insert(step)) => return None,
+                Ok(_) => {
+                    (Doubt::Unreadable, "it may pick another value for a `freeze` than other code does".to_owned())
+                }
+                Err(failure) => failure,
+            };
+            Some(Failure { replacement: goal.replacement, doubt, line: goal.line, cause })
+        };
+        pairing.goals.iter().zip_eq(outcomes.into_iter().flatten()).filter_map(failure).collect()
+    }
+
+    fn answer<'q>(&self, questions: impl Iterator<Item = &'q Question>, budget: Budget) {
+        let lock = || self.answers.lock().expect("no thread panics while it has the lock");
+        let new = questions.unique().filter(|question| !lock().contains_key(question)).collect_vec();
+        new.into_par_iter().with_max_len(1).for_each(|question| {
+            let _span = tracing::debug_span!("question", terms = question.terms.count()).entered();
+            tracing::debug!("asked");
+            let answer = match prove(&mut question.terms.0.clone(), &question.claim(), (), budget) {
+                Verdict::Proven(_) => Ok(()),
+                Verdict::Refuted(_) => Err((Doubt::Differs, "a value here may differ from the source's".to_owned())),
+                Verdict::Unknown(reason) => Err((Doubt::Undecided, reason)),
+            };
+            tracing::debug!(?answer);
+            lock().insert(question.clone(), answer);
+        });
+    }
+}
