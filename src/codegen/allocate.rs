@@ -255,7 +255,7 @@ impl<'r> Allocator<'r> {
         }
         for value in written {
             let (home, (start, end)) = (self.program.homes[value], self.intervals[value]);
-            let discarded = home.is_mask() && start == end && self.chip.has_null();
+            let discarded = home.is_mask() && start == end && self.chip.drops_results();
             if self.registers[value].is_none() && !discarded {
                 let register = self.preferred(home == Home::Vector).find(|&register| self.fits(value, register))?;
                 self.assign(value, register);

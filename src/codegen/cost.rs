@@ -55,7 +55,7 @@ impl Costs {
         };
         let CostFile { registers, classes, mut chips, .. } = read(text).expect("the built-in tables are well formed");
         let mut costs = Costs { classes, registers, pressure_weight };
-        costs.classes.extend(chips.remove(target.name()).unwrap_or_default());
+        costs.classes.extend(chips.remove(target.hardware_name()).unwrap_or_default());
         if let Some(source) = custom {
             costs.adjust(&source.text, target).map_err(|error| error.in_file(&source.name))?;
         }
@@ -69,7 +69,8 @@ impl Costs {
         for chip in chips.keys() {
             Target::new(chip, None).map_err(|error| LineError::new(line_of(chip), error.to_string()))?;
         }
-        let classes = classes.into_iter().chain(chips.remove(target.name()).unwrap_or_default()).collect::<Weights>();
+        let own = [target.hardware_name(), target.name()].into_iter().filter_map(|name| chips.remove(name));
+        let classes = classes.into_iter().chain(own.flatten()).collect::<Weights>();
         for (table, changes) in [(&mut self.registers, registers), (&mut self.classes, classes)] {
             for (name, weight) in changes {
                 let cause = match table.get_mut(&name) {

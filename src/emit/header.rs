@@ -13,7 +13,7 @@ pub fn header(target: Target, notes: &[String], functions: &[String]) -> String 
             format!(", in waves of {} lanes", target.lanes()),
         ),
         Machine::Ptx(_) => {
-            (format!("defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {}0", &target.name()[3..]), String::new())
+            (format!("defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {}0", &target.hardware_name()[3..]), String::new())
         }
     };
     let notes: String = notes.iter().flat_map(|note| ["// ", note, "\n"]).collect();

@@ -102,14 +102,16 @@ impl Module {
         text.extend(missing.flat_map(|line| ["\n", line, "\n"]));
     }
 
-    /// Refuses a module that was compiled for the other vendor's GPUs, or for another AMD chip or wave size.
+    /// Refuses a module that was compiled for the other vendor's GPUs, or for another chip or wave size.
     pub fn check_target(&self, target: Target) -> Result<(), LineError> {
         let triple = self.triple.as_deref().unwrap_or_default();
         let example = match target.0 {
             Machine::Ptx(_) if triple.starts_with("amdgcn") => "gfx1100",
             Machine::Gcn(_) if triple.starts_with("nvptx") => "sm_90",
-            Machine::Gcn(_) => return self.functions.iter().try_for_each(|function| function.check_amd_chip(target)),
-            Machine::Ptx(_) => return Ok(()),
+            _ => {
+                let is_for_gpu = triple.starts_with("amdgcn") || triple.starts_with("nvptx");
+                return self.functions.iter().try_for_each(|function| function.check_chip(target, is_for_gpu));
+            }
         };
         let chip = self.functions.iter().find_map(|function| function.property("target-cpu")).unwrap_or(example);
         Err(LineError::new(0, format!("this IR is for {triple}; pass --target {chip}, or compile it for {target}")))
@@ -117,18 +119,26 @@ impl Module {
 }
 
 impl Function {
-    fn check_amd_chip(&self, target: Target) -> Result<(), LineError> {
-        let refuse = |own: String, flag: &str| {
-            Err(LineError::new(self.line, format!("`{}` is for {own}; pass {flag}, or compile it again", self.name)))
+    /// IR for a CPU holds no GPU's instructions, and suits every target.
+    fn check_chip(&self, target: Target, is_for_gpu: bool) -> Result<(), LineError> {
+        let refuse = |own: String, advice: String| {
+            Err(LineError::new(self.line, format!("`{}` is for {own}; {advice}", self.name)))
         };
-        let chip = self.property("target-cpu").and_then(|name| Target::new(name, None).ok());
-        if let Some(chip) = chip.filter(|chip| chip.name() != target.name()) {
-            return refuse(format!("{chip}, not {target}"), &format!("--target {chip}"));
+        let names_gpu = |chip: &&str| match *chip {
+            "" | "generic" | "generic-hsa" => false,
+            _ => is_for_gpu || chip.starts_with("gfx") || chip.starts_with("sm_"),
+        };
+        let suits = |chip: &str| match target.0 {
+            Machine::Gcn(gcn) => chip == gcn.name(),
+            Machine::Ptx(ptx) => ptx.accepts(chip),
+        };
+        if let Some(chip) = self.property("target-cpu").filter(names_gpu).filter(|chip| !suits(chip)) {
+            return refuse(format!("{chip}, not {target}"), Target::advice_for(chip));
         }
         let mut features = self.property("target-features").unwrap_or_default().split(',');
         match features.find_map(|feature| feature.strip_prefix("+wavefrontsize")) {
-            Some(lanes) if lanes != target.lanes().to_string() => {
-                refuse(format!("waves of {lanes} lanes"), &format!("--wave {lanes}"))
+            Some(lanes) if matches!(target.0, Machine::Gcn(_)) && lanes != target.lanes().to_string() => {
+                refuse(format!("waves of {lanes} lanes"), format!("pass --wave {lanes}, or compile it again"))
             }
             _ => Ok(()),
         }

@@ -50,11 +50,33 @@ impl Target {
         gcn::Gcn::all().map(Machine::Gcn).chain(ptx::Ptx::all().map(Machine::Ptx)).map(Target)
     }
 
+    /// One of each set of targets that run the same code.
+    #[cfg(test)]
+    pub(crate) fn distinct() -> impl Iterator<Item = Target> {
+        gcn::Gcn::distinct().map(Machine::Gcn).chain(ptx::Ptx::distinct().map(Machine::Ptx)).map(Target)
+    }
+
     /// LLVM's name for the chip.
     pub fn name(self) -> &'static str {
         match self.0 {
             Machine::Gcn(gcn) => gcn.name(),
             Machine::Ptx(ptx) => ptx.name(),
+        }
+    }
+
+    /// The name of the hardware, which `sm_90a` shares with `sm_90`.
+    pub(crate) fn hardware_name(self) -> &'static str {
+        match self.0 {
+            Machine::Gcn(gcn) => gcn.name(),
+            Machine::Ptx(ptx) => ptx.plain_name(),
+        }
+    }
+
+    /// What to do with a file for the chip `name`, which is not the target.
+    pub(crate) fn advice_for(name: &str) -> String {
+        match Self::all().any(|target| target.name() == name) {
+            true => format!("pass --target {name}, or compile it again"),
+            false => format!("lanefold does not know {name}, so compile it for a chip that it knows"),
         }
     }
 

@@ -130,6 +130,11 @@ mod tests {
     }
 
     #[test]
+    fn a_candidates_inline_assembly_must_be_safe_at_its_edges() {
+        check_cases(include_str!("../../verify/cases/ir/inline_edges.ll"), "gfx942");
+    }
+
+    #[test]
     fn inline_assembly_is_held_to_its_constraints() {
         check_cases(include_str!("../../verify/cases/ir/inline_gfx900.ll"), "gfx900");
         check_cases(include_str!("../../verify/cases/ir/inline_sm_90.ll"), "sm_90");

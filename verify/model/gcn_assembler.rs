@@ -21,7 +21,7 @@ fn actions(gcn: Gcn, lines: &[String]) -> impl Iterator<Item = Action> {
 #[test]
 fn llvm_mc_accepts_every_form_that_can_be_emitted() {
     let mut faults = Vec::new();
-    for gcn in Gcn::all() {
+    for gcn in Gcn::distinct() {
         let mut sampler = Sampler { gcn, rng: Rng::with_seed(1), rarity: 6 };
         let names = samples::names(gcn).repeat(12 * scale());
         let forms = names.iter().map(|name| sampler.instruction(name).expect(name)).collect_vec();
@@ -58,7 +58,7 @@ fn is_meaningless(line: &str, cause: &str) -> bool {
 #[test]
 fn the_reader_and_llvm_mc_agree_on_what_is_invalid() {
     let mut faults = Vec::new();
-    for gcn in Gcn::all() {
+    for gcn in Gcn::distinct() {
         let mut sampler = Sampler { gcn, rng: Rng::with_seed(2), rarity: 12 };
         let lines = samples::mnemonics().repeat(4 * scale()).iter().map(|name| sampler.text(name)).collect_vec();
         for (line, theirs, ours) in itertools::izip!(&lines, assemble_each(gcn, &lines), actions(gcn, &lines)) {
@@ -80,7 +80,7 @@ fn the_reader_and_llvm_mc_agree_on_what_is_invalid() {
 fn llvm_mc_accepts_printed_modules_with_their_pairs() {
     let pairable = ["v_mov_b32", "v_cndmask_b32", "v_add_u32", "v_and_b32", "v_lshlrev_b32", "v_xor_b32"];
     let headers = ["void @plain()", r#"amdgpu_ps i32 @"odd; name:\22\5c\0aé"()"#, r#"amdgpu_ps void @"1"()"#];
-    for gcn in Gcn::all() {
+    for gcn in Gcn::distinct() {
         let mut sampler = Sampler { gcn, rng: Rng::with_seed(3), rarity: 30 };
         let names = (0..600 * scale()).map(|_| pairable[sampler.rng.usize(..pairable.len())]).collect_vec();
         let body = names.iter().filter_map(|name| sampler.instruction(name)).collect_vec();

@@ -91,7 +91,7 @@ fn arguments_and_results_are_where_llc_has_them() {
     let functions = movers();
     let ir = functions.join("\n") + "\nattributes #0 = { \"InitialPSInputAddr\"=\"3\" }\n";
     let mut faults = Vec::new();
-    for gcn in Gcn::all().unique_by(|gcn| gcn.name()) {
+    for gcn in Gcn::distinct().unique_by(|gcn| gcn.name()) {
         let (found, specified) = unproven(gcn, &ir);
         assert!(specified < functions.len() && specified + 20 > functions.len(), "{}: {specified}", label(gcn));
         faults.extend(found);
@@ -105,7 +105,7 @@ fn the_registers_that_llc_saves_are_kept() {
     let vgprs = (0..72).chain(240..256).map(|index| Register { file: File::Vector, index });
     let registers = vgprs.chain((4..100).map(|index| Register { file: File::Scalar, index })).collect_vec();
     let mut faults = Vec::new();
-    for (gcn, convention) in itertools::iproduct!(Gcn::all().step_by(4), ["", "amdgpu_gfx"]) {
+    for (gcn, convention) in itertools::iproduct!(Gcn::distinct().step_by(5), ["", "amdgpu_gfx"]) {
         let clobber = |register| {
             format!(
                 "define {convention} void @f_{register}() {{\n call void asm sideeffect \"\", \"~{{{register}}}\"()\n ret void\n}}"

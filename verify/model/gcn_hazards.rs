@@ -9,13 +9,13 @@ use crate::target::gcn::samples::Sampler;
 use crate::target::gcn::{Action, Exit, File, Function, Gcn, Instruction, Module, function_text, module_text};
 
 /// The bits of each counter in the operand of `s_waitcnt_depctr` that hazards wait for.
-const COUNTERS: [u16; 4] = [0x0001, 0x0002, 0x0e00, 0xf000];
+const COUNTERS: [u16; 5] = [0x0001, 0x0002, 0x001c, 0x0e00, 0xf000];
 
 /// The waits between two instructions.
 #[derive(Clone, Copy, Debug, Default)]
-struct Gap {
-    states: i64,
-    counters: u16,
+pub struct Gap {
+    pub states: i64,
+    pub counters: u16,
 }
 
 /// Each place in the functions of `assembly` where llc wants more of a wait than is there.
@@ -50,17 +50,19 @@ fn is_wait(instruction: &Instruction) -> bool {
 }
 
 /// All but the waits for memory, with dual-issue pairs taken apart.
-fn instructions(function: &Function) -> impl Iterator<Item = &Instruction> {
+pub fn instructions(function: &Function) -> impl Iterator<Item = &Instruction> {
     let all = function.statements.iter().flat_map(|statement| match &statement.action {
         Action::Execute(instructions) => &instructions[..],
         Action::Blocked(obstacle) => panic!("{obstacle}"),
         Action::Label | Action::Leave(_) => &[],
     });
-    all.filter(|instruction| instruction.cost_class() != "wait" || is_wait(instruction))
+    all.filter(|instruction| {
+        instruction.cost_class() != "wait" || is_wait(instruction) || instruction.name() == "ds_nop"
+    })
 }
 
 /// The gap before each instruction of a MIR body, its last included.
-fn gaps(body: &str) -> Vec<Gap> {
+pub fn gaps(body: &str) -> Vec<Gap> {
     let mut gaps = vec![Gap::default()];
     for line in body.lines().map(str::trim).take_while(|&line| line != "...").filter(|line| !line.is_empty()) {
         let gap = gaps.last_mut().unwrap();
@@ -78,8 +80,7 @@ fn gaps(body: &str) -> Vec<Gap> {
 }
 
 fn mir(gcn: Gcn, functions: &[Function]) -> String {
-    let listing = llvm_mc(gcn, "-show-inst", &functions.iter().flat_map(instructions).join("\n"));
-    let mut listed = listing.split("<MCInst #").skip(1);
+    let mut lines = mir_lines(gcn, &functions.iter().flat_map(instructions).collect_vec()).into_iter();
     let (mut declarations, mut bodies) = (String::new(), String::new());
     for (number, function) in functions.iter().enumerate() {
         let (convention, last) = match function.exit() {
@@ -88,15 +89,24 @@ fn mir(gcn: Gcn, functions: &[Function]) -> String {
             _ => ("", "S_SETPC_B64_return $sgpr30_sgpr31"),
         };
         declarations += &format!("  define {convention} void @f{number}() {{ ret void }}\n");
-        let code = instructions(function).map(|instruction| mir_line(gcn, instruction, listed.next().unwrap()));
+        let code = lines.by_ref().take(instructions(function).count());
         let code = code.chain([last.to_owned()]).join("\n    ");
         bodies += &format!("---\nname: f{number}\nbody: |\n  bb.0:\n    {code}\n...\n");
     }
     format!("--- |\n{declarations}...\n{bodies}")
 }
 
+pub fn mir_lines(gcn: Gcn, code: &[&Instruction]) -> Vec<String> {
+    let listing = llvm_mc(gcn, "-show-inst", &code.iter().join("\n"));
+    let listed = code.iter().zip_eq(listing.split("<MCInst #").skip(1));
+    listed.map(|(instruction, listed)| mir_line(gcn, instruction, listed)).collect()
+}
+
 /// `listed` is llvm-mc's own view of the instruction, which has the operands in MIR's order.
 fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
+    if instruction.name() == "ds_nop" {
+        return "DS_NOP implicit $m0, implicit $exec".into();
+    }
     let encoded = listed.split([' ', '\n', '>']).nth(1).unwrap();
     let name = instruction.name().to_uppercase();
     let mut opcode =
@@ -118,7 +128,9 @@ fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
 
     let operands = listed.split("<MCOperand ").skip(1).map(|operand| operand.split('>').next().unwrap());
     let mut operands = operands.map(|operand| match operand.split_once(':').unwrap() {
-        ("Reg", register) if register.starts_with("SGPR_NULL") && gcn.lanes == 64 => "$sgpr_null64".to_owned(),
+        ("Reg", register) if register.starts_with("SGPR_NULL") && gcn.lanes == 64 && opcode != "S_MOV_B32" => {
+            "$sgpr_null64".to_owned()
+        }
         ("Reg", register) => format!("${}", register.split("_gfx").next().unwrap().to_lowercase()),
         (_, constant) => constant.to_owned(),
     });
@@ -154,7 +166,7 @@ fn llc_adds_no_wait_to_printed_functions() {
         s_cselect_b64 s_cmp_lg_u32 s_and_saveexec_b64";
     let names = names.split(' ').collect_vec();
     let mut faults = Vec::new();
-    for gcn in Gcn::all() {
+    for gcn in Gcn::distinct() {
         let mut sampler = Sampler { gcn, rng: Rng::with_seed(4), rarity: u32::MAX };
         let mut function = |number: usize| {
             let header = format!("{} i32 @f{number}()", if number.is_multiple_of(2) { "" } else { "amdgpu_ps" });
@@ -174,6 +186,7 @@ fn llc_adds_the_waits_that_are_left_out() {
         ("gfx900", 64, "v_readfirstlane_b32 s0, v0\n v_readlane_b32 s1, v1, s0"),
         ("gfx942", 64, "v_cmp_lt_u32 vcc, v0, v1\n s_nop 0\n v_cndmask_b32 v0, v0, v1, vcc"),
         ("gfx942", 64, "v_or_b32_sdwa v0, v0, v1 dst_sel:WORD_1 dst_unused:UNUSED_PAD\n v_not_b32 v1, v0"),
+        ("gfx1010", 32, "s_mov_b32 s0, exec_lo\n v_cmpx_lt_u32 v0, v1"),
         ("gfx1100", 64, "v_cndmask_b32 v0, v0, v1, s[0:1]\n s_mov_b32 s0, 0\n s_mov_b32 s4, s0"),
         ("gfx1100", 64, "v_mov_b32 v0, 0\n s_mov_b64 exec, -1\n v_mov_b32 v1, 0\n v_xor_b32 v2, v0, v1"),
         ("gfx1200", 32, "s_mov_b32 s0, 0\n v_mov_b32 v0, s0"),

@@ -1,8 +1,11 @@
 //! Checks of the machine model against outside tools.
 
 mod gcn_assembler;
+mod gcn_chips;
 mod gcn_convention;
+mod gcn_expansion;
 mod gcn_hazards;
+mod gcn_surroundings;
 mod gcn_tools;
 mod gcn_vectors;
 mod gcn_weights;

@@ -16,7 +16,7 @@ const FILES: [&str; 3] = [
 fn optimized_code_assembles_and_has_its_waits_on_every_target() {
     let is_sampled =
         |target: &Target| matches!(target.0, Machine::Gcn(_)) || ["sm_75", "sm_120"].contains(&target.name());
-    for (target, ir) in Target::all().filter(is_sampled).zip(FILES.into_iter().cycle()) {
+    for (target, ir) in Target::distinct().filter(is_sampled).zip(FILES.into_iter().cycle()) {
         let optimized = optimize(&Source::new("corpus.ll", ir), target, &OptimizeOptions::default()).unwrap();
         let (code, chip) = (optimized.assembly(), Chip { name: target.name(), lanes: target.lanes() });
         let counted = match target.0 {

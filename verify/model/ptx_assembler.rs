@@ -29,11 +29,23 @@ fn assemble(ptx: Ptx, code: &str) -> Result<(), crate::Error> {
 
 #[test]
 fn ptxas_accepts_every_form_on_every_architecture() {
-    for ptx in Ptx::all() {
+    for ptx in Ptx::distinct() {
         let code = probes(ptx).iter().map(|probe| probe.text(None)).join("");
         assemble(ptx, &code).unwrap_or_else(|error| panic!("{}: {error}", ptx.name()));
     }
     assert_eq!(probes(architecture("sm_90")).len(), Form::all().count());
+}
+
+#[test]
+fn ptxas_takes_a_file_for_another_architecture_where_the_reader_does() {
+    let own = Ptx::all().map(|ptx| (ptx, ptx));
+    let files = ["sm_90a", "sm_100", "sm_100f"].map(architecture);
+    let targets = ["sm_90", "sm_100", "sm_103a", "sm_110"].map(architecture);
+    for (file, target) in own.chain(files.into_iter().cartesian_product(targets)) {
+        let module = module_text(file, &[probe::function("f", "")]);
+        let built = Ptxas::new("ptxas").assemble(&module, target.name(), &["--compile-only"]);
+        assert_eq!(built.is_ok(), Module::parse(&module, target).is_ok(), "{} on {}", file.name(), target.name());
+    }
 }
 
 #[test]

@@ -26,7 +26,8 @@ pub struct Compiler {
 impl Compiler {
     /// NVPTX has one selector only, and llc 22 does not know sm_107.
     fn all() -> Vec<Compiler> {
-        let both = Target::all().flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel }));
+        let both =
+            Target::distinct().flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel }));
         both.filter(|compiler| compiler.is_amd() || !compiler.global_isel && compiler.target.name() != "sm_107")
             .collect()
     }

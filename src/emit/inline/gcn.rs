@@ -10,19 +10,28 @@ use regex::{Captures, Regex};
 
 use super::{Assembly, Input, Output, Word};
 use crate::codegen::{self, Operand, Operation, Program};
-use crate::rule::Home;
-use crate::target::gcn::{File, Gcn, Instruction, Register, Span, insert_waits};
+use crate::target::gcn::{Edges, File, Gcn, Instruction, Register, Span};
 use crate::target::{Place, Surroundings};
 
 static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[vs](\d+\b|\[\d+:\d+\])").expect("a valid pattern"));
 
 /// Named registers start here: above a function's first pointer, and among those that no caller keeps.
 const FIRST_NAMED_VGPR: u16 = 2;
-const FIRST_NAMED_SGPR: u16 = 20;
+/// The second is for blocks that would reach the reserved SGPRs from the first.
+const FIRST_NAMED_SGPRS: [u16; 2] = [20, 4];
 
-pub fn assembly(program: &Program, chip: Gcn, carried: &[(usize, usize)], _: Surroundings) -> Option<Assembly> {
+pub fn assembly(
+    program: &Program,
+    chip: Gcn,
+    carried: &[(usize, usize)],
+    surroundings: Surroundings,
+) -> Option<Assembly> {
     let orders = [Some(program.clone()), input_by_input(program)];
-    orders.iter().flatten().filter_map(|order| in_order(order, chip, carried)).min_by_key(Assembly::burden)
+    orders
+        .iter()
+        .flatten()
+        .filter_map(|order| in_order(order, chip, carried, surroundings))
+        .min_by_key(Assembly::burden)
 }
 
 /// The order that finishes all work on the first inputs before it starts on the next. For a long
@@ -50,11 +59,8 @@ fn input_by_input<'r>(program: &Program<'r>) -> Option<Program<'r>> {
     (!reads_flag).then_some(sorted)
 }
 
-fn in_order(program: &Program, chip: Gcn, carried: &[(usize, usize)]) -> Option<Assembly> {
+fn in_order(program: &Program, chip: Gcn, carried: &[(usize, usize)], surroundings: Surroundings) -> Option<Assembly> {
     let (allocation, body) = codegen::gcn::allocate_block(&with_free_results(program, carried), chip)?;
-    if body.iter().any(Instruction::minds_register_numbers) {
-        return None;
-    }
     let result = |&(place, operand): &(Place, Operand)| match (place, operand) {
         (Place::Vgpr(_) | Place::Sgpr(_), _) => Some(Register::of(place)),
         (_, Operand::Value { value, word }) => {
@@ -66,8 +72,7 @@ fn in_order(program: &Program, chip: Gcn, carried: &[(usize, usize)]) -> Option<
     let results: Vec<Register> =
         allocation.program.outputs[..program.outputs.len()].iter().map(result).collect::<Option<_>>()?;
     let inputs = program.inputs.iter().map(|&(place, _)| Register::of(place)).collect();
-    let has_vector_code = program.homes.contains(&Home::Vector);
-    let mut block = Block { chip, body, inputs, results, has_vector_code };
+    let mut block = Block { chip, body, inputs, results, surroundings };
     let registers =
         block.spans().into_iter().flat_map(Span::registers).filter(|it| it.file == File::Vector).unique().count();
     block.unname_results()?;
@@ -92,7 +97,7 @@ struct Block {
     body: Vec<Instruction>,
     inputs: Vec<Register>,
     results: Vec<Register>,
-    has_vector_code: bool,
+    surroundings: Surroundings,
 }
 
 /// The register that each named one becomes.
@@ -100,6 +105,17 @@ type Named = BTreeMap<Register, Register>;
 
 fn is_numbered(span: &Span) -> bool {
     matches!(span.file(), File::Vector | File::Scalar)
+}
+
+fn lines(body: &[Instruction], named: &Named, operands: &[Span]) -> Vec<String> {
+    let rename = |found: &Captures| match Span::parse(&found[0]) {
+        Some(span) => match named.get(&span.first) {
+            Some(&first) => Span { first, ..span }.to_string(),
+            None => format!("${}", operands.iter().take_while(|&&operand| operand != span).count()),
+        },
+        None => found[0].to_owned(),
+    };
+    body.iter().map(|each| REGISTER.replace_all(&each.to_string(), rename).into_owned()).collect()
 }
 
 impl Block {
@@ -110,7 +126,7 @@ impl Block {
     /// Moves each result out of its named register. The scheduler of LLVM 22 reorders copies from
     /// such registers into a tuple without their `undef` flag, which leaves invalid machine code.
     fn unname_results(&mut self) -> Option<()> {
-        let named = self.named(&self.spans());
+        let named = self.named(&self.spans(), FIRST_NAMED_SGPRS[0]);
         for old in self.results.iter().copied().filter(|result| named.contains_key(result)).unique().collect_vec() {
             let Some(last) = self.body.iter().rposition(|each| each.writes().any(|span| span.overlaps(old.into())))
             else {
@@ -133,7 +149,8 @@ impl Block {
 
     fn assembly(&self, registers: u32) -> Option<Assembly> {
         let spans = self.spans();
-        let named = self.named(&spans);
+        let is_free = |named: &Named| named.values().all(|&register| self.chip.is_free_in_blocks(register));
+        let named = FIRST_NAMED_SGPRS.into_iter().map(|first| self.named(&spans, first)).find(is_free)?;
         let units = spans.iter().flat_map(|&span| match named.contains_key(&span.first) {
             true => span.registers().map(Span::from).collect(),
             false => vec![span],
@@ -166,19 +183,21 @@ impl Block {
         let flags = [(self.chip.vcc(), "vcc"), (Span::SCC, "scc")];
         let flags =
             flags.into_iter().filter(|&(span, _)| self.first_write(span).is_some()).map(|(_, name)| name.into());
+        let edges = Edges { gcn: self.chip, surroundings: self.surroundings, inputs: &inputs, outputs: &outputs };
+        let body = edges.secure(&self.body).ok()?;
         Some(Assembly {
-            lines: self.lines(&named, &[&outputs[..], &inputs].concat()),
+            lines: lines(&body, &named, &[&outputs[..], &inputs].concat()),
             outputs: outputs.iter().map(output).collect(),
             inputs: inputs.iter().map(input).collect(),
             clobbers: scratch.iter().map(|unit| named[&unit.first].to_string()).chain(flags).collect(),
             results: self.results.iter().map(result).collect::<Option<_>>()?,
-            instructions: self.body.len() as u32,
+            instructions: body.iter().filter(|each| each.name() != "s_waitcnt_depctr").count() as u32,
             registers,
         })
     }
 
     /// Packs the runs of overlapping spans that no one operand can stand for.
-    fn named(&self, spans: &BTreeSet<Span>) -> Named {
+    fn named(&self, spans: &BTreeSet<Span>, first_sgpr: u16) -> Named {
         let runs = spans.iter().map(|&span| vec![span]).coalesce(|mut run, next| {
             if run.iter().any(|span| span.overlaps(next[0])) {
                 run.extend(next);
@@ -186,7 +205,7 @@ impl Block {
             }
             Err((run, next))
         });
-        let (mut named, mut next) = (Named::new(), [FIRST_NAMED_VGPR, FIRST_NAMED_SGPR]);
+        let (mut named, mut next) = (Named::new(), [FIRST_NAMED_VGPR, first_sgpr]);
         for run in runs {
             let registers: BTreeSet<Register> = run.iter().flat_map(|span| span.registers()).collect();
             let is_read_only = run.iter().all(|&span| self.is_input(span) && self.first_write(span).is_none());
@@ -205,24 +224,6 @@ impl Block {
             }
         }
         named
-    }
-
-    fn lines(&self, named: &Named, operands: &[Span]) -> Vec<String> {
-        let rename = |found: &Captures| match Span::parse(&found[0]) {
-            Some(span) => match named.get(&span.first) {
-                Some(&first) => Span { first, ..span }.to_string(),
-                None => format!("${}", operands.iter().take_while(|&&operand| operand != span).count()),
-            },
-            None => found[0].to_owned(),
-        };
-        let is_scalar_input = |span: Span| span.file() == File::Scalar && self.is_input(span);
-        let before = self.chip.wait_before_block(&self.body, is_scalar_input);
-        // Up to generation 9, memory instructions wait five states for an SGPR from the vector unit.
-        let has_scalar_result = self.results.iter().any(|register| register.file == File::Scalar);
-        let after =
-            (has_scalar_result && self.has_vector_code && self.chip.generation() <= 9).then(|| "s_nop 4".into());
-        let body = insert_waits(before.into_iter().chain(self.body.clone()).collect(), self.chip);
-        body.iter().map(|each| REGISTER.replace_all(&each.to_string(), rename).into_owned()).chain(after).collect()
     }
 
     fn input_number(&self, register: Register) -> Option<usize> {

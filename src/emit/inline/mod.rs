@@ -19,7 +19,7 @@ pub struct Assembly {
     /// Register names, such as `vcc`.
     pub clobbers: Vec<String>,
     pub results: Vec<Word>,
-    /// Without waits. On PTX, the estimate of SASS instructions.
+    /// With `s_nop` and its like, but without waits for counters. On PTX, the estimate of SASS instructions.
     pub instructions: u32,
     /// The VGPRs that it takes. On PTX they are left to ptxas.
     pub registers: u32,
@@ -53,7 +53,8 @@ pub enum Word {
 
 impl Assembly {
     /// `program` must be scheduled. Each of `carried` is an input and a result that should share a
-    /// register, as in a loop. `None` if a compiler could pick registers that the code cannot use.
+    /// register, as in a loop. `None` if the code cannot be made safe in all
+    /// registers that a compiler may pick and in these `surroundings`, or needs reserved registers.
     pub fn new(
         program: &Program,
         target: Target,

@@ -8,6 +8,7 @@ mod function;
 mod lexer;
 mod metadata;
 mod operation;
+mod surroundings;
 mod types;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -45,7 +46,8 @@ impl Module {
             }
         }
         let functions = definitions.into_iter().map(|(header, body)| function::read(&header, body, &context));
-        let functions = functions.collect::<Result<Vec<_>, _>>()?;
+        let mut functions = functions.collect::<Result<Vec<_>, _>>()?;
+        surroundings::assign(text, &mut functions);
         let mut names = FxHashSet::default();
         if let Some(again) = functions.iter().find(|function| !names.insert(&function.name)) {
             return Err(LineError::new(again.line, format!("@{} is defined twice", again.name)));

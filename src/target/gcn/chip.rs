@@ -19,6 +19,21 @@ pub(super) enum Feature {
     ShiftCountBug,
     /// A 64-bit multiply-add may write its result before it has read its factors.
     MultiplyOverlapBug,
+    /// Matrix and dot instructions use VGPRs, and the hardware does not wait for them.
+    MatrixInVgprs,
+    /// The slowest matrix instruction takes one more wait state.
+    LongMatrix,
+    /// `v_permlane16_swap` and `v_permlane32_swap`.
+    LaneSwaps,
+    /// A move to or from an accumulation register hides the last result from a memory instruction.
+    /// llc spills to those registers in any function.
+    SlowAccumulatorMoves,
+    /// A memory or scalar instruction may read its scalar sources after another unit has overwritten them.
+    LateScalarReads,
+    /// llc never makes `null` the mask result of a vector instruction.
+    NoDroppedMasks,
+    /// The hardware does not wait for the result of a transcendental instruction.
+    SlowTranscendentals,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -36,22 +51,53 @@ pub(super) struct Chip {
 
 use Feature::*;
 
+const CDNA2: &[Feature] = &[Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, ShiftCountBug];
+const CDNA3: &[Feature] = &[Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, Vector64, FlatScratch, SlowForwarding];
 #[rustfmt::skip]
-pub(super) const CHIPS: [Chip; 9] = [
+const CDNA4: &[Feature] = &[
+    Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, Vector64, FlatScratch, SlowForwarding, Bitop3, LongMatrix, LaneSwaps,
+];
+const RDNA1: &[Feature] = &[Xnor, LateScalarReads, NoDroppedMasks];
+const RDNA2: &[Feature] = &[Xnor];
+const RDNA3: &[Feature] = &[Xnor, FlatScratch, NamedHalves, MultiplyOverlapBug, SlowTranscendentals];
+const RDNA3_5: &[Feature] = &[Xnor, FlatScratch, NamedHalves];
+const RDNA4: &[Feature] = &[Xnor, FlatScratch];
+
+#[rustfmt::skip]
+pub(super) const CHIPS: &[Chip] = &[
     Chip { name: "gfx700", generation: 7, sgprs: 104, waves: 10, vgpr_pool: (256, 4), features: &[] },
     Chip { name: "gfx803", generation: 8, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
     Chip { name: "gfx900", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
-    Chip { name: "gfx90a", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8),
-           features: &[Xnor, PackedMove, EvenVgprPairs, ShiftCountBug] },
-    Chip { name: "gfx942", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8),
-           features: &[Xnor, PackedMove, EvenVgprPairs, Vector64, FlatScratch, SlowForwarding] },
-    Chip { name: "gfx950", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8),
-           features: &[Xnor, PackedMove, EvenVgprPairs, Vector64, FlatScratch, SlowForwarding, Bitop3] },
-    Chip { name: "gfx1030", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: &[Xnor] },
-    Chip { name: "gfx1100", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (768, 12),
-           features: &[Xnor, FlatScratch, NamedHalves, MultiplyOverlapBug] },
-    Chip { name: "gfx1200", generation: 12, sgprs: 106, waves: 16, vgpr_pool: (768, 12),
-           features: &[Xnor, FlatScratch] },
+    Chip { name: "gfx902", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
+    Chip { name: "gfx904", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
+    Chip { name: "gfx906", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[Xnor] },
+    Chip { name: "gfx908", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[Xnor, SlowAccumulatorMoves] },
+    Chip { name: "gfx909", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
+    Chip { name: "gfx90a", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8), features: CDNA2 },
+    Chip { name: "gfx90c", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
+    Chip { name: "gfx942", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8), features: CDNA3 },
+    Chip { name: "gfx950", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8), features: CDNA4 },
+    Chip { name: "gfx1010", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
+    Chip { name: "gfx1011", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
+    Chip { name: "gfx1012", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
+    Chip { name: "gfx1013", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
+    Chip { name: "gfx1030", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
+    Chip { name: "gfx1031", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
+    Chip { name: "gfx1032", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
+    Chip { name: "gfx1033", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
+    Chip { name: "gfx1034", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
+    Chip { name: "gfx1035", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
+    Chip { name: "gfx1036", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
+    Chip { name: "gfx1100", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (768, 12), features: RDNA3 },
+    Chip { name: "gfx1101", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (768, 12), features: RDNA3 },
+    Chip { name: "gfx1102", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA3 },
+    Chip { name: "gfx1103", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA3 },
+    Chip { name: "gfx1150", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA3_5 },
+    Chip { name: "gfx1151", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (768, 12), features: RDNA3_5 },
+    Chip { name: "gfx1152", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA3_5 },
+    Chip { name: "gfx1153", generation: 11, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA3_5 },
+    Chip { name: "gfx1200", generation: 12, sgprs: 106, waves: 16, vgpr_pool: (768, 12), features: RDNA4 },
+    Chip { name: "gfx1201", generation: 12, sgprs: 106, waves: 16, vgpr_pool: (768, 12), features: RDNA4 },
 ];
 
 /// How many VGPRs an instruction can name.
@@ -73,6 +119,13 @@ impl Gcn {
         })
     }
 
+    /// The first of each set of chips that run the same code, in each wave size.
+    #[cfg(test)]
+    pub fn distinct() -> impl Iterator<Item = Gcn> {
+        let shape = |gcn: &Gcn| (gcn.generation(), gcn.sgprs(), CHIPS[gcn.row].features, gcn.lanes);
+        itertools::Itertools::unique_by(Gcn::all(), shape)
+    }
+
     pub fn name(self) -> &'static str {
         CHIPS[self.row].name
     }
@@ -84,6 +137,11 @@ impl Gcn {
 
     pub fn has_null(self) -> bool {
         self.generation() >= 10
+    }
+
+    /// Whether a result that nothing reads may go to `null`.
+    pub fn drops_results(self) -> bool {
+        self.has_null() && !self.has(NoDroppedMasks)
     }
 
     pub fn needs_even_vgpr_pairs(self) -> bool {
@@ -111,6 +169,21 @@ impl Gcn {
 
     pub(super) fn sgprs(self) -> u16 {
         CHIPS[self.row].sgprs
+    }
+
+    /// The VGPRs of a wave in a workgroup of 1,024 lanes, which llc plans for unless told otherwise.
+    pub(super) fn vgprs_in_largest_group(self) -> u16 {
+        (CHIPS[self.row].vgpr_pool.0 / 4) as u16
+    }
+
+    /// The most wait states that one `s_nop` gives.
+    pub(super) fn longest_nop(self) -> u32 {
+        if self.generation() >= 8 { 16 } else { 8 }
+    }
+
+    /// Whether writes of masks and of exec have the hazards of generation 11 in wave64.
+    pub(super) fn has_slow_masks(self) -> bool {
+        self.generation() == 11 && self.lanes == 64
     }
 
     /// The registers in a lane mask.

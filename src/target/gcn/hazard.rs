@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
+use std::ops::BitOr;
 
 use super::chip::Feature;
 use super::encoding::Encoding;
@@ -24,10 +25,13 @@ pub enum Entry {
 pub(super) struct Counters(u16);
 
 impl Counters {
-    const SCALAR_WRITES: Counters = Counters(0x0001);
+    pub const SCALAR_WRITES: Counters = Counters(0x0001);
     const VCC_WRITES: Counters = Counters(0x0002);
     const SGPR_WRITES: Counters = Counters(0x0e00);
-    const VGPR_WRITES: Counters = Counters(0xf000);
+    /// The vector unit's writes of VCC and of other SGPRs.
+    pub const MASK_WRITES: Counters = Counters(Counters::VCC_WRITES.0 | Counters::SGPR_WRITES.0);
+    pub const VGPR_WRITES: Counters = Counters(0xf000);
+    pub const MEMORY_READS: Counters = Counters(0x001c);
 
     const NAMED: [(&str, Counters); 7] = [
         ("depctr_hold_cnt", Counters(0x0080)),
@@ -36,7 +40,7 @@ impl Counters {
         ("depctr_va_sdst", Counters::SGPR_WRITES),
         ("depctr_va_ssrc", Counters(0x0100)),
         ("depctr_va_vcc", Counters::VCC_WRITES),
-        ("depctr_vm_vsrc", Counters(0x001c)),
+        ("depctr_vm_vsrc", Counters::MEMORY_READS),
     ];
 
     /// The operand for a list such as `depctr_sa_sdst(0) depctr_va_vcc(0)`.
@@ -61,8 +65,25 @@ impl Counters {
         !self.0
     }
 
+    /// The instruction that waits these out, unless there are none.
+    pub fn wait(self, gcn: Gcn) -> Option<Instruction> {
+        (self != Counters::default()).then(|| wait(&format!("s_waitcnt_depctr {self}"), gcn))
+    }
+
+    pub fn without(self, other: Counters) -> Counters {
+        Counters(self.0 & !other.0)
+    }
+
     fn contains(self, other: Counters) -> bool {
         self.0 & other.0 == other.0
+    }
+}
+
+impl BitOr for Counters {
+    type Output = Counters;
+
+    fn bitor(self, other: Counters) -> Counters {
+        Counters(self.0 | other.0)
     }
 }
 
@@ -92,6 +113,10 @@ pub(super) struct Hazards {
     exposed: BTreeSet<Register>,
     /// Slow writes, each with the counter that waits for it.
     pending: BTreeSet<(Register, Counters)>,
+    /// Whether a compiler is yet to pick the registers, so that any SGPR may turn out to be VCC.
+    is_block: bool,
+    /// Whether the scalar unit may still be reading exec.
+    reads_exec: bool,
 }
 
 /// `body` with the waits that it needs as a fragment of unknown code.
@@ -99,35 +124,41 @@ pub fn insert_waits(body: Vec<Instruction>, gcn: Gcn) -> Vec<Instruction> {
     Hazards::new(gcn, Entry::Called).insert_waits(body)
 }
 
-impl Gcn {
-    /// The wait that inline assembly must begin with, as llc adds none for inputs that the vector
-    /// unit has just written.
-    pub fn wait_before_block(
-        self,
-        body: &[Instruction],
-        is_scalar_input: impl Fn(Span) -> bool,
-    ) -> Option<Instruction> {
-        let (mut elapsed, mut needed) = (0, 0);
-        for instruction in body.iter().take(4).filter(|_| self.generation() <= 9) {
-            let slow = self.has(Feature::SlowForwarding);
-            let states = instruction.typed_inputs().enumerate().map(|(position, (input, source))| {
-                match (input, source.span().is_some_and(&is_scalar_input)) {
-                    (Input::Uniform, true) if position == 1 => 4,
-                    (_, true) if slow => 2,
-                    (Input::Lanes, _) if slow => 1,
-                    _ => 0,
-                }
-            });
-            needed = states.filter(|&states| instruction.opcode.is_vector() && states > elapsed).fold(needed, u32::max);
-            elapsed += instruction.immediate_of("s_nop").map_or(1, |count| u32::from(count & 7) + 1);
-        }
-        needed.checked_sub(1).map(|count| Hazards::new(self, Entry::Called).wait(&format!("s_nop {count}")))
+impl Instruction {
+    pub(super) fn wait_states(&self) -> u32 {
+        self.immediate_of("s_nop").map_or(1, |count| u32::from(count) % self.gcn.longest_nop() + 1)
+    }
+
+    /// The counters that it waits out.
+    pub(super) fn drained(&self) -> Counters {
+        self.immediate_of("s_waitcnt_depctr").map(Counters::drained_by).unwrap_or_default()
+    }
+
+    pub(super) fn is_scalar_read_of_exec(&self) -> bool {
+        !self.opcode.is_vector() && self.reads().any(|span| span.file() == File::Exec)
     }
 }
 
 impl Hazards {
     pub fn new(gcn: Gcn, entry: Entry) -> Self {
-        Hazards { gcn, entry, recent: VecDeque::new(), exposed: BTreeSet::new(), pending: BTreeSet::new() }
+        let (recent, exposed, pending) = Default::default();
+        Hazards { gcn, entry, recent, exposed, pending, is_block: false, reads_exec: false }
+    }
+
+    /// At the start of `body` as inline assembly, where any register may just have served as a mask.
+    pub fn in_block(gcn: Gcn, body: &[Instruction]) -> Self {
+        let exposed = scalars(body.iter().flat_map(Instruction::writes)).filter(|_| gcn.has_slow_masks()).collect();
+        Hazards { exposed, is_block: true, ..Hazards::new(gcn, Entry::Called) }
+    }
+
+    /// Generation 11 in wave64: whether the next write to `mask` is slow.
+    pub fn awaits_rewrite(&self, mask: Span) -> bool {
+        self.gcn.has_slow_masks() && mask.registers().any(|register| self.exposed.contains(&register))
+    }
+
+    /// Generation 12: whether the recorded instructions have made writes to some SGPR slow.
+    pub fn remembers_reads(&self) -> bool {
+        self.gcn.generation() >= 12 && !self.exposed.is_empty()
     }
 
     /// `body` with its waits, the last of which leaves no write pending.
@@ -154,35 +185,30 @@ impl Hazards {
     /// The wait that is missing if `next` comes now.
     pub fn wait_before(&self, next: &Instruction) -> Option<Instruction> {
         match self.missing_states(next) {
-            0 => self.wait_for(self.unfinished_reads(next).chain(self.partial_forwarding(next)).collect()),
-            states => Some(self.wait(&format!("s_nop {}", states - 1))),
+            0 => {
+                let counters = self.unfinished_reads(next).chain(self.partial_forwarding(next));
+                counters.chain(self.exec_overwrite(next)).collect::<Counters>().wait(self.gcn)
+            }
+            states => Some(wait(&format!("s_nop {}", states - 1), self.gcn)),
         }
     }
 
     /// The wait that is missing if control passes to code that knows nothing of these writes.
     pub fn wait_before_leaving(&self) -> Option<Instruction> {
-        self.wait_for(self.pending.iter().map(|&(_, counter)| counter).collect())
+        self.pending.iter().map(|&(_, counter)| counter).collect::<Counters>().wait(self.gcn)
     }
 
     pub fn record(&mut self, instruction: &Instruction) {
-        if let Some(operand) = instruction.immediate_of("s_waitcnt_depctr") {
-            self.pending.retain(|&(_, counter)| !Counters::drained_by(operand).contains(counter));
-        }
+        let drained = instruction.drained();
+        self.pending.retain(|&(_, counter)| !drained.contains(counter));
         match self.gcn.generation() {
+            10 if self.gcn.has(Feature::LateScalarReads) => self.record_exec_use(instruction),
             11 if self.gcn.lanes == 64 => self.record_mask_use(instruction),
             12.. => self.record_scalar_use(instruction),
             _ => {}
         }
         self.recent.truncate(REACH);
         self.recent.push_front(instruction.clone());
-    }
-
-    fn wait(&self, text: &str) -> Instruction {
-        Instruction::portable(text, self.gcn).expect("a chip has the waits that its hazards need")
-    }
-
-    fn wait_for(&self, counters: Counters) -> Option<Instruction> {
-        (counters != Counters::default()).then(|| self.wait(&format!("s_waitcnt_depctr {counters}")))
     }
 
     /// Up to generation 9: how many wait states `next` lacks after a vector instruction's write.
@@ -196,7 +222,7 @@ impl Hazards {
             if earlier.opcode.is_vector() {
                 missing = missing.max(self.states_between(earlier, next).saturating_sub(elapsed));
             }
-            elapsed += earlier.immediate_of("s_nop").map_or(1, |count| u32::from(count & 7) + 1);
+            elapsed += earlier.wait_states();
         }
         missing
     }
@@ -241,7 +267,7 @@ impl Hazards {
     fn record_mask_use(&mut self, instruction: &Instruction) {
         for register in scalars(instruction.writes()) {
             if self.exposed.remove(&register) {
-                self.pending.insert((register, counter_for(instruction, register)));
+                self.record_slow_write(instruction, register);
             }
         }
         self.exposed.extend(scalars(instruction.mask_read().and_then(Operand::span).into_iter()));
@@ -253,7 +279,7 @@ impl Hazards {
         for register in scalars(instruction.reads()) {
             if instruction.opcode.is_vector() {
                 self.exposed.insert(pair(register));
-            } else if self.entry == Entry::Called || self.exposed.contains(&pair(register)) {
+            } else if !self.is_block && (self.entry == Entry::Called || self.exposed.contains(&pair(register))) {
                 // To read this, the scalar unit has waited for all vector writes of its kind.
                 let drained = if register.file == File::Vcc { Counters::VCC_WRITES } else { Counters::SGPR_WRITES };
                 self.pending.retain(|&(_, counter)| counter != drained);
@@ -262,9 +288,35 @@ impl Hazards {
         for register in scalars(instruction.writes()) {
             if self.entry == Entry::Called || self.exposed.contains(&pair(register)) {
                 self.pending.retain(|(earlier, _)| register.file != File::Vcc || earlier.file != File::Vcc);
-                self.pending.insert((self.tracked_as(register), counter_for(instruction, register)));
+                self.record_slow_write(instruction, register);
             }
         }
+        // A run of `ds_nop`, one for each eight lanes, makes the hardware forget all reads.
+        let run = std::iter::once(instruction).chain(&self.recent).take_while(|each| each.name() == "ds_nop");
+        if run.count() as u32 >= self.gcn.lanes / 8 {
+            self.exposed.clear();
+        }
+    }
+
+    fn record_slow_write(&mut self, writer: &Instruction, register: Register) {
+        self.pending.insert((self.tracked_as(register), counter_for(writer, register)));
+        let is_one_word = writer.writes().any(|span| span == register.into());
+        if self.is_block && is_one_word && writer.opcode.is_vector() {
+            self.pending.insert((self.tracked_as(register), Counters::VCC_WRITES));
+        }
+    }
+
+    /// The scalar unit's read of exec is over after a wait, or once a vector instruction has given a mask.
+    fn record_exec_use(&mut self, instruction: &Instruction) {
+        let gives_mask =
+            instruction.opcode.outputs.iter().any(|output| matches!(output, Output::Mask | Output::ExecMask));
+        self.reads_exec &= !gives_mask && !instruction.drained().contains(Counters::SCALAR_WRITES);
+        self.reads_exec |= instruction.is_scalar_read_of_exec();
+    }
+
+    fn exec_overwrite(&self, next: &Instruction) -> Option<Counters> {
+        let overwrites = next.opcode.is_vector() && next.writes().any(|span| span.file() == File::Exec);
+        (self.reads_exec && overwrites).then_some(Counters::SCALAR_WRITES)
     }
 
     /// Generation 11 in wave64: `next` reads two fresh VGPRs, with a scalar write of exec between their writes.
@@ -295,6 +347,10 @@ impl Hazards {
         }
         None
     }
+}
+
+fn wait(text: &str, gcn: Gcn) -> Instruction {
+    Instruction::portable(text, gcn).expect("a chip has the waits that its hazards need")
 }
 
 /// The SGPRs and the halves of VCC among `spans`.

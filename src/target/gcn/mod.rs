@@ -1,5 +1,6 @@
 //! AMD GCN, CDNA and RDNA: chips, instructions, their meaning over a wave, and llc's conventions.
 
+mod block;
 mod chip;
 mod constant;
 mod convention;
@@ -20,6 +21,7 @@ mod table;
 mod tests;
 mod wave;
 
+pub use block::Edges;
 pub use chip::Gcn;
 pub use constant::is_inline_constant;
 pub use hazard::{Entry, insert_waits};

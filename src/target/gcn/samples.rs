@@ -18,7 +18,8 @@ pub fn names(gcn: Gcn) -> Vec<&'static str> {
 
 /// Every mnemonic of every chip.
 pub fn mnemonics() -> Vec<&'static str> {
-    let spelled = Gcn::all().flat_map(|gcn| Opcode::all().flat_map(move |opcode| [&opcode.name, opcode.mnemonic(gcn)]));
+    let spelled =
+        Gcn::distinct().flat_map(|gcn| Opcode::all().flat_map(move |opcode| [&opcode.name, opcode.mnemonic(gcn)]));
     let is_idle = |name: &str| Opcode::candidates(name).any(|opcode| opcode.format == Format::Idle);
     itertools::Itertools::unique(spelled).filter(|name| !is_idle(name)).collect()
 }

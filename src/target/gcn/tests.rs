@@ -62,7 +62,7 @@ fn mangled_text_never_panics() {
         .split(' ')
         .chain([" ", " dst_sel:BYTE_1", " src1_sel:WORD_1", " op_sel:[1]", " op_sel_hi:[0,0,0]", " bitop3:1"])
         .collect();
-    for gcn in Gcn::all() {
+    for gcn in Gcn::distinct() {
         let mut sampler = samples::Sampler { gcn, rng: fastrand::Rng::with_seed(5), rarity: 4 };
         for name in samples::names(gcn).repeat(3) {
             let mut text = sampler.text(name);

@@ -39,7 +39,7 @@ pub struct Ptx {
     since: Version,
 }
 
-const ARCHITECTURES: [Ptx; 12] = [
+const ARCHITECTURES: &[Ptx] = &[
     Ptx { name: "sm_75", number: 75, since: (6, 3) },
     Ptx { name: "sm_80", number: 80, since: (7, 0) },
     Ptx { name: "sm_86", number: 86, since: (7, 1) },
@@ -47,20 +47,56 @@ const ARCHITECTURES: [Ptx; 12] = [
     Ptx { name: "sm_88", number: 88, since: (9, 0) },
     Ptx { name: "sm_89", number: 89, since: (7, 8) },
     Ptx { name: "sm_90", number: 90, since: (7, 8) },
+    Ptx { name: "sm_90a", number: 90, since: (8, 0) },
     Ptx { name: "sm_100", number: 100, since: (8, 6) },
+    Ptx { name: "sm_100a", number: 100, since: (8, 6) },
+    Ptx { name: "sm_100f", number: 100, since: (8, 8) },
     Ptx { name: "sm_103", number: 103, since: (8, 8) },
+    Ptx { name: "sm_103a", number: 103, since: (8, 8) },
+    Ptx { name: "sm_103f", number: 103, since: (8, 8) },
     Ptx { name: "sm_107", number: 107, since: (9, 4) },
+    Ptx { name: "sm_107a", number: 107, since: (9, 4) },
+    Ptx { name: "sm_107f", number: 107, since: (9, 4) },
     Ptx { name: "sm_110", number: 110, since: (9, 0) },
+    Ptx { name: "sm_110a", number: 110, since: (9, 0) },
+    Ptx { name: "sm_110f", number: 110, since: (9, 0) },
     Ptx { name: "sm_120", number: 120, since: (8, 7) },
+    Ptx { name: "sm_120a", number: 120, since: (8, 7) },
+    Ptx { name: "sm_120f", number: 120, since: (8, 8) },
+    Ptx { name: "sm_121", number: 121, since: (8, 8) },
+    Ptx { name: "sm_121a", number: 121, since: (8, 8) },
+    Ptx { name: "sm_121f", number: 121, since: (8, 8) },
 ];
 
 impl Ptx {
     pub fn all() -> impl Iterator<Item = Ptx> {
-        ARCHITECTURES.into_iter()
+        ARCHITECTURES.iter().copied()
+    }
+
+    /// Those without a letter in their names, which adds no modelled instruction.
+    #[cfg(test)]
+    pub fn distinct() -> impl Iterator<Item = Ptx> {
+        Ptx::all().filter(|ptx| ptx.name == ptx.plain_name())
     }
 
     pub fn name(self) -> &'static str {
         self.name
+    }
+
+    /// The name without the letter that unlocks the instructions of one chip (`a`) or one family (`f`).
+    pub fn plain_name(self) -> &'static str {
+        self.name.trim_end_matches(['a', 'f'])
+    }
+
+    /// Whether ptxas builds code that was written for the architecture `name` for this one.
+    pub fn accepts(self, name: &str) -> bool {
+        let suffix = name.strip_prefix("sm_").unwrap_or_default();
+        let digits = suffix.trim_end_matches(['a', 'f']);
+        digits.parse().is_ok_and(|number: u16| match &suffix[digits.len()..] {
+            "" => number <= self.number,
+            "f" => number <= self.number && number / 10 == self.number / 10,
+            _ => name == self.name,
+        })
     }
 
     /// The warps that a multiprocessor's 64 Ki registers have room for, if a thread names this many.

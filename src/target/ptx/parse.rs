@@ -103,11 +103,16 @@ impl<'a> Parser<'a> {
         loop {
             let word = self.tokens.expect_class(Class::Word, "an architecture")?;
             let digits = word.text.strip_prefix("sm_").or(word.text.strip_prefix("compute_"));
-            if let Some(sm) = digits.and_then(|digits| digits.trim_end_matches(['a', 'f']).parse().ok()) {
-                if sm > ptx.number {
-                    let cause = format!("this file is for {}, not {}; give --target sm_{sm}", word.text, ptx.name);
-                    return Err(LineError::new(word.line, cause));
-                }
+            if let Some(suffix) = digits {
+                let name = format!("sm_{suffix}");
+                let sm = suffix.trim_end_matches(['a', 'f']).parse().ok().filter(|_| ptx.accepts(&name));
+                let Some(sm) = sm else {
+                    let advice = crate::Target::advice_for(&name);
+                    return Err(LineError::new(
+                        word.line,
+                        format!("this file is for {name}, not {}; {advice}", ptx.name),
+                    ));
+                };
                 self.level.sm = sm;
             }
             if !self.tokens.eat(",")? {

@@ -8,7 +8,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -20,7 +20,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc", "=v,v,v,v"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=v,v,v,v"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -32,7 +32,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_sub_co_u32 $0, vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc", "=&v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_sub_co_u32 $0, vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=&v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -44,7 +44,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_sub_co_u32 $0, vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_sub_co_u32 $0, vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -56,7 +56,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc", "=v,v,v,0,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=v,v,v,0,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -68,7 +68,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_add_u32 $0, 1, $0\0Av_cmp_ge_u32 vcc, $1, $2\0Av_subbrev_co_u32 $0, vcc, 0, $0, vcc", "=v,v,v,0,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_add_u32 $0, 1, $0\0Av_cmp_ge_u32 vcc, $1, $2\0Av_subbrev_co_u32 $0, vcc, 0, $0, vcc\0As_nop 3", "=v,v,v,0,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -80,7 +80,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_sub_co_u32 $1, vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_sub_co_u32 $1, vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -104,7 +104,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_addc_co_u32 $0, vcc, 0, $3, vcc", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=v,v,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 
@@ -116,7 +116,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
-  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc", "=v,s,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
+  %r = call i32 asm "v_cmp_lt_u32 vcc, $1, $2\0Av_addc_co_u32 $0, vcc, 0, $3, vcc\0As_nop 3", "=v,s,v,v,~{vcc}"(i32 %a, i32 %b, i32 %c)
   ret i32 %r
 }
 

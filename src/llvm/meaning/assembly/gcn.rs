@@ -4,16 +4,18 @@ use itertools::Itertools;
 
 use super::template::{Class, Template};
 use super::{Meaning, Run, Sharing};
-use crate::target::FloatModes;
 use crate::target::gcn::{
-    Action, Entry, File, Gcn, Instruction, LaneView, Module, Register, Span, Start, Statement, Wave,
+    Action, Edges, Entry, File, Gcn, Instruction, LaneView, Module, Register, Span, Start, Statement, Wave,
 };
+use crate::target::{FloatModes, Surroundings};
 use crate::term::Terms;
 
+/// With `surroundings`, the block must be safe in them. Without, its edges are its author's care.
 pub fn run(
     terms: &mut Terms,
     chip: Gcn,
     float_modes: FloatModes,
+    surroundings: Option<Surroundings>,
     template: &Template,
     sharing: Option<Sharing>,
 ) -> Meaning<Run> {
@@ -26,7 +28,7 @@ pub fn run(
         }
     }
     let statements = statements(&template.spell(|operand| spans[operand].iter().join(""))?, chip)?;
-    let start = Start { entry: Entry::Called, some_lane_active: true, float_modes };
+    let start = Start { entry: Entry::Launched, some_lane_active: true, float_modes };
     let wave = Wave::run(terms, chip, &statements, start).map_err(super::obstacle)?;
     let body = statements.iter().flat_map(|statement| match &statement.action {
         Action::Execute(instructions) => &instructions[..],
@@ -34,7 +36,6 @@ pub fn run(
     });
     let body = body.cloned().collect_vec();
     let (outputs, inputs) = spans.split_at(template.outputs);
-    check_surroundings(chip, &body, inputs)?;
 
     let exec = terms.exec();
     let is_active = terms.lane_bit(exec);
@@ -66,20 +67,27 @@ pub fn run(
         let words = span.iter().flat_map(|span| span.registers()).zip(0..);
         entries.extend(words.map(|(register, word)| (Wave::on_entry(terms, register), operand, word)));
     }
+    if let Some(surroundings) = surroundings.filter(|_| sharing.is_none() && stray.is_none()) {
+        check_surroundings(chip, surroundings, template, &spans, &body)?;
+    }
     let risks = if sharing.is_some() { Vec::new() } else { risks(template, &spans, &body)? };
     Ok(Run { outputs, entries, stray: stray.map(|register| register.to_string()), risks })
 }
 
-/// Registers apart from each other and from all that the block names. An immediate has none.
-fn pick_registers(chip: Gcn, template: &Template) -> Meaning<Vec<Option<Span>>> {
+/// The registers that the constraints or the text name outright.
+fn named_registers(chip: Gcn, template: &Template) -> Meaning<Vec<Span>> {
     let named = template.slots.iter().filter_map(|slot| match slot.class {
         Class::Named(name) => Some(name),
         _ => None,
     });
     let written_out = statements(&template.spell(|_| "_".into())?, chip)?;
     let written_out = written_out.iter().flat_map(Statement::named_registers);
-    let mut taken =
-        named.chain(template.clobbers.iter().copied()).filter_map(Span::parse).chain(written_out).collect_vec();
+    Ok(named.chain(template.clobbers.iter().copied()).filter_map(Span::parse).chain(written_out).collect())
+}
+
+/// Registers apart from each other and from all that the block names. An immediate has none.
+fn pick_registers(chip: Gcn, template: &Template) -> Meaning<Vec<Option<Span>>> {
+    let mut taken = named_registers(chip, template)?;
     let mut spans: Vec<Option<Span>> = Vec::new();
     for slot in &template.slots {
         let words = slot.words() as u16;
@@ -112,28 +120,47 @@ fn pick_registers(chip: Gcn, template: &Template) -> Meaning<Vec<Option<Span>>> 
     Ok(spans)
 }
 
-/// The block, and then a return, which stands for code that knows nothing of its writes.
+/// The block's statements. It is read between two others, so that no label or return goes unseen.
 fn statements(text: &str, chip: Gcn) -> Meaning<Vec<Statement>> {
     let module = Module::parse(&format!("s_nop 0\n{text}\ns_setpc_b64 s[30:31]"), chip);
     let functions = module.map_err(|error| format!("in the inline assembly, {}", error.cause))?.functions;
     let is_plain = |statement: &Statement| matches!(statement.action, Action::Execute(_) | Action::Blocked(_));
     match functions.into_iter().exactly_one().map(|function| function.statements) {
-        Ok(mut statements) if statements.iter().rev().skip(1).all(is_plain) => Ok(statements.split_off(1)),
+        Ok(mut statements) if statements.iter().rev().skip(1).all(is_plain) => {
+            statements.pop();
+            Ok(statements.into_iter().skip(1).collect())
+        }
         _ => Err("inline assembly with a label or a return is not modelled".into()),
     }
 }
 
-/// Refuses a block that is right only for some registers, or after some code.
-fn check_surroundings(chip: Gcn, body: &[Instruction], inputs: &[Option<Span>]) -> Meaning<()> {
-    if let Some(instruction) = body.iter().find(|instruction| instruction.minds_register_numbers()) {
-        return Err(format!("on {}, {} is not safe in every register", chip.name(), instruction.name()));
+/// Refuses a block that is right only for some registers, or beside some code.
+fn check_surroundings(
+    gcn: Gcn,
+    surroundings: Surroundings,
+    template: &Template,
+    spans: &[Option<Span>],
+    body: &[Instruction],
+) -> Meaning<()> {
+    // Exec is reserved too, but may be read.
+    let named = named_registers(gcn, template)?.into_iter().filter(|span| span.file() != File::Exec);
+    if let Some(register) = named.flat_map(Span::registers).find(|&register| !gcn.is_free_in_blocks(register)) {
+        return Err(format!("the inline assembly names {register}, which llc may have reserved"));
     }
-    let is_scalar_input =
-        |span: Span| span.file() == File::Scalar && inputs.iter().flatten().any(|input| input.overlaps(span));
-    match chip.wait_before_block(body, is_scalar_input) {
-        Some(wait) => Err(format!("on {}, this inline assembly must begin with `{wait}`", chip.name())),
-        None => Ok(()),
-    }
+    let (outputs, inputs) = spans.split_at(template.outputs);
+    let [outputs, inputs] = [outputs, inputs].map(|spans| spans.iter().flatten().copied().collect_vec());
+    let edges = Edges { gcn, surroundings, inputs: &inputs, outputs: &outputs };
+    let secured = edges.secure(body).map_err(|cause| format!("on {}, {cause}", gcn.name()))?;
+    let Some((position, lacking)) = secured.iter().enumerate().find(|&(index, each)| body.get(index) != Some(each))
+    else {
+        return Ok(());
+    };
+    let place = match position {
+        0 => "at its start".into(),
+        _ if position == body.len() => "at its end".into(),
+        _ => format!("after its instruction {position}"),
+    };
+    Err(format!("on {}, this inline assembly needs `{lacking}` {place}, as llc does not look inside it", gcn.name()))
 }
 
 fn risks(template: &Template, spans: &[Option<Span>], body: &[Instruction]) -> Meaning<Vec<Sharing>> {

@@ -87,7 +87,10 @@ impl Interpreter<'_> {
         sharing: Option<Sharing>,
     ) -> Meaning<(Vec<Term>, Vec<Sharing>)> {
         let run = match self.target.ok_or("inline assembly is not modelled")?.0 {
-            Machine::Gcn(chip) => gcn::run(self.terms, chip, self.function.float_modes(), template, sharing)?,
+            Machine::Gcn(chip) => {
+                let surroundings = (self.side == Side::Candidate).then_some(self.function.surroundings);
+                gcn::run(self.terms, chip, self.function.float_modes(), surroundings, template, sharing)?
+            }
             Machine::Ptx(chip) => ptx::run(self.terms, chip, template, sharing)?,
         };
         if let Some(register) = &run.stray {

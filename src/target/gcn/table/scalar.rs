@@ -184,6 +184,7 @@ fn waits(t: &mut Table) {
     t.add("s_waitcnt_depctr", Scalar, [], [Input::Counters], |[_]| []).since(10).spelled(12..=LATEST, "s_wait_alu");
     t.add("s_waitcnt", Idle, [], [], |[]| []);
     t.add("s_waitcnt_vscnt", Idle, [], [], |[]| []).since(10).until(11);
+    t.add("ds_nop", Idle, [], [], |[]| []).since(12);
     t.add("s_delay_alu", Idle, [], [], |[]| []).since(11);
     for counter in "loadcnt storecnt samplecnt bvhcnt expcnt dscnt kmcnt loadcnt_dscnt storecnt_dscnt".split(' ') {
         t.add(format!("s_wait_{counter}"), Idle, [], [], |[]| []).since(12);
