@@ -125,3 +125,10 @@ fn trimmed(ty: &Type, mut words: Vec<String>) -> Vec<String> {
     }
     words
 }
+
+#[test]
+fn the_guard_names_the_chip() {
+    for (name, guard) in [("sm_90a", "__CUDA_ARCH__ < 900\n"), ("sm_121f", "< 1210\n"), ("gfx90c", "(__gfx90c__)")] {
+        assert!(header(Target::new(name, None).unwrap(), &[], &[]).contains(guard), "{name}");
+    }
+}

@@ -20,7 +20,11 @@ const SGPR_COUNTERS: u16 = 0x0e03;
 
 /// Each place in the code for `ir` where a wait is missing.
 pub fn waits_missing_around_blocks(gcn: Gcn, ir: &str) -> Vec<String> {
-    let ours = expand(gcn, &llc(gcn, &["-stop-after=amdgpu-wait-sgpr-hazards"], ir));
+    waits_missing_in_mir(gcn, &llc(gcn, &["-stop-after=amdgpu-wait-sgpr-hazards"], ir))
+}
+
+pub fn waits_missing_in_mir(gcn: Gcn, mir: &str) -> Vec<String> {
+    let ours = expand(gcn, mir);
     let theirs = llc(gcn, &["-x=mir", "-run-pass=post-RA-hazard-rec,amdgpu-wait-sgpr-hazards"], &ours);
     let mut faults = Vec::new();
     for ((name, ours), (_, theirs)) in bodies(&ours).zip_eq(bodies(&theirs)) {

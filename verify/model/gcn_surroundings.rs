@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::gcn_expansion::waits_missing_around_blocks;
+use super::gcn_expansion::{waits_missing_around_blocks, waits_missing_in_mir};
 use super::gcn_tools::{assert_none, chip, label};
 use crate::llvm::Module;
 use crate::target::Surroundings;
@@ -60,10 +60,14 @@ fn kernel(gcn: Gcn, name: &str, neighbour: &str, block_is_first: bool, clobbers:
     text.replace(" / ", "\n")
 }
 
+/// The inputs and the outputs of every block.
+fn operands() -> [Vec<Span>; 2] {
+    [&["v0", "v1", "s4"][..], &["v2", "s6"]].map(|names| names.iter().map(|name| Span::parse(name).unwrap()).collect())
+}
+
 /// Kernels with each of `blocks` on each side of each neighbour.
 fn module(gcn: Gcn, blocks: &[&str], treatment: Treatment) -> String {
-    let [inputs, outputs] = [&["v0", "v1", "s4"][..], &["v2", "s6"]]
-        .map(|names| names.iter().map(|name| Span::parse(name).unwrap()).collect_vec());
+    let [inputs, outputs] = operands();
     let mask = if gcn.lanes == 64 { "s[8:9]" } else { "s8" };
     let neighbours = NEIGHBOURS.split("\n\n").skip(1).filter_map(|entry| {
         let (head, code) = entry.split_once('\n')?;
@@ -122,10 +126,34 @@ fn llc_adds_waits_around_a_block_for_other_surroundings() {
         ("gfx950", 64, &["after_reciprocal", "after_long_mfma", "before_swap"]),
         ("gfx1100", 32, &["after_reciprocal"]),
     ] {
-        let faults = faults(chip(name, lanes), &BLOCKS[1..2], plain);
+        let faults = faults(chip(name, lanes), &BLOCKS[..2], plain);
         for kernel in kernels {
             assert!(faults.iter().any(|fault| fault.contains(&format!("_{kernel} needs"))), "{name}: {kernel}");
         }
+    }
+}
+
+#[test]
+fn the_wait_at_an_edge_is_just_enough() {
+    let [inputs, outputs] = operands();
+    for entry in include_str!("gcn_edges.txt").split("\n\n").skip(1) {
+        let (head, code) = entry.split_once('\n').unwrap();
+        let gcn = head.split_once(' ').map(|(name, lanes)| chip(name, lanes.parse().unwrap())).unwrap();
+        let own = code.lines().map(str::trim).find(|line| line.starts_with(char::is_lowercase)).unwrap();
+        let edges = Edges { gcn, surroundings: Surroundings::PLAIN, inputs: &inputs, outputs: &outputs };
+        let mut block =
+            SECURED(edges, &[Instruction::portable(own, gcn).unwrap()]).iter().map(ToString::to_string).collect_vec();
+        let faults = |block: &[String]| {
+            let code = code.replace(own, &format!(r#"INLINEASM &"{}""#, block.join(r"\0A"))).replace("  ", "    ");
+            let kernel = "--- |\n  define amdgpu_kernel void @f() { ret void }\n...\n---\nname: f\nbody: |\n  bb.0:";
+            waits_missing_in_mir(gcn, &format!("{kernel}\n{code}\n    S_ENDPGM 0\n...\n"))
+        };
+        assert_none(&faults(&block));
+
+        let edge = if code.trim().starts_with(own) { block.len() - 1 } else { 0 };
+        let states = block.remove(edge).strip_prefix("s_nop ").map_or(0, |count| count.parse().unwrap());
+        block.splice(edge..edge, std::iter::repeat_n("s_nop 0".to_owned(), states));
+        assert!(!faults(&block).is_empty(), "{entry}");
     }
 }
 
@@ -154,6 +182,7 @@ fn the_blocks_that_opt_writes_have_their_waits() {
     for (case, name, lanes) in cases {
         let gcn = chip(name, lanes);
         let ir = optimized(case, gcn);
+        assert!(ir.contains(" asm "), "{case} has no block");
         assert_none(&waits_missing_around_blocks(gcn, &ir));
     }
 }

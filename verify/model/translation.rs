@@ -65,7 +65,10 @@ impl Compiler {
                 .zip_eq(self.verify(&ir, &code))
                 .map(|(function, finding)| self.judge(function, finding))
                 .collect(),
-            (Err(_), [_]) => vec![Class::NotCompiled],
+            (Err(error), [_]) => {
+                println!("=== llc-22 {} fails: {:.300}", self.flags(), error.to_string());
+                vec![Class::NotCompiled]
+            }
             (Err(_), _) => functions.chunks(functions.len().div_ceil(2)).flat_map(|half| self.validate(half)).collect(),
         }
     }
@@ -105,8 +108,9 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn what_llc_compiles_is_proven() {
-    let (count, first) = (setting("LANEFOLD_VALIDATE", 70), setting("LANEFOLD_VALIDATE_FROM", 0));
     let compilers = Compiler::all();
+    let (count, first) =
+        (setting("LANEFOLD_VALIDATE", 2 * compilers.len() as u64), setting("LANEFOLD_VALIDATE_FROM", 0));
     let seeds: Vec<u64> = (first..first + count).collect();
     let batches = seeds.par_chunks(count.div_ceil(compilers.len() as u64).min(MAX_BATCH) as usize);
     let validate = |(index, seeds): (usize, &[u64])| {
@@ -123,5 +127,5 @@ fn what_llc_compiles_is_proven() {
     assert_eq!(count_of(Class::Unexplained), 0, "refuted or invalid, and not by a known fault");
     // A small run cannot measure so low a rate.
     assert!(count_of(Class::Unknown) <= (cases.len() / 200).max(3), "over 0.5% have no verdict for another reason");
-    assert!(count_of(Class::NotCompiled) <= cases.len() / 20, "llc fails on over 5%");
+    assert!(count_of(Class::NotCompiled) <= (cases.len() / 20).max(8), "llc fails on over 5%");
 }

@@ -8,6 +8,10 @@ pub(super) enum Feature {
     /// `v_mov_b64` and `v_lshl_add_u64`.
     Vector64,
     PackedMove,
+    /// The scalar unit compares floats.
+    ScalarFloats,
+    /// `v_mul_lo_i32`, after generation 9.
+    SignedLowMultiply,
     EvenVgprPairs,
     /// The hardware addresses scratch memory, so s[0:3] holds no descriptor.
     FlatScratch,
@@ -57,11 +61,11 @@ const CDNA3: &[Feature] = &[Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, Vect
 const CDNA4: &[Feature] = &[
     Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, Vector64, FlatScratch, SlowForwarding, Bitop3, LongMatrix, LaneSwaps,
 ];
-const RDNA1: &[Feature] = &[Xnor, LateScalarReads, NoDroppedMasks];
+const RDNA1: &[Feature] = &[Xnor, SignedLowMultiply, LateScalarReads, NoDroppedMasks];
 const RDNA2: &[Feature] = &[Xnor];
 const RDNA3: &[Feature] = &[Xnor, FlatScratch, NamedHalves, MultiplyOverlapBug, SlowTranscendentals];
-const RDNA3_5: &[Feature] = &[Xnor, FlatScratch, NamedHalves];
-const RDNA4: &[Feature] = &[Xnor, FlatScratch];
+const RDNA3_5: &[Feature] = &[Xnor, FlatScratch, NamedHalves, ScalarFloats];
+const RDNA4: &[Feature] = &[Xnor, FlatScratch, ScalarFloats];
 
 #[rustfmt::skip]
 pub(super) const CHIPS: &[Chip] = &[

@@ -1,6 +1,6 @@
 //! Compares and class tests, scalar and vector.
 
-use super::{Bits, Clamp, Format, Input, Kind, LATEST, NARROW, Opcode, Output, SHORT, SIGNS, Table, integer};
+use super::{Bits, Clamp, Feature, Format, Input, Kind, LATEST, NARROW, Opcode, Output, SHORT, SIGNS, Table, integer};
 use crate::term::FloatOrder;
 
 /// The predicates, each at the number of its [`FloatOrder`]. The first eight serve integers too.
@@ -94,7 +94,7 @@ fn float_compares(t: &mut Table, width: u32, orders: u8) {
         t.add(format!("s_cmp_{}", name(orders)), Format::Scalar, [Output::Scc], inputs, move |[a, b]| {
             [a.float_compare(FloatOrder(orders), b)]
         })
-        .since(12);
+        .needs(Feature::ScalarFloats);
     }
 }
 

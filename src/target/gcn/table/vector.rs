@@ -231,6 +231,7 @@ fn bit_counts(t: &mut Table) {
 fn products(t: &mut Table) {
     t.add("v_mul_lo_u32", LONG, [V32], TWO, |[a, b]| [a * b]).costs("multiply");
     t.add("v_mul_lo_i32", LONG, [V32], TWO, |[a, b]| [a * b]).costs("multiply").until(9);
+    t.add("v_mul_lo_i32", LONG, [V32], TWO, |[a, b]| [a * b]).costs("multiply").needs(Feature::SignedLowMultiply);
     let outputs = [V64, Output::Mask];
     t.add("v_mad_u64_u32", LONG, outputs, [B32, B32, B64], |[a, b, c]| {
         a.wide_mul(b, false).add_with_carry(c, a.boolean(false))
