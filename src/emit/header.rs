@@ -13,7 +13,7 @@ pub fn header(target: Target, notes: &[String], functions: &[String]) -> String 
             format!(", in waves of {} lanes", target.lanes()),
         ),
         Machine::Ptx(_) => {
-            (format!("defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {}0", &target.name()[3..]), String::new())
+            (format!("defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {}0", &target.hardware_name()[3..]), String::new())
         }
     };
     let notes: String = notes.iter().flat_map(|note| ["// ", note, "\n"]).collect();
@@ -124,4 +124,11 @@ fn trimmed(ty: &Type, mut words: Vec<String>) -> Vec<String> {
         *top = format!("({top} & {:#x}u)", (1u32 << (ty.bits() % 32)) - 1);
     }
     words
+}
+
+#[test]
+fn the_guard_names_the_chip() {
+    for (name, guard) in [("sm_90a", "__CUDA_ARCH__ < 900\n"), ("sm_121f", "< 1210\n"), ("gfx90c", "(__gfx90c__)")] {
+        assert!(header(Target::new(name, None).unwrap(), &[], &[]).contains(guard), "{name}");
+    }
 }

@@ -103,7 +103,10 @@ impl Interpreter<'_> {
 
     fn run_block(&mut self, template: &Template, arguments: &[Scalar], sharing: Option<Sharing>) -> Meaning<Run> {
         let run = match self.target.ok_or("inline assembly is not modelled")?.0 {
-            Machine::Gcn(chip) => gcn::run(self.terms, chip, self.float_modes(), template, sharing)?,
+            Machine::Gcn(chip) => {
+                let surroundings = (self.side == Side::Candidate).then_some(self.function.surroundings);
+                gcn::run(self.terms, chip, self.float_modes(), surroundings, template, sharing)?
+            }
             Machine::Ptx(chip) => ptx::run(self.terms, chip, template, sharing)?,
         };
         if let Some(register) = &run.stray {
