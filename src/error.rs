@@ -35,3 +35,11 @@ impl Error {
         Error { message: message.to_string() }
     }
 }
+
+/// The result of `work`, or what it said if it panicked. A bug that one function meets then costs only that function.
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).map_err(|panic| {
+        let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        format!("this met a bug in lanefold: {}", said.unwrap_or("a panic"))
+    })
+}

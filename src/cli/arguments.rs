@@ -1,6 +1,7 @@
 //! Arguments that several subcommands take.
 
 use crate::error::Error;
+use crate::prove::MOST_BUDGET;
 use crate::target::Target;
 
 #[derive(clap::Args)]
@@ -17,4 +18,11 @@ impl TargetArguments {
     pub fn resolve(&self) -> Result<Target, Error> {
         Target::new(&self.target, self.wave)
     }
+}
+
+#[derive(clap::Args)]
+pub struct BudgetArguments {
+    /// Let the solver do N times its usual work on each proof [default: 1]
+    #[arg(long = "budget", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_BUDGET)))]
+    pub factor: Option<u32>,
 }

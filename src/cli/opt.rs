@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::arguments::TargetArguments;
+use super::arguments::{BudgetArguments, TargetArguments};
 use super::{Status, kernels, opt_ptx, output};
 use crate::emit::function_from_expr;
 use crate::error::Error;
@@ -74,6 +74,8 @@ pub struct Arguments {
     /// A precondition on parameters, such as 'a < p'; may be repeated
     #[arg(long, value_name = "EXPR")]
     assume: Vec<String>,
+    #[command(flatten)]
+    budget: BudgetArguments,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -106,6 +108,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         rules: arguments.rules,
         ptxas: arguments.ptxas,
         assumptions: arguments.assume,
+        budget: arguments.budget.factor,
         llc: arguments.llc,
         form: arguments.form,
         explain: arguments.explain,

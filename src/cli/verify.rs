@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::TargetArguments;
+use super::arguments::{BudgetArguments, TargetArguments};
 use super::{Status, output};
 use crate::error::Error;
+use crate::optimize::{self, OptimizeOptions};
 use crate::source::Source;
-use crate::verify::{Finding, Outcome, VerifyOptions, verify};
+use crate::verify::{Finding, Outcome, Program, VerifyOptions, verify_narrowed};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,19 +35,32 @@ pub struct Arguments {
     /// For a source in GCN assembly: take at least one lane to be active
     #[arg(long)]
     assume_active: bool,
+    /// For a source in LLVM IR: a precondition on parameters, such as 'a < p'; may be repeated
+    #[arg(long, value_name = "EXPR")]
+    assume: Vec<String>,
+    #[command(flatten)]
+    budget: BudgetArguments,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
-    let Arguments { source, candidate, target, function, live_out, assume_active, json } = arguments;
+    let Arguments { source, candidate, target, function, live_out, assume_active, assume, budget, json } = arguments;
     let target = target.resolve()?;
     if source == candidate && source == Path::new("-") {
         return Err(Error::new("only one of the two files can be standard input"));
     }
-    let options = VerifyOptions { function, live_out, assume_active };
-    let report = verify(&Source::read(source)?, &Source::read(candidate)?, target, &options)?;
+    let assumed = OptimizeOptions { function: function.clone(), assumptions: assume, ..OptimizeOptions::default() };
+    let narrow = |program| match program {
+        Program::Ir(module) => optimize::assume(module, &assumed, target).map(Program::Ir),
+        _ if assumed.assumptions.is_empty() => Ok(program),
+        _ => Err(Error::new("--assume names parameters, so the source must be LLVM IR")),
+    };
+    let options = VerifyOptions { function, live_out, assume_active, budget: budget.factor };
+    let report = verify_narrowed(&Source::read(source)?, &Source::read(candidate)?, target, &options, narrow)?;
+    let report = report.assuming(&assumed.assumptions);
+    assumed.assumption_notes().into_iter().for_each(output::note);
     if json { output::json(&report) } else { output::write(None, report.to_string()) }?;
     output::note(report.summary());
     Ok(report.findings().iter().map(status).max().unwrap_or(Status::Incomplete))

@@ -70,6 +70,8 @@ pub enum Operation {
 pub struct InlineAssembly {
     pub text: String,
     pub constraints: String,
+    /// Whether a compiler must keep the call under the same active lanes.
+    pub is_convergent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

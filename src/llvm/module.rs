@@ -7,7 +7,9 @@ use num_bigint::BigUint;
 
 use super::Instruction;
 use crate::error::LineError;
-use crate::target::{Convention, Denormals, Extension, FloatModes, Machine, Parameter, Signature, Target, Type};
+use crate::target::{
+    Convention, Denormals, Extension, FloatModes, Machine, Parameter, Platform, Signature, Target, Type,
+};
 
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -33,6 +35,8 @@ pub struct Function {
     pub line: u32,
     /// From `define` to the closing brace.
     pub span: Range<usize>,
+    /// The module's.
+    pub triple: Option<String>,
     /// As spelled, such as `amdgpu_kernel`.
     pub convention: Option<String>,
     /// Parameter `n` is `ValueId(n)`.
@@ -100,12 +104,16 @@ impl Module {
 
     /// Refuses a module that was compiled for the other vendor's GPUs, or for another AMD chip or wave size.
     pub fn check_target(&self, target: Target) -> Result<(), LineError> {
+        self.check_vendor(target)?;
+        self.functions.iter().try_for_each(|function| function.check_target(target))
+    }
+
+    pub fn check_vendor(&self, target: Target) -> Result<(), LineError> {
         let triple = self.triple.as_deref().unwrap_or_default();
         let example = match target.0 {
             Machine::Ptx(_) if triple.starts_with("amdgcn") => "gfx1100",
             Machine::Gcn(_) if triple.starts_with("nvptx") => "sm_90",
-            Machine::Gcn(_) => return self.functions.iter().try_for_each(|function| function.check_amd_chip(target)),
-            Machine::Ptx(_) => return Ok(()),
+            _ => return Ok(()),
         };
         let chip = self.functions.iter().find_map(|function| function.property("target-cpu")).unwrap_or(example);
         Err(LineError::new(0, format!("this IR is for {triple}; pass --target {chip}, or compile it for {target}")))
@@ -113,7 +121,11 @@ impl Module {
 }
 
 impl Function {
-    fn check_amd_chip(&self, target: Target) -> Result<(), LineError> {
+    /// Refuses a function that was compiled for another AMD chip or wave size.
+    pub fn check_target(&self, target: Target) -> Result<(), LineError> {
+        if matches!(target.0, Machine::Ptx(_)) {
+            return Ok(());
+        }
         let refuse = |own: String, flag: &str| {
             Err(LineError::new(self.line, format!("`{}` is for {own}; pass {flag}, or compile it again", self.name)))
         };
@@ -138,32 +150,41 @@ impl Function {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 
-    /// The mode for floats of this width.
-    pub fn denormals(&self, width: u32) -> Denormals {
-        let single = self.property("denormal-fp-math-f32").filter(|_| width == 32);
+    /// The name of the mode for operands of this width.
+    pub fn denormal_mode(&self, width: u32) -> &'static str {
+        let single = self.property("denormal-fp-math-f32").filter(|modes| width == 32 && !modes.is_empty());
         // The attribute is "output,input", or one mode for both.
-        match single.or(self.property("denormal-fp-math")).and_then(|modes| modes.rsplit(',').next()) {
-            None | Some("ieee" | "") => Denormals::Kept,
-            Some("preserve-sign" | "positive-zero") => Denormals::Flushed,
-            Some(_) => Denormals::Dynamic,
+        match single.or(self.property("denormal-fp-math")).and_then(|modes| modes.split(',').rfind(|it| !it.is_empty()))
+        {
+            None | Some("ieee") => "ieee",
+            Some("preserve-sign") => "preserve-sign",
+            Some("positive-zero") => "positive-zero",
+            Some(_) => "dynamic",
+        }
+    }
+
+    /// How `fcmp` reads floats of this width.
+    pub fn denormals(&self, width: u32) -> Denormals {
+        match self.denormal_mode(width) {
+            "ieee" => Denormals::Kept,
+            "dynamic" => Denormals::Dynamic,
+            _ => Denormals::Flushed,
         }
     }
 
     /// The attributes that give another function the same modes.
     pub fn float_attributes(&self) -> String {
-        let name = |width| match self.denormals(width) {
-            Denormals::Kept => "ieee",
-            Denormals::Flushed => "preserve-sign",
-            Denormals::Dynamic => "dynamic",
-        };
-        match self.float_modes() == FloatModes::default() {
-            true => String::new(),
-            false => format!(r#" "denormal-fp-math"="{}" "denormal-fp-math-f32"="{}""#, name(64), name(32)),
+        match [64, 32].map(|width| self.denormal_mode(width)) {
+            ["ieee", "ieee"] => String::new(),
+            [other, single] => format!(r#" "denormal-fp-math"="{other}" "denormal-fp-math-f32"="{single}""#),
         }
     }
 
+    /// What llc puts in an AMD chip's mode register. That has no `positive-zero`, for which llc keeps denormals.
     pub fn float_modes(&self) -> FloatModes {
-        FloatModes { single: self.denormals(32), other: self.denormals(64) }
+        let mode =
+            |width| if self.denormal_mode(width) == "positive-zero" { Denormals::Kept } else { self.denormals(width) };
+        FloatModes { single: mode(32), other: mode(64) }
     }
 
     /// The parameters and the result, if all have modelled types.
@@ -196,22 +217,64 @@ impl Function {
         let names = self.properties.iter().map(|(name, _)| name);
         let unused_implicit_inputs = names.filter(|name| name.starts_with("amdgpu-no-")).cloned().collect();
         let float_modes = self.float_modes();
-        let (name, dropped_inputs) = (self.name.clone(), self.dropped_inputs(convention));
-        Ok(Signature { name, convention, parameters, result, unused_implicit_inputs, dropped_inputs, float_modes })
+        let (name, dropped_inputs) = (self.name.clone(), self.dropped_inputs());
+        let platform = self.platform();
+        Ok(Signature {
+            name,
+            convention,
+            platform,
+            parameters,
+            result,
+            unused_implicit_inputs,
+            dropped_inputs,
+            float_modes,
+        })
     }
 
-    /// Of a pixel shader's first 16 vector inputs, those that nothing reads and no attribute asks for.
-    fn dropped_inputs(&self, convention: Convention) -> Vec<usize> {
-        if convention != Convention::PixelShader {
+    fn platform(&self) -> Platform {
+        let moves_registers =
+            ["enable-flat-scratch", "architected-flat-scratch", "architected-sgprs", "user-sgpr-init16-bug"];
+        let mut features = self.property("target-features").unwrap_or_default().split(',');
+        if let Some(feature) =
+            features.find(|feature| moves_registers.contains(&feature.trim_start_matches(['+', '-'])))
+        {
+            return Platform::Unchecked(format!("the target feature `{feature}`"));
+        }
+        let triple = self.triple.as_deref().unwrap_or_default();
+        match triple.split('-').collect::<Vec<_>>()[..] {
+            _ if self.convention.as_deref() == Some("ptx_device") => Platform::Unchecked("`ptx_device`".into()),
+            ["amdgcn"] | ["amdgcn", "" | "amd"] | ["amdgcn", _, "" | "unknown" | "amdpal", ..] => Platform::Plain,
+            ["amdgcn", _, "amdhsa", ..] => Platform::Hsa,
+            ["amdgcn", _, "mesa3d", ..] => Platform::Mesa,
+            ["amdgcn" | "r600", ..] => Platform::Unchecked(format!("the triple {triple}")),
+            // IR for a CPU is compiled with `-mtriple=amdgcn`.
+            _ => Platform::Plain,
+        }
+    }
+
+    /// Of a pixel shader's first 16 vector inputs, those that no attribute asks for. llc gives them
+    /// registers only if they are read.
+    pub fn optional_inputs(&self) -> Vec<usize> {
+        if self.convention.as_deref() != Some("amdgpu_ps") {
             return Vec::new();
         }
-        let asked_for: u32 = self.property("InitialPSInputAddr").and_then(|mask| mask.parse().ok()).unwrap_or(0);
+        let number = |mask: &str| match mask.strip_prefix("0x") {
+            Some(digits) => u32::from_str_radix(digits, 16),
+            None => u32::from_str_radix(mask, if mask.starts_with('0') { 8 } else { 10 }),
+        };
+        let asked_for = self.property("InitialPSInputAddr").and_then(|mask| number(mask).ok()).unwrap_or(0);
+        let inputs = (0..self.parameters.len()).filter(|&position| !self.parameters[position].inreg);
+        // llc numbers each field of an aggregate, so the mask's bits are then not the parameters'.
+        let is_aggregate =
+            |position: usize| matches!(self.values[position].ty, Some(Type::Struct { .. } | Type::Array(..)));
+        let asked_for = if asked_for & 0xffff != 0xffff && inputs.clone().any(is_aggregate) { 0 } else { asked_for };
+        inputs.zip(0..16).filter(|&(_, input)| asked_for >> input & 1 == 0).map(|(position, _)| position).collect()
+    }
+
+    /// The optional inputs that nothing reads.
+    fn dropped_inputs(&self) -> Vec<usize> {
         let is_read =
             |position: usize| self.instructions().flat_map(|user| &user.uses).any(|value| value.0 == position);
-        let inputs = (0..self.parameters.len()).filter(|&position| !self.parameters[position].inreg).zip(0..16);
-        inputs
-            .filter(|&(position, input)| asked_for >> input & 1 == 0 && !is_read(position))
-            .map(|(position, _)| position)
-            .collect()
+        self.optional_inputs().into_iter().filter(|&position| !is_read(position)).collect()
     }
 }

@@ -7,7 +7,7 @@ use super::inlined::{Form, Inlined};
 use super::module::{is_wanted, read_ir};
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
 use crate::emit::{self, Assembly};
-use crate::error::{Error, LineError};
+use crate::error::{Error, LineError, contain};
 use crate::llvm::{Function, element};
 use crate::search::Depth;
 use crate::source::Source;
@@ -23,7 +23,11 @@ pub fn write_header(source: &Source, target: Target, options: &OptimizeOptions) 
     let (module, setup) = (read_ir(source, target, options)?, Setup::new(target, options)?);
     let optimizer = Optimizer::new(&setup);
     let wanted: Vec<&Function> = module.functions.iter().filter(|function| is_wanted(function, options)).collect();
-    let blocks: Vec<_> = wanted.par_iter().with_max_len(1).map(|function| block(&optimizer, function)).collect();
+    let contained = |function: &&Function| {
+        let block = contain(|| block(&optimizer, function)).unwrap_or_else(|cause| Err(Unproven::Unknown(cause)));
+        block.map_err(|cause| Unproven::Unknown(setup.budget().with_advice(cause.to_string())))
+    };
+    let blocks: Vec<_> = wanted.par_iter().with_max_len(1).map(contained).collect();
     // A name that C++ can spell as it is stays with its own function.
     let mut taken: FxHashSet<String> = wanted.iter().map(|function| function.name.clone()).collect();
     let (mut texts, mut functions) = (Vec::new(), Vec::new());
@@ -52,8 +56,15 @@ fn block(optimizer: &Optimizer, function: &Function) -> Result<(Signature, Assem
     if fields.is_empty() || !types.all(|ty| matches!(element(ty), Type::Int(_) | Type::Float(_))) {
         return Err(Unproven::Unsupported("a header's functions take and return numbers, or vectors of them".into()));
     }
-    let proven = |depth| inlined.prove(inlined.draft(depth)?, Form::Assembly);
-    let (draft, _) = proven(optimizer.setup.depth).or_else(|_| proven(Depth::Plain))?;
+    // Code that makes use of a precondition can be much harder to prove than code that does not.
+    let mut general = Inlined::new(optimizer, &function, &[])?;
+    let has_preconditions = general.specification.drop_preconditions();
+    let depth = optimizer.setup.depth;
+    let draft = inlined.draft(depth).and_then(|draft| inlined.prove(draft, Form::Assembly));
+    let draft = draft.or_else(|cause| {
+        if has_preconditions { general.prove(general.draft(depth)?, Form::Assembly) } else { Err(cause) }
+    });
+    let (draft, _) = draft.or_else(|_| inlined.prove(inlined.draft(Depth::Plain)?, Form::Assembly))?;
     Ok((signature, draft.assembly.expect("the assembly was proven")))
 }
 

@@ -81,7 +81,7 @@ impl<'a> Inlined<'a> {
     /// Proves `draft` in `form`, or else the draft of a plainer search. Returns the one that was proven.
     pub fn prove(&self, mut draft: Draft<'a>, form: Form) -> Result<(Draft<'a>, Proven<String>), Unproven> {
         loop {
-            let depth = match (self.prove_as(&draft, form, Budget::default())?, draft.depth) {
+            let depth = match (self.prove_as(&draft, form, self.optimizer.setup.budget())?, draft.depth) {
                 (Verdict::Proven(proof), _) => return Ok((draft, proof)),
                 (Verdict::Refuted(_), Depth::Proposals) => Depth::ProvenProposals,
                 (_, Depth::Proposals | Depth::ProvenProposals) => Depth::Rules,

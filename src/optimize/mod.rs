@@ -18,6 +18,7 @@ mod tests;
 
 use std::time::Duration;
 
+pub use assume::assume;
 pub use effort::depths;
 pub use header::write_header;
 pub use inlined::Form;
@@ -29,7 +30,7 @@ pub use ranking::pareto_front;
 pub use surplus::llc_surplus;
 
 use crate::codegen::{self, Generator};
-use crate::prove::{Budget, Proven, Verdict};
+use crate::prove::{Proven, Verdict};
 use crate::search::{Candidate, Depth, Engine, Search, timed};
 use crate::verify::{Specification, prove_code};
 
@@ -84,11 +85,28 @@ impl<'r> Optimizer<'r> {
         &self,
         specification: &Specification,
         limit: u32,
+        depth: Depth,
+    ) -> Result<Option<Optimum<'r>>, Unproven> {
+        let result = self.shorten_as(specification, specification, limit, depth);
+        // Code that makes use of a precondition can be much harder to prove than code that does not.
+        let general = matches!(result, Err(Unproven::Unknown(_))).then(|| specification.clone());
+        match general.and_then(|mut general| general.drop_preconditions().then_some(general)) {
+            Some(general) => self.shorten_as(&general, specification, limit, depth),
+            None => result,
+        }
+    }
+
+    /// Searches for code that meets `searched`, and proves that it meets `specification`.
+    fn shorten_as(
+        &self,
+        searched: &Specification,
+        specification: &Specification,
+        limit: u32,
         mut depth: Depth,
     ) -> Result<Option<Optimum<'r>>, Unproven> {
         let mut proof_time = Duration::ZERO;
         loop {
-            let search = self.search(specification, depth)?;
+            let search = self.search(searched, depth)?;
             let (candidate, measured) = ranking::best(self, specification, &search)?;
             if measured.unwrap_or(candidate.code.instructions) >= limit {
                 return Ok(None);
@@ -127,7 +145,7 @@ impl<'r> Optimizer<'r> {
     /// Parses the printed function again, and proves that.
     pub fn prove(&self, specification: &Specification, text: &str) -> Verdict<String> {
         let module = codegen::module_text(self.setup.target, &[text.to_owned()]);
-        prove_code(specification, module, Budget { encoding: self.setup.encoding, ..Budget::default() })
+        prove_code(specification, module, self.setup.budget())
     }
 
     fn generator<'a>(&'a self, specification: &'a Specification) -> Generator<'a> {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven, ranking};
 use crate::codegen::{self, Code};
 use crate::emit::{Alternative, Minimality, Statistics, explanation};
-use crate::error::{Error, LineError};
+use crate::error::{Error, LineError, contain};
 use crate::llvm;
 use crate::prove::{Proven, Verdict};
 use crate::rule::Family;
@@ -80,15 +80,28 @@ pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> R
                 Ok(Box::new(Success::new(&optimizer, &specification, optimum, options)))
             }
             Ok((Err(Unproven::Unsupported(cause)), _)) => Err((Outcome::Skipped, locate(cause).to_string())),
-            Ok((Err(Unproven::Unknown(cause)), _)) => Err((Outcome::Unknown, cause)),
+            Ok((Err(Unproven::Unknown(cause)), _)) => Err((Outcome::Unknown, setup.budget().with_advice(cause))),
             Ok((Err(fatal), _)) => return Err(locate(format!("`{}`: {fatal}", function.name))),
             Err(reason) => Err((Outcome::Skipped, reason.in_file(&source.name).to_string())),
         };
         Ok(OptimizedFunction { name: function.name.clone(), result })
     };
-    let functions: Vec<Result<OptimizedFunction, Error>> = functions.into_par_iter().with_max_len(1).map(one).collect();
+    let functions = each_apart(functions, one);
     let functions = functions.into_iter().collect::<Result<_, _>>()?;
     Ok(Optimized { target, functions, notes: options.assumption_notes() })
+}
+
+/// Runs `one` on each function, in parallel. One on which it panics is unknown.
+fn each_apart(
+    functions: Vec<&llvm::Function>,
+    one: impl Fn(&llvm::Function) -> Result<OptimizedFunction, Error> + Sync,
+) -> Vec<Result<OptimizedFunction, Error>> {
+    let contained = |function: &llvm::Function| {
+        let lost =
+            |cause| Ok(OptimizedFunction { name: function.name.clone(), result: Err((Outcome::Unknown, cause)) });
+        contain(|| one(function)).unwrap_or_else(lost)
+    };
+    functions.into_par_iter().with_max_len(1).map(contained).collect()
 }
 
 /// The module, with the assumptions of `options` made.
@@ -181,5 +194,21 @@ impl OptimizedFunction {
     /// ALU instructions on AMD. On NVIDIA, SASS instructions: counted if ptxas was given, else estimated.
     pub fn instructions(&self) -> Option<u32> {
         self.result.as_ref().ok().map(|success| success.best.sass.unwrap_or(success.best.instructions))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_on_one_function_leaves_the_others() {
+        let module = llvm::Module::parse("define void @f() {\n ret void\n}\ndefine void @g() {\n ret void\n}").unwrap();
+        let results = each_apart(module.functions.iter().collect(), |function| {
+            assert!(function.name == "g", "planted");
+            Ok(OptimizedFunction { name: function.name.clone(), result: Err((Outcome::Skipped, "reached".into())) })
+        });
+        let reasons: Vec<_> = results.iter().map(|result| result.as_ref().unwrap().reason().unwrap()).collect();
+        assert_eq!(reasons, ["this met a bug in lanefold: planted", "reached"]);
     }
 }

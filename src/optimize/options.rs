@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::codegen::Costs;
 use crate::error::Error;
-use crate::prove::{Encoding, Verdict};
+use crate::prove::{Budget, Encoding, Verdict};
 use crate::rule::{Family, RuleSet};
 use crate::search::Depth;
 use crate::source::Source;
@@ -31,6 +31,8 @@ pub struct OptimizeOptions {
     pub ptxas: Option<PathBuf>,
     /// Preconditions on parameters, spelled as for `--assume`.
     pub assumptions: Vec<String>,
+    /// How many times its usual work the solver may do on a result.
+    pub budget: Option<u32>,
     /// An llc that decides which regions of IR are replaced.
     pub(crate) llc: Option<PathBuf>,
     /// The one form that regions of IR may take.
@@ -61,6 +63,8 @@ pub struct Setup {
     pub costs: Costs,
     pub max_registers: Option<u32>,
     pub ptxas: Option<Ptxas>,
+    /// What the solver may do in one query about a result.
+    pub work: u32,
     pub depth: Depth,
     pub as_trees: bool,
     pub recognises: bool,
@@ -80,11 +84,17 @@ impl Setup {
             )?,
             max_registers: options.max_registers,
             ptxas: options.ptxas.as_ref().filter(|_| Family::of(target) == Family::Ptx).map(Ptxas::new),
+            work: Budget::times(options.budget.unwrap_or(1)).work,
             depth: Depth::default(),
             as_trees: false,
             recognises: true,
             encoding: Encoding::default(),
         })
+    }
+
+    /// For the proof of a result.
+    pub fn budget(&self) -> Budget {
+        Budget { work: self.work, encoding: self.encoding }
     }
 }
 

@@ -24,6 +24,9 @@ pub struct Counterexample {
     source: Reading,
     candidate: Reading,
     trace: Vec<TraceLine>,
+    /// What in the code lets this happen, with the mend.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    causes: Vec<String>,
     #[serde(skip)]
     wave: BTreeMap<String, Vec<BigUint>>,
 }
@@ -61,14 +64,16 @@ impl Counterexample {
         let across_lanes = cone.iter().any(|&term| matches!(terms.node(term).op, Op::Ballot | Op::ReadLane));
         let read_by_source: FxHashSet<Term> = terms.cone([check.source]).into_iter().collect();
         let is_exec = |input: Term| Some(input) == wave::exec(terms);
-        let mut shown = Vec::new();
+        let (mut shown, mut causes) = (Vec::new(), Vec::new());
         let relevant = inputs.iter().copied().filter(|input| cone.binary_search(input).is_ok());
         for input in relevant.sorted_by_key(|&input| !is_exec(input)) {
             let mut readings = vec![reader.read(&name(input), input)];
             if across_lanes && !terms.is_uniform(input) {
                 readings = reader.read_all_lanes(&name(input), input);
             }
-            if is_exec(input) || read_by_source.contains(&input) || readings.iter().any(|read| !read.value.is_zero()) {
+            let is_set = readings.iter().any(|read| !read.value.is_zero());
+            causes.extend(terms.as_variable(input).filter(|_| is_set).and_then(|variable| variable.blame.clone()));
+            if is_exec(input) || read_by_source.contains(&input) || is_set {
                 shown.extend(readings);
             }
         }
@@ -84,6 +89,7 @@ impl Counterexample {
             lane: lane as u32,
             inputs: shown,
             trace: trace.collect(),
+            causes: causes.into_iter().unique().collect(),
             source: reader.read(&check.name, check.source),
             candidate: reader.read(&check.name, check.candidate),
             wave: inputs.iter().map(|&input| (name(input), lanes(input))).collect(),
@@ -141,7 +147,9 @@ impl fmt::Display for Reading {
 
 impl fmt::Display for Counterexample {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "refuted: {} differs", self.check)?;
+        f.write_str("refuted: ")?;
+        self.causes.iter().try_for_each(|cause| write!(f, "{cause}\n  "))?;
+        write!(f, "{} differs", self.check)?;
         if self.source.lane.or(self.candidate.lane).is_some() {
             write!(f, " in lane {}", self.lane)?;
         }

@@ -5,6 +5,7 @@ mod claim;
 mod counterexample;
 mod lanes;
 mod scalar;
+mod script;
 mod shrink;
 #[cfg(test)]
 mod tests;
@@ -68,6 +69,21 @@ impl Default for Budget {
 }
 
 impl Budget {
+    /// `factor` times the default, which is what `--budget` asks for.
+    pub fn times(factor: u32) -> Self {
+        Budget { work: Budget::default().work.saturating_mul(factor), ..Budget::default() }
+    }
+
+    /// `reason`, with the way to give the solver more if it says that this budget ran out.
+    pub fn with_advice(self, reason: String) -> String {
+        match (self.work / Budget::default().work).max(1) {
+            factor if factor < MOST_BUDGET && reason.starts_with(SPENT) => {
+                format!("{reason}; give it more with --budget {}", MOST_BUDGET.min(10 * factor))
+            }
+            _ => reason,
+        }
+    }
+
     /// For lemmas, which are many and may be given up.
     pub fn quick() -> Self {
         Budget { work: 500_000, ..Budget::default() }
@@ -89,6 +105,9 @@ impl<T> Answer<T> {
 }
 
 const SPENT: &str = "the solver's budget ran out";
+
+/// The most times the default budget that Z3's limit can hold.
+pub const MOST_BUDGET: u32 = 400;
 
 /// Decides `claim`, which is about `subject`.
 pub fn prove<T>(terms: &mut Terms, claim: &Claim, subject: T, budget: Budget) -> Verdict<T> {
@@ -116,16 +135,23 @@ pub fn satisfiable(terms: &mut Terms, assumptions: &[Term], budget: Budget) -> O
     }
 }
 
-/// An SMT-LIB script that is unsatisfiable if `claim` holds. It owes nothing to the prover's
+/// An SMT-LIB script that is unsatisfiable exactly if `claim` holds. It owes nothing to the prover's
 /// rewriting, and has all lanes spelled out where one lane would lose anything.
 pub fn smt2(terms: &mut Terms, claim: &Claim) -> String {
     let failure = claim.failure(terms);
     let choices = claim.variables(terms, |role| role == Role::Choice);
     let has_ballots = terms.cone(claim.roots()).into_iter().any(|term| terms.node(term).op == Op::Ballot);
-    let one_lane = !has_ballots && choice::is_local(terms, &claim.assumptions, failure, &choices);
-    let lanes = if one_lane { Lanes::Symbolic } else { Lanes::SpelledOut };
-    let flat = Flat::new(terms, &claim.assumptions, failure, lanes);
-    scalar::script(&flat.terms, flat.goal, &flat.copies(&choices))
+    // One lane's formula has a model for every failing wave, but it may have others: it states
+    // the assumptions for that lane alone. So it is written only if it has none.
+    let solve = |flat: &Flat| match choices.is_empty() {
+        true => scalar::solve(&mut flat.terms.clone(), flat.goal, Budget::default()),
+        false => scalar::solve_for_all(&flat.terms, flat.goal, &flat.copies(&choices), Budget::quick()),
+    };
+    let flat = |lanes| Flat::new(terms, &claim.assumptions, failure, lanes);
+    let is_local = !has_ballots && choice::is_local(terms, &claim.assumptions, failure, &choices);
+    let one_lane = is_local.then(|| flat(Lanes::Symbolic)).filter(|flat| matches!(solve(flat), Answer::Impossible));
+    let flat = one_lane.unwrap_or_else(|| flat(Lanes::SpelledOut));
+    script::script(&flat.terms, flat.goal, &flat.copies(&choices))
 }
 
 /// A wave on which `claim` fails whatever the hardware and the implementer pick, `None` if the claim
@@ -145,8 +171,22 @@ fn find_counterexample(terms: &mut Terms, claim: &Claim, budget: Budget) -> Resu
     match choice::quantify(terms, claim, budget) {
         Answer::Found(wave) => Ok(Some(wave)),
         Answer::Impossible => Ok(None),
-        Answer::Undecided => Err(unconfirmed_facts(terms, claim).filter(|_| !spent).unwrap_or(SPENT.to_owned())),
+        Answer::Undecided => {
+            Err(unconfirmed_facts(terms, claim).filter(|_| !spent).unwrap_or_else(|| spent_on(claim, terms)))
+        }
     }
+}
+
+/// Says which of the checks were not plain from the terms alone.
+fn spent_on(claim: &Claim, terms: &mut Terms) -> String {
+    let is_open = |check: &&Check| {
+        let failure = check.failure(terms);
+        !terms.is_zero(failure)
+    };
+    let names = claim.checks.iter().filter(is_open).map(|check| check.name.as_str()).unique().collect_vec();
+    let (shown, rest) = names.split_at(names.len().min(6));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    format!("{SPENT} while comparing {}{more}", shown.join(", "))
 }
 
 fn unconfirmed_facts(terms: &Terms, claim: &Claim) -> Option<String> {

@@ -136,7 +136,7 @@ fn a_spent_budget_is_unknown() {
     let whole = terms.add(product, remainder);
     let claim = equal_where_active(&mut terms, a, whole);
     let verdict = prove(&mut terms, &claim, (), Budget { work: 10_000, ..Budget::default() });
-    assert!(matches!(verdict, Verdict::Unknown(reason) if reason == SPENT));
+    assert!(matches!(verdict, Verdict::Unknown(reason) if reason.starts_with(SPENT)));
 }
 
 /// Terms over a wave of four lanes, with values so narrow that random claims are often true.

@@ -66,6 +66,7 @@ fn specify(region: &Region) -> Result<(Specification, Vec<String>), String> {
         unused_implicit_inputs: Vec::new(),
         dropped_inputs: Vec::new(),
         float_modes: Default::default(),
+        platform: Default::default(),
     };
     let names = leaves.iter().map(|&leaf| describe(&terms, leaf)).collect();
     let layout = gcn.layout(&signature)?;

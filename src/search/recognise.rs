@@ -95,7 +95,10 @@ fn first_equal(terms: &mut Terms, term: Term, leaves: &[Term], candidates: Vec<T
     if candidates.is_empty() || candidates.contains(&term) {
         return None;
     }
-    let mut batch = samples(terms, leaves);
+    // Simplifying may have reached past the leaves, to an operator that needs a whole wave.
+    let cone = terms.cone(candidates.iter().copied().chain([term]));
+    let needs_wave = cone.into_iter().any(|term| matches!(terms.node(term).op, Op::Ballot | Op::ReadLane));
+    let mut batch = samples(terms, leaves, if needs_wave { terms.lanes() as usize } else { ROWS });
     let wanted = batch.evaluate(terms, term).clone();
     let found = candidates.into_iter().find(|&candidate| *batch.evaluate(terms, candidate) == wanted)?;
     let free = |&leaf: &Term| (leaf, terms.fresh("leaf", terms.width(leaf), Spread::PerLane, Role::Input));
@@ -107,8 +110,8 @@ fn first_equal(terms: &mut Terms, term: Term, leaves: &[Term], candidates: Vec<T
 }
 
 /// Noise, in which the leaves are equal in some rows and differ in one bit in others.
-fn samples(terms: &Terms, leaves: &[Term]) -> Batch {
-    let (mut batch, mut rng) = (Batch::new(ROWS), Rng::with_seed(1));
+fn samples(terms: &Terms, leaves: &[Term], rows: usize) -> Batch {
+    let (mut batch, mut rng) = (Batch::new(rows), Rng::with_seed(1));
     for (index, &leaf) in leaves.iter().enumerate() {
         let width = terms.width(leaf);
         let noise = |rng: &mut Rng| BigUint::new((0..width.div_ceil(32)).map(|_| rng.u32(..)).collect()) & ones(width);
@@ -119,7 +122,7 @@ fn samples(terms: &Terms, leaves: &[Term]) -> Batch {
                 noise(&mut Rng::with_seed(row as u64)) ^ flip
             }
         };
-        batch.set(leaf, Column::new(width, (0..ROWS).map(value)));
+        batch.set(leaf, Column::new(width, (0..rows).map(value)));
     }
     batch
 }

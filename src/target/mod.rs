@@ -11,7 +11,7 @@ use std::fmt;
 use crate::error::Error;
 pub use layout::{Layout, Piece, Place, ResultPiece};
 pub use obstacle::Obstacle;
-pub use signature::{Convention, Denormals, Extension, FloatModes, Parameter, Signature, Type};
+pub use signature::{Convention, Denormals, Extension, FloatModes, Parameter, Platform, Signature, Type};
 
 /// A GPU and its wave size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -75,6 +75,18 @@ pub enum Convention {
     PixelShader,
 }
 
+/// The system that an AMD function is built for, as its triple says.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Platform {
+    /// None, or `amdpal`.
+    #[default]
+    Plain,
+    Hsa,
+    Mesa,
+    /// Something under which llc's conventions have not been checked, for messages.
+    Unchecked(String),
+}
+
 /// How float compares read denormals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Denormals {
@@ -96,6 +108,7 @@ pub struct FloatModes {
 pub struct Signature {
     pub name: String,
     pub convention: Convention,
+    pub platform: Platform,
     pub parameters: Vec<Parameter>,
     pub result: Parameter,
     /// The `amdgpu-no-*` attributes, which free scalar registers for `inreg` arguments.

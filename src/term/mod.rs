@@ -64,6 +64,8 @@ pub struct Variable {
     pub name: String,
     pub spread: Spread,
     pub role: Role,
+    /// What is wrong with the code if it fails because this is not 0.
+    pub blame: Option<String>,
 }
 
 /// The arena that owns all terms about one wave.
@@ -150,8 +152,15 @@ impl Terms {
     /// A variable that is distinct from all others, whatever its name.
     pub fn fresh(&mut self, name: &str, width: u32, spread: Spread, role: Role) -> Term {
         let op = Op::Var(self.variables.len() as u32);
-        self.variables.push(Variable { name: name.to_owned(), spread, role });
+        self.variables.push(Variable { name: name.to_owned(), spread, role, blame: None });
         self.intern(Node { op, args: SmallVec::new(), width })
+    }
+
+    /// An input for a freedom that the code leaves to the compiler. `blame` says where, and how to take it away.
+    pub fn freedom(&mut self, name: &str, width: u32, blame: String) -> Term {
+        let term = self.fresh(name, width, Spread::Uniform, Role::Input);
+        self.variables.last_mut().expect("a variable was just added").blame = Some(blame);
+        term
     }
 
     /// The exec mask on entry, one bit a lane.

@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::{Blame, Expected, Specification};
 use crate::error::LineError;
-use crate::prove::{Check, Claim};
-use crate::target::gcn::{Entry, Exit, File, Function, Gcn, LaneView, Register, Span, Start, Wave};
+use crate::prove::{Budget, Check, Claim, satisfiable};
+use crate::target::gcn::{Entry, Exit, File, Function, Gcn, LaneView, MemoryWaits, Register, Span, Start, Wave};
 use crate::target::{FloatModes, Obstacle, Type};
 use crate::term::{Term, Terms};
 
@@ -33,10 +33,17 @@ pub fn claim(specification: &mut Specification, function: &Function) -> Result<C
             checks.everywhere("the return address", source, candidate);
         }
         (Entry::Called, Exit::RunsOn) if function.name.is_none() => {}
+        (Entry::Called, _) if satisfiable(checks.terms, assumptions, Budget::quick()) == Some(false) => {
+            let cause = "the source's behaviour is always undefined, so there is nothing to compare";
+            return Err(Obstacle::Unmodelled(LineError::new(function.line, cause)));
+        }
         (Entry::Called, _) => return invalid("the function does not return with `s_setpc_b64 s[30:31]`"),
         (Entry::Launched, Exit::RunsOn) => {}
         (Entry::Launched, Exit::EndsProgram) if signature.result.ty == Type::Void => {}
         (Entry::Launched, _) => return invalid("a shader hands on its results by running on into its epilogue"),
+    }
+    if matches!(wave.exit, Exit::Returns(_)) {
+        check_entry_wait(function)?;
     }
 
     let holds_result = |register| results.iter().any(|expected| Register::of(expected.piece.place) == register);
@@ -53,6 +60,16 @@ pub fn claim(specification: &mut Specification, function: &Function) -> Result<C
         }
     }
     Ok(Claim { assumptions: assumptions.clone(), checks: checks.checks, trace: wave.trace })
+}
+
+/// Refuses a callable function that uses a register, or returns, while its caller's loads may be in flight.
+pub fn check_entry_wait(function: &Function) -> Result<(), Obstacle> {
+    let Some(line) = MemoryWaits::of(&function.statements).first_shortfall(&MemoryWaits::on_entry(function.gcn)) else {
+        return Ok(());
+    };
+    let wait = function.gcn.entry_wait().join("`, `");
+    let cause = format!("the caller's loads may still be in flight here; begin the function with `{wait}`");
+    Err(Obstacle::Invalid(LineError::new(line, cause)))
 }
 
 /// Registers whose values matter after the code.
@@ -123,6 +140,11 @@ pub fn claim_equal(
                 Obstacle::Invalid(LineError::new(candidate.line, "the code does not end as the source does")).into()
             );
         }
+    }
+    let [waits, wanted_waits] = [candidate, source].map(|function| MemoryWaits::of(&function.statements));
+    if let Some(line) = waits.first_shortfall(&wanted_waits).filter(|_| !is_body_of(candidate, source)) {
+        let cause = "the source has waited for memory by this point, and this code has not";
+        return Err(Obstacle::Invalid(LineError::new(line, cause)).into());
     }
     let checks = checks.checks;
     let exec = terms.exec();
@@ -256,7 +278,7 @@ mod tests {
             ("s_cbranch_execz .L1 / .L1:", Outcome::Unknown),
         ];
         for (code, expected) in cases {
-            let candidate = format!("f: / v_not_b32 v0, v0 / {code} / s_setpc_b64 s[30:31]");
+            let candidate = format!("f: / s_waitcnt 0 / v_not_b32 v0, v0 / {code} / s_setpc_b64 s[30:31]");
             assert_eq!(outcome("gfx900", source, &candidate, ""), expected, "{code}");
         }
     }

@@ -1,7 +1,7 @@
 //! Claims that one function in IR refines another.
 
 use crate::error::LineError;
-use crate::llvm::{Function, Interpreter, Module, Scalar, Side};
+use crate::llvm::{Function, Interpreter, Intrinsic, Module, Operation, Scalar, Side};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
 use crate::target::{Obstacle, Parameter, Target};
 use crate::term::{Spread, Term, Terms};
@@ -23,6 +23,41 @@ pub fn prove_refinement(source: &Function, module_text: String, target: Target, 
         Ok(claim) => prove(&mut terms, &claim, module_text, budget),
         Err(obstacle) => Verdict::Unknown(obstacle.to_string()),
     }
+}
+
+/// Refuses a candidate that the source's callers cannot call as they call the source.
+pub fn check_callers(source: &Function, candidate: &Function) -> Result<(), Obstacle> {
+    let invalid = |cause: String| Err(Obstacle::Invalid(LineError::new(candidate.line, cause)));
+    let [wanted, found] = [source, candidate].map(|function| match function.convention.as_deref() {
+        None | Some("ptx_device") => "ccc",
+        Some(name) => name,
+    });
+    if wanted != found {
+        return invalid(format!("the calling convention is `{found}`, but the source's is `{wanted}`"));
+    }
+    if source.variadic != candidate.variadic {
+        return invalid("only one of the two takes variable arguments".into());
+    }
+    let has = |wanted: fn(&Operation) -> bool| candidate.instructions().any(|each| wanted(&each.operation));
+    let sees_lanes = has(|operation| match operation {
+        Operation::Assembly(assembly) => assembly.is_convergent,
+        other => matches!(other, Operation::Intrinsic(Intrinsic::Wave(_))),
+    });
+    if sees_lanes && source.property("convergent").is_some() && candidate.property("convergent").is_none() {
+        return invalid("it looks across lanes, so it must be `convergent` as the source is".into());
+    }
+    // The caller sets the mode. An attribute only says what that is.
+    let reads_floats = has(|operation| {
+        matches!(
+            operation,
+            Operation::FloatCompare(_) | Operation::Assembly(_) | Operation::Intrinsic(Intrinsic::FloatClass)
+        )
+    });
+    let differs = |width| ![source.denormal_mode(width), "dynamic"].contains(&candidate.denormal_mode(width));
+    if reads_floats && (differs(32) || differs(64)) {
+        return invalid("its `denormal-fp-math` attributes differ from the source's".into());
+    }
+    Ok(())
 }
 
 /// A source function, run on arguments that may be anything, poison included.

@@ -25,7 +25,7 @@ pub use rules::{bare_code, check_rules, peephole_obligation, tile_obligations};
 pub use specification::{Expected, Specification};
 pub use specify::{specify, specify_words};
 
-use crate::error::{Error, LineError};
+use crate::error::{Error, LineError, contain};
 use crate::prove::{Budget, Claim, prove};
 use crate::source::Source;
 use crate::target::{Machine, Obstacle, Target};
@@ -42,6 +42,8 @@ pub struct VerifyOptions {
     pub live_out: Vec<String>,
     /// For a source in GCN assembly, take at least one lane to be active.
     pub assume_active: bool,
+    /// How many times its usual work the solver may do on each function.
+    pub budget: Option<u32>,
 }
 
 /// Checks each function of `source` against its counterpart in `candidate`, in parallel.
@@ -71,7 +73,18 @@ pub struct VerifyOptions {
 ///
 /// If a text cannot be read, is for another target, or does not go with the other or with the options.
 pub fn verify(source: &Source, candidate: &Source, target: Target, options: &VerifyOptions) -> Result<Report, Error> {
-    let original = Program::read(source, target)?;
+    verify_narrowed(source, candidate, target, options, Ok)
+}
+
+/// The same, with the source as `narrow` leaves it once it has added preconditions.
+pub fn verify_narrowed(
+    source: &Source,
+    candidate: &Source,
+    target: Target,
+    options: &VerifyOptions,
+    narrow: impl FnOnce(Program) -> Result<Program, Error>,
+) -> Result<Report, Error> {
+    let original = narrow(Program::read_mixed(source, target)?)?;
     let counterpart = original.read_counterpart(candidate, target)?;
     let programs = [original, counterpart];
     let live_out = check_usage(&programs, target, options).map_err(Error::new)?;
@@ -87,10 +100,11 @@ pub fn verify(source: &Source, candidate: &Source, target: Target, options: &Ver
         candidate: &candidate.name,
         live_out,
         assume_active: options.assume_active,
+        budget: Budget::times(options.budget.unwrap_or(1)),
     };
     let findings = pairing.pairs.par_iter().map(|&(index, partner)| {
         let finding = match partner {
-            Some(partner) => checker.check(sources[index], candidates[partner]),
+            Some(partner) => checker.check_apart(sources[index], candidates[partner]),
             None => Finding::stopped(Outcome::Skipped, format!("{} has no function of this name", candidate.name)),
         };
         finding.named(source_names[index])
@@ -127,12 +141,24 @@ struct Checker<'a> {
     candidate: &'a str,
     live_out: Vec<LiveOut>,
     assume_active: bool,
+    budget: Budget,
 }
 
 impl Checker<'_> {
+    /// Checks a pair so that nothing about it, not even a panic, costs the others their verdicts.
+    fn check_apart(&self, source: Routine, candidate: Routine) -> Finding {
+        for (routine, file) in [(source, self.source), (candidate, self.candidate)] {
+            if let Err(error) = routine.check_target(self.target) {
+                return Finding::stopped(Outcome::Skipped, error.in_file(file));
+            }
+        }
+        let finding = contain(|| self.check(source, candidate));
+        finding.unwrap_or_else(|cause| Finding::stopped(Outcome::Unknown, cause)).with_advice(self.budget)
+    }
+
     fn check(&self, source: Routine, candidate: Routine) -> Finding {
         match self.claim(source, candidate) {
-            Ok((mut terms, claim)) => Finding::new(prove(&mut terms, &claim, (), Budget::default())),
+            Ok((mut terms, claim)) => Finding::new(prove(&mut terms, &claim, (), self.budget)),
             Err(finding) => finding,
         }
     }
@@ -142,6 +168,7 @@ impl Checker<'_> {
         let mut terms = Terms::new(self.target.lanes());
         let claim = match (source, candidate) {
             (Routine::Ir(_, source), Routine::Ir(module, candidate)) => {
+                ir::check_callers(source, candidate).map_err(|obstacle| self.stopped(obstacle.into()))?;
                 let behaviour = ir::Behaviour::of(&mut terms, source, self.target).map_err(skipped)?;
                 behaviour.claim(&mut terms, module, candidate).map_err(Blame::from)
             }

@@ -31,6 +31,20 @@ impl Program {
         program.map_err(|error| error.in_file(&source.name))
     }
 
+    /// The same, but IR in which only some functions are for another chip or wave size is taken.
+    pub fn read_mixed(source: &Source, target: Target) -> Result<Self, Error> {
+        Self::read(source, target).or_else(|error| match llvm::Module::parse(&source.text) {
+            Ok(module)
+                if Language::of(source, target) == Ok(Language::Ir)
+                    && module.check_vendor(target).is_ok()
+                    && module.functions.iter().any(|function| function.check_target(target).is_ok()) =>
+            {
+                Ok(Program::Ir(module))
+            }
+            _ => Err(error),
+        })
+    }
+
     /// Reads what is to be held to `self`, whose functions' names start functions there too.
     pub fn read_counterpart(&self, source: &Source, target: Target) -> Result<Self, Error> {
         match (self, target.0, Language::of(source, target)?) {
@@ -39,7 +53,7 @@ impl Program {
                 let module = gcn::Module::parse_with_entries(&source.text, chip, &names);
                 module.map(Program::Gcn).map_err(|error| error.in_file(&source.name))
             }
-            _ => Self::read(source, target),
+            _ => Self::read_mixed(source, target),
         }
     }
 
@@ -70,6 +84,11 @@ impl Program {
 }
 
 impl<'a> Routine<'a> {
+    /// Refuses IR that was compiled for another chip or wave size.
+    pub fn check_target(&self, target: Target) -> Result<(), LineError> {
+        if let Routine::Ir(_, function) = self { function.check_target(target) } else { Ok(()) }
+    }
+
     pub fn name(&self) -> Name<'a> {
         match self {
             Routine::Ir(_, function) => Some(&function.name),

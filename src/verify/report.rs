@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::prove::{Counterexample, Verdict};
+use crate::prove::{Budget, Counterexample, Verdict};
 use crate::target::Target;
 
 /// Raised when a field of the JSON form is removed or changes its meaning.
@@ -20,6 +20,9 @@ pub struct Report {
     functions: Vec<Finding>,
     /// The candidate's functions that the source lacks.
     unpaired: Vec<String>,
+    /// The preconditions that the verdicts rest on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    assumptions: Vec<String>,
 }
 
 /// What was found for one function. It displays with its reason or counterexample.
@@ -52,7 +55,18 @@ pub enum Outcome {
 
 impl Report {
     pub(super) fn new(target: Target, functions: Vec<Finding>, unpaired: Vec<String>) -> Self {
-        Report { version: FORMAT_VERSION, target: target.name(), wave: target.lanes(), functions, unpaired }
+        Report {
+            version: FORMAT_VERSION,
+            target: target.name(),
+            wave: target.lanes(),
+            functions,
+            unpaired,
+            assumptions: Vec::new(),
+        }
+    }
+
+    pub(crate) fn assuming(self, assumptions: &[String]) -> Self {
+        Report { assumptions: assumptions.to_vec(), ..self }
     }
 
     /// The findings, in the order of the source.
@@ -89,6 +103,10 @@ impl Finding {
 
     pub(super) fn stopped(verdict: Outcome, reason: impl fmt::Display) -> Self {
         Finding { name: None, verdict, reason: Some(reason.to_string()), counterexample: None }
+    }
+
+    pub(super) fn with_advice(self, budget: Budget) -> Self {
+        Finding { reason: self.reason.map(|reason| budget.with_advice(reason)), ..self }
     }
 
     pub(super) fn named(self, name: Option<&str>) -> Self {

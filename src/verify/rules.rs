@@ -251,6 +251,7 @@ fn run_on_ptx(terms: &mut Terms, program: &Program, chip: Ptx) -> Result<Run, St
         unused_implicit_inputs: Vec::new(),
         dropped_inputs: Vec::new(),
         float_modes: Default::default(),
+        platform: Default::default(),
     };
     let places = loads.iter().map(|&(place, _)| place).collect_vec();
     let text =

@@ -14,6 +14,15 @@ pub struct Specification {
     pub results: Vec<Expected>,
 }
 
+impl Specification {
+    /// Leaves only the assumptions that are about no argument. Returns whether there were others.
+    pub fn drop_preconditions(&mut self) -> bool {
+        let (exec, before) = (self.terms.exec(), self.assumptions.len());
+        self.assumptions.retain(|&assumption| self.terms.variables([assumption]) == [exec]);
+        self.assumptions.len() < before
+    }
+}
+
 /// Result bits that are due in every active lane where `poison` is false. In a scalar register,
 /// the first active lane's value is due.
 #[derive(Clone, Copy, Debug)]

@@ -11,10 +11,38 @@ const MAX_WORDS: [u16; 3] = [192, 64, 192];
 
 /// The specification of one of the module's functions, or the reason to skip it.
 pub fn specify(module: &Module, function: &Function, target: Target) -> Result<Specification, LineError> {
-    module.check_target(target)?;
+    module.check_vendor(target)?;
+    function.check_target(target)?;
     let signature = function.signature()?;
     let layout = target.layout(&signature).map_err(|cause| LineError::new(function.line, cause))?;
-    specify_with(function, target, signature, layout)
+    let specification = specify_with(function, target, signature, layout)?;
+    match movable_input(function, &specification) {
+        Some(name) => {
+            let cause = format!("the result does not depend on {name}, so llc may move the inputs after it");
+            Err(LineError::new(function.line, cause))
+        }
+        None => Ok(specification),
+    }
+}
+
+/// A shader's input that is read in vain, if one that matters follows it. Whether it gets
+/// registers depends on how much llc optimizes.
+fn movable_input<'f>(function: &'f Function, specification: &Specification) -> Option<&'f str> {
+    let Specification { terms, signature, layout, results, target, .. } = specification;
+    let optional =
+        Some(function.optional_inputs()).filter(|it| !it.is_empty() && matches!(target.0, Machine::Gcn(_)))?;
+    let read = terms.variables(results.iter().map(|expected| expected.piece.value));
+    let owners =
+        signature.parameters.iter().enumerate().flat_map(|(position, it)| vec![position; it.ty.scalars().len()]);
+    let owners: Vec<usize> = owners.collect();
+    let matters = |piece: &&Piece| {
+        matches!(piece.place, Place::Vgpr(_))
+            && terms.find_input(&piece.place.to_string()).is_some_and(|word| read.contains(&word))
+    };
+    let needed: Vec<usize> = layout.arguments.iter().filter(matters).map(|piece| owners[piece.scalar]).collect();
+    let is_idle = |position: &usize| !needed.contains(position) && !signature.dropped_inputs.contains(position);
+    let first = optional.into_iter().find(is_idle).filter(|first| needed.iter().any(|later| later > first))?;
+    Some(&function.values[first].name)
 }
 
 /// The same for code that is inlined, so that no calling convention limits it. Each argument, and each

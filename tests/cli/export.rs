@@ -106,6 +106,29 @@ fn cvc5_confirms_the_obligations() {
     }
 }
 
+/// A seeded sample of all rules, with those whose conditions are about every lane.
+#[test]
+fn no_script_of_a_true_rule_is_satisfiable() {
+    for (target, seed, hard) in [("gfx900", 1, "scc-from-mask,wave64-12,"), ("sm_90", 2, "")] {
+        let folder = Folder::new();
+        let files: &[&str] = if target == "sm_90" { &["ptx"] } else { &["gcn", "wave64"] };
+        let listed = folder.lanefold("rules list").stdout;
+        let rows = listed.lines().map(|row| row.split('\t').collect_vec());
+        let names =
+            rows.filter(|row| files.iter().chain(&["algebra"]).any(|file| row[2].contains(file))).map(|row| row[0]);
+        let sample = fastrand::Rng::with_seed(seed).choose_multiple(names, 20);
+        let choice = format!("--name {hard}{}", sample.join(","));
+        folder.lanefold(&format!("export -f smt2 -t {target} -o . {choice}")).expect(0, "rules written");
+        // A rule with a truth table has a script for each value of it.
+        let files = folder.json("manifest.json")["files"].as_array().unwrap().clone();
+        let files = files.iter().map(|file| file.as_str().unwrap()).unique_by(|file| file.split('.').next());
+        let answers =
+            files.map(|file| (folder.run(&format!("cvc5 --tlimit-per=2000 {file}")).stdout, file)).collect_vec();
+        assert!(answers.iter().all(|(answer, _)| ["unsat", "unknown"].contains(&answer.trim())), "{answers:?}");
+        assert!(answers.iter().filter(|(answer, _)| answer.trim() == "unsat").count() >= 10, "{answers:?}");
+    }
+}
+
 /// Checks the keywords that the schema uses, and that it describes every field.
 fn conforms(value: &Value, schema: &Value) {
     let kind = match value {

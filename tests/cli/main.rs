@@ -12,6 +12,7 @@ mod readme;
 mod references;
 mod rules;
 mod scan;
+mod verdicts;
 mod verify;
 mod verify_compilers;
 

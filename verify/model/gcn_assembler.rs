@@ -37,16 +37,6 @@ fn llvm_mc_accepts_every_form_that_can_be_emitted() {
     assert_none(&faults);
 }
 
-/// Forms that are read, with their plain meaning, though the assembler of LLVM 22 wants them spelled otherwise.
-fn is_tolerated(gcn: Gcn, line: &str) -> bool {
-    let has = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
-    has(&[".l", ".h"])
-        || gcn.generation() >= 10 && has(&["16 ", "_u16_", "v_align"])
-        || gcn.generation() == 7 && has(&["_co_u32"])
-        || has(&["v_cndmask"]) && has(&["sext("])
-        || has(&["_f64"]) && has(&["|0x", "(0x"])
-}
-
 /// Forms that llvm-mc lets through, though the instruction has no use for what they ask.
 fn is_meaningless(line: &str, cause: &str) -> bool {
     cause.ends_with("takes no `clamp`")
@@ -56,20 +46,16 @@ fn is_meaningless(line: &str, cause: &str) -> bool {
 }
 
 #[test]
-fn the_reader_and_llvm_mc_agree_on_what_is_invalid() {
+fn llvm_mc_refuses_what_the_reader_calls_invalid() {
     let mut faults = Vec::new();
     for gcn in Gcn::all() {
         let mut sampler = Sampler { gcn, rng: Rng::with_seed(2), rarity: 12 };
         let lines = samples::mnemonics().repeat(4 * scale()).iter().map(|name| sampler.text(name)).collect_vec();
         for (line, theirs, ours) in itertools::izip!(&lines, assemble_each(gcn, &lines), actions(gcn, &lines)) {
-            match (ours, theirs) {
-                (Action::Blocked(Obstacle::Invalid(error)), Ok(_)) if !is_meaningless(line, &error.cause) => {
-                    faults.push(format!("{}: llvm-mc accepts {}", label(gcn), error.cause))
-                }
-                (Action::Execute(_), Err(error)) if !is_tolerated(gcn, line) => {
-                    faults.push(format!("{}: `{line}`: {error}", label(gcn)))
-                }
-                _ => {}
+            if let (Action::Blocked(Obstacle::Invalid(error)), Ok(_)) = (ours, theirs)
+                && !is_meaningless(line, &error.cause)
+            {
+                faults.push(format!("{}: llvm-mc accepts {}", label(gcn), error.cause))
             }
         }
     }

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use super::gcn_assembler::signature;
-use super::gcn_tools::{assert_none, label, llc, target};
+use super::gcn_tools::{assert_none, chip, label, llc, run, target};
 use crate::prove::{Budget, Verdict, prove};
+use crate::target::Denormals;
 use crate::target::gcn::{self, File, Gcn, Register};
 use crate::{llvm, verify};
 
@@ -115,8 +116,8 @@ fn the_registers_that_llc_saves_are_kept() {
         let signature = signature(&format!("{convention} void @f()"));
         for (&register, function) in registers.iter().zip_eq(&code.functions) {
             let mut named = function.statements.iter().flat_map(|statement| statement.named_registers());
-            // The stack, frame and base pointers are reserved, which llc does not show by saving them.
-            let reserved = register.file == File::Scalar && (32..=34).contains(&register.index);
+            // The stack and frame pointers are reserved, which llc does not show by saving them.
+            let reserved = register.file == File::Scalar && (32..=33).contains(&register.index);
             let saved = reserved || named.any(|span| span.overlaps(register.into()));
             if saved != gcn.must_keep(&signature, register) {
                 faults.push(format!("{} {convention}: llc saves {register}: {saved}", label(gcn)));
@@ -124,4 +125,48 @@ fn the_registers_that_llc_saves_are_kept() {
         }
     }
     assert_none(&faults);
+}
+
+/// llc warns of a clobber of a register that it reserves.
+#[test]
+fn the_scalar_registers_that_llc_reserves_are_known() {
+    let mut faults = Vec::new();
+    for gcn in Gcn::all().unique_by(|gcn| gcn.name()) {
+        let names =
+            gcn.all_registers().1.into_iter().map(|index| format!("s{index}")).chain(["m0", "vcc"].map(Into::into));
+        let clobbers = names.map(|name| format!("~{{{name}}}")).join(",");
+        let ir = ["", "amdgpu_kernel"].map(|convention| {
+            let frame = "%p = alloca i32, align 64, addrspace(5)\n store volatile i32 0, ptr addrspace(5) %p";
+            let call = format!("call void asm sideeffect \"s_nop 0\", \"{clobbers}\"()");
+            format!("define {convention} void @f{convention}() {{\n {frame}\n {call}\n ret void\n}}")
+        });
+        let said = run("llc-22", gcn, &["-mtriple=amdgcn-amd-amdhsa", "-o", "-"], &ir.join("\n")).stderr;
+        let said = String::from_utf8(said).unwrap().to_lowercase().replace("sgpr", "s");
+        let lists = said.lines().filter_map(|line| line.split_once("reserved registers: "));
+        let reserved = lists.flat_map(|(_, list)| list.split([',', ' ']).filter_map(gcn::Span::parse)).collect_vec();
+        assert!(reserved.iter().any(|span| span.to_string() == "s32"), "{said}");
+        let missed = reserved.iter().filter(|span| !gcn.is_reserved(span.first));
+        faults.extend(missed.map(|span| format!("{}: llc reserves {span}", label(gcn))));
+    }
+    assert_none(&faults);
+}
+
+#[test]
+fn the_denormal_modes_are_those_that_llc_sets() {
+    let modes = ["ieee", "preserve-sign", "positive-zero"];
+    let kernel = |(number, ((output, input), key)): (usize, ((&str, &str), &str))| {
+        format!(
+            "define amdgpu_kernel void @k{number}() \"denormal-fp-math{key}\"=\"{output},{input}\" {{\n ret void\n}}"
+        )
+    };
+    let ir =
+        modes.into_iter().cartesian_product(modes).cartesian_product(["", "-f32"]).enumerate().map(kernel).join("\n");
+    let code = run("llc-22", chip("gfx900", 64), &["-mtriple=amdgcn-amd-amdhsa", "-o", "-"], &ir).stdout;
+    let code = String::from_utf8(code).unwrap();
+    // Bit 0 of a mode keeps the denormals among the inputs.
+    let set =
+        code.lines().filter(|line| line.contains(".amdhsa_float_denorm_mode")).map(|line| line.ends_with(['1', '3']));
+    let modes = llvm::Module::parse(&ir).unwrap().functions.iter().map(llvm::Function::float_modes).collect_vec();
+    let ours = modes.iter().flat_map(|modes| [modes.single, modes.other]).map(|mode| mode == Denormals::Kept);
+    assert_eq!(ours.collect_vec(), set.collect_vec());
 }

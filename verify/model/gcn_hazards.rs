@@ -96,7 +96,7 @@ fn mir(gcn: Gcn, functions: &[Function]) -> String {
 }
 
 /// `listed` is llvm-mc's own view of the instruction, which has the operands in MIR's order.
-fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
+pub fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
     let encoded = listed.split([' ', '\n', '>']).nth(1).unwrap();
     let name = instruction.name().to_uppercase();
     let mut opcode =

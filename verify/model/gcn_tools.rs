@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 use std::process::{Command, Output};
 
+use itertools::Itertools;
+
 use crate::target::gcn::Gcn;
 use crate::target::{Machine, Target};
 
@@ -24,7 +26,7 @@ pub fn scale() -> usize {
     std::env::var("LANEFOLD_TEST_SCALE").map_or(1, |scale| scale.parse().expect("LANEFOLD_TEST_SCALE is a number"))
 }
 
-fn run(tool: &str, gcn: Gcn, flags: &[&str], input: &str) -> Output {
+pub fn run(tool: &str, gcn: Gcn, flags: &[&str], input: &str) -> Output {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).unwrap();
     stdin.rewind().unwrap();
@@ -42,23 +44,36 @@ pub fn llc(gcn: Gcn, flags: &[&str], input: &str) -> String {
     succeed(run("llc-22", gcn, &[&["-mtriple=amdgcn-amd-amdpal", "-o", "-"], flags].concat(), input))
 }
 
+/// With the triple that `input` states.
+pub fn llc_as_stated(gcn: Gcn, input: &str) -> String {
+    succeed(run("llc-22", gcn, &["-o", "-"], input))
+}
+
 pub fn llvm_mc(gcn: Gcn, flag: &str, input: &str) -> String {
     succeed(run("llvm-mc-22", gcn, &["-triple=amdgcn", flag], input))
 }
 
 /// For each line, its size in bytes or llvm-mc's complaint.
 pub fn assemble_each(gcn: Gcn, lines: &[String]) -> Vec<Result<u32, String>> {
-    let output = run("llvm-mc-22", gcn, &["-triple=amdgcn", "-show-encoding"], &(lines.join("\n") + "\n"));
+    let size = |listed: String| listed.split_once("encoding:").unwrap().1.split(',').count() as u32;
+    list_each(gcn, "", lines).into_iter().map(|listed| listed.map(size)).collect()
+}
+
+/// For each line, llvm-mc's own spelling with the encoding in a comment, or its complaint.
+pub fn list_each(gcn: Gcn, features: &str, lines: &[String]) -> Vec<Result<String, String>> {
+    let features = format!("-mattr={features}");
+    let output = run("llvm-mc-22", gcn, &["-triple=amdgcn", "-show-encoding", &features], &(lines.join("\n") + "\n"));
     let [listing, complaints] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let errors = complaints.lines().filter_map(|line| {
         let (number, rest) = line.strip_prefix("<stdin>:")?.split_once(':')?;
         Some((number.parse().ok()?, rest.split_once("error: ")?.1))
     });
     let errors: BTreeMap<usize, &str> = errors.collect();
-    let mut sizes = listing.lines().filter_map(|line| Some(line.split_once("encoding:")?.1.split(',').count() as u32));
+    let mut listed =
+        listing.lines().filter(|line| line.contains("encoding:")).map(|line| line.split_whitespace().join(" "));
     let verdict = |number| match errors.get(&number) {
         Some(&error) => Err(error.to_owned()),
-        None => Ok(sizes.next().expect("llvm-mc lists every line that it accepts")),
+        None => Ok(listed.next().expect("llvm-mc lists every line that it accepts")),
     };
     (1..=lines.len()).map(verdict).collect()
 }

@@ -3,8 +3,11 @@
 mod gcn_assembler;
 mod gcn_convention;
 mod gcn_hazards;
+mod gcn_signatures;
+mod gcn_text;
 mod gcn_tools;
 mod gcn_vectors;
+mod gcn_verifier;
 mod gcn_weights;
 pub mod generator;
 mod optimized;

@@ -98,7 +98,7 @@ pub fn properties(mut cursor: Cursor) -> Vec<(String, String)> {
         match token.text {
             // A float environment that is not read here counts as unknown.
             "strictfp" | "denormal_fpenv" => properties.insert(0, ("denormal-fp-math".into(), "dynamic".into())),
-            "noreturn" | "speculatable" => properties.push((token.text.into(), String::new())),
+            "noreturn" | "speculatable" | "convergent" => properties.push((token.text.into(), String::new())),
             _ if token.kind == Kind::String => {
                 let value = cursor.eat("=").then(|| cursor.take(Kind::String)).flatten();
                 properties.push((token.name().into(), value.map(|value| value.name().into()).unwrap_or_default()));

@@ -122,7 +122,8 @@ fn read_header<'a>(
         name: name.name().trim_start_matches('\u{1}').to_owned(),
         line,
         span: header[0].start..end,
-        convention: before_name.0.iter().find(|token| is_convention(token)).map(|token| token.text.to_owned()),
+        triple: types.triple.clone(),
+        convention: convention(before_name.0),
         result: at_line(line, attributes(&mut before_name, types))?,
         result_type: if_modelled(line, types.read(&mut before_name))?,
         parameters: Vec::new(),
@@ -141,6 +142,13 @@ fn read_header<'a>(
         function.values.push(Value { name, ty });
     }
     Ok(function)
+}
+
+fn convention(tokens: &[Token]) -> Option<String> {
+    match &tokens[tokens.iter().position(is_convention)?..] {
+        [name, number, ..] if name.text == "cc" => Some(format!("cc{}", number.text)),
+        from_name => Some(from_name[0].text.to_owned()),
+    }
 }
 
 fn is_convention(token: &Token) -> bool {

@@ -307,7 +307,7 @@ impl<'a> OperationReader<'a> {
         let mut promised = attributes(&mut self.cursor, types)?;
         let result = self.ty();
         self.result_type = result.clone().ok();
-        let operation = self.callee(opcode)?;
+        let mut operation = self.callee(opcode)?;
         if operation == Operation::Ignored {
             return Ok(operation);
         }
@@ -324,8 +324,12 @@ impl<'a> OperationReader<'a> {
             return unmodelled("an operand bundle");
         }
         let groups = self.cursor.0.iter().filter_map(|token| self.context.attribute_groups.get(token.text)).flatten();
-        if groups.cloned().chain(properties(Cursor(self.cursor.0))).any(|(key, _)| key == "noreturn") {
+        let marks: Vec<_> = groups.cloned().chain(properties(Cursor(self.cursor.0))).map(|(key, _)| key).collect();
+        if marks.iter().any(|mark| mark == "noreturn") {
             return unmodelled("a call marked `noreturn`");
+        }
+        if let Operation::Assembly(assembly) = &mut operation {
+            assembly.is_convergent = marks.iter().any(|mark| mark == "convergent");
         }
         self.cursor = Cursor(&[]);
         let result = result?;
@@ -345,7 +349,7 @@ impl<'a> OperationReader<'a> {
                 return unmodelled("this kind of inline assembly");
             };
             let (text, constraints) = (text.name().into_owned(), constraints.name().into_owned());
-            return Ok(Operation::Assembly(Box::new(InlineAssembly { text, constraints })));
+            return Ok(Operation::Assembly(Box::new(InlineAssembly { text, constraints, is_convergent: false })));
         }
         let Some(callee) = self.cursor.take(Kind::Global) else { return unmodelled("an indirect call") };
         let callee = self.instruction.callee.insert(callee.name().into_owned());
@@ -361,7 +365,12 @@ impl<'a> OperationReader<'a> {
         if self.cursor.0.iter().any(|token| token.kind == Kind::Global) {
             return unmodelled("the address of a global");
         }
+        let ends_in_brackets = self.cursor.0.last().is_some_and(|last| last.text == ")");
         self.instruction.attributes.push(attributes(&mut self.cursor, &self.context.types)?);
+        // `sub (...)` has the shape of an attribute.
+        if ends_in_brackets && self.cursor.is_done() {
+            return unmodelled("a constant expression");
+        }
         self.value(&ty)
     }
 

@@ -1,5 +1,6 @@
 //! The optimizer as a whole, held to outside tools and to itself.
 
+mod generated;
 mod mutation;
 mod oracle;
 mod respelling;

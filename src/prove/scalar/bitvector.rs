@@ -30,16 +30,6 @@ pub fn solve(terms: &Terms, goal: Term, bound: &[Term], work: u32) -> Answer<Mod
     })
 }
 
-/// The query of [`solve`] in SMT-LIB.
-pub fn script(terms: &Terms, goal: Term, bound: &[Term]) -> String {
-    solver::in_fresh_context(|| {
-        let (formula, variables) = encode(terms, goal, bound);
-        let declare = |(_, ast): &(Term, BV)| format!("(declare-const {ast} (_ BitVec {}))\n", ast.get_size());
-        let declarations: String = variables.iter().map(declare).collect();
-        format!("(set-logic {})\n{declarations}(assert {formula})\n(check-sat)\n", logic(bound))
-    })
-}
-
 fn logic(bound: &[Term]) -> &'static str {
     if bound.is_empty() { "QF_BV" } else { "BV" }
 }

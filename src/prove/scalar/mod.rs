@@ -18,8 +18,6 @@ mod tests;
 use num_bigint::BigUint;
 use rustc_hash::FxHashSet;
 
-pub use bitvector::script;
-
 use super::{Answer, Budget, Encoding};
 use crate::term::{Batch, Column, Op, Term, Terms};
 use algebra::Algebra;

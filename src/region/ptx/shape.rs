@@ -75,6 +75,7 @@ impl Shape {
             unused_implicit_inputs: Vec::new(),
             dropped_inputs: Vec::new(),
             float_modes: Default::default(),
+            platform: Default::default(),
         }
     }
 

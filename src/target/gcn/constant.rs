@@ -54,6 +54,7 @@ impl Number {
         let (radix, body) = match digits.as_bytes() {
             [b'0', b'x', ..] => (16, &digits[2..]),
             [b'0', b'b', ..] => (2, &digits[2..]),
+            [b'0', second, ..] if *second != b'.' && digits.contains(['.', 'e']) => return None,
             _ if digits.contains(['.', 'e']) => return text.parse().ok().map(Number::Float),
             [b'0', _, ..] => (8, digits),
             _ => (10, digits),
@@ -124,12 +125,16 @@ fn float_bits(value: f64, kind: Kind, width: u32, gcn: Gcn) -> Result<i64, Flaw>
     let single = (value as f32).to_bits();
     let double = value.to_bits() as i64;
     match (width, kind) {
+        _ if !value.is_finite() => Flaw::unmodelled("write this literal as its bits"),
         (16, Kind::Float) if double == 0 => Ok(0),
         (16, Kind::Float) => match inline_floats(gcn).iter().find(|(_, patterns)| patterns[1] == u64::from(single)) {
             Some((_, patterns)) => Ok(patterns[0] as i64),
             None => Flaw::unmodelled("write an f16 literal as its bits"),
         },
         (16, _) => Flaw::unmodelled("the value of a float constant in a 16-bit integer operand is unconfirmed"),
+        (32, _) if value != 0.0 && !(value as f32).is_normal() => {
+            Flaw::unmodelled("write this f32 literal as its bits")
+        }
         (32, _) => Ok(single.into()),
         _ if Constant::inline(double, 64, gcn).is_some() => Ok(double),
         // The assembler drops the low half, with a warning.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::chip::{Feature, VGPRS};
 use super::{Entry, File, Gcn, Register};
-use crate::target::{Convention, Extension, Layout, Parameter, Piece, Place, Signature, Type};
+use crate::target::{Convention, Extension, Layout, Parameter, Piece, Place, Platform, Signature, Type};
 
 /// The SGPRs that carry implicit inputs, each with the `amdgpu-no-` attributes that together free it.
 const IMPLICIT_INPUTS: [(Range<u16>, &[&str]); 8] = [
@@ -40,10 +40,13 @@ struct Assigner {
 impl Gcn {
     /// Where llc puts a function's arguments and results, or why they do not fit in registers.
     pub fn layout(self, signature: &Signature) -> Result<Layout, String> {
+        check_known(signature)?;
         let (argument_vgprs, argument_sgprs, result_vgprs) = match signature.convention {
             // v31 holds the work-item's number.
             Convention::Default => (31, self.inreg_registers(signature), 32),
             Convention::Graphics => (32, (4..30).collect(), 136),
+            // s[0:1] points to the driver's buffer.
+            Convention::PixelShader if signature.platform == Platform::Mesa => (136, (2..44).collect(), 136),
             Convention::PixelShader => (136, (0..44).collect(), 136),
         };
         if signature.convention == Convention::Graphics && signature.argument_scalars().any(|ty| ty.bits() == 1) {
@@ -67,14 +70,18 @@ impl Gcn {
             arguments.place(&parameter.ty, parameter, &|_| parameter.uniform)?;
         }
         let shader = signature.convention == Convention::PixelShader;
-        results.place(&signature.result.ty, &signature.result, &|ty| shader && !matches!(ty, Type::Float(_)))?;
+        results.place(&signature.result.ty, &signature.result, &|ty| shader && !matches!(ty, Type::Float(16 | 32)))?;
         Ok(Layout { arguments: arguments.pieces, results: results.pieces })
     }
 
     /// The VGPRs and the SGPRs that a function may overwrite. VCC and SCC are free too.
     pub fn scratch_registers(self, signature: &Signature) -> (Vec<u16>, Vec<u16>) {
-        let free =
-            |file, count| (0..count).filter(|&index| !self.must_keep(signature, Register { file, index })).collect();
+        // Under amdgpu_gfx llc overwrites s34, though a caller may have its base pointer there.
+        let is_base = |it: Register| {
+            signature.convention == Convention::Graphics && it == Register { file: File::Scalar, index: 34 }
+        };
+        let is_free = |register| !self.must_keep(signature, register) && !is_base(register);
+        let free = |file, count| (0..count).filter(|&index| is_free(Register { file, index })).collect();
         (free(File::Vector, VGPRS), free(File::Scalar, self.sgprs()))
     }
 
@@ -92,8 +99,19 @@ impl Gcn {
             (File::Vcc | File::M0 | File::Scc, _) | (_, Convention::PixelShader) => false,
             (File::Vector, _) => index >= 40 && index % 16 >= 8,
             (File::Scalar, _) if index < 4 => !self.has(Feature::FlatScratch),
-            (File::Scalar, Convention::Graphics) => !(35..64).contains(&index),
+            (File::Scalar, Convention::Graphics) => !(34..64).contains(&index),
             (File::Scalar, Convention::Default) => matches!(index, 30..=39 | 48..=55 | 64..=71 | 80..=87 | 96..),
+        }
+    }
+
+    /// Whether llc keeps `register` for itself in some function, and so takes no notice of it as a clobber.
+    pub fn is_reserved(self, register: Register) -> bool {
+        match (register.file, register.index) {
+            (File::Exec | File::M0, _) => true,
+            (File::Scalar, ..4) => !self.has(Feature::FlatScratch),
+            // The stack, frame and base pointers, and the last ones, where a kernel has its scratch descriptor.
+            (File::Scalar, index) => matches!(index, 32..=34 | 96..),
+            (File::Vector | File::Vcc | File::Scc, _) => false,
         }
     }
 
@@ -104,6 +122,23 @@ impl Gcn {
         let freed = IMPLICIT_INPUTS.into_iter().filter(|(_, inputs)| inputs.iter().all(is_dropped));
         let descriptor = (0..4).filter(|_| self.has(Feature::FlatScratch));
         descriptor.chain(freed.flat_map(|(registers, _)| registers)).chain(16..30).collect()
+    }
+}
+
+/// Refuses what has not been held to llc, and what llc does not pass in registers.
+fn check_known(signature: &Signature) -> Result<(), String> {
+    match (&signature.platform, signature.convention) {
+        (Platform::Unchecked(what), _) => Err(format!("llc's calling convention under {what} is not modelled")),
+        (Platform::Hsa, Convention::PixelShader | Convention::Graphics) => {
+            Err("llc compiles no graphics code for amdhsa".into())
+        }
+        (_, Convention::Graphics) if signature.result.uniform => {
+            Err("under amdgpu_gfx, an `inreg` result goes through memory".into())
+        }
+        (_, Convention::PixelShader) if signature.result.ty.scalars().iter().any(|ty| ty.bits() == 1) => {
+            Err("llc has no register for a shader's i1 result".into())
+        }
+        _ => Ok(()),
     }
 }
 
@@ -145,6 +180,9 @@ impl Assigner {
                     self.scalars += 1;
                 }
                 Ok(())
+            }
+            Type::Vector(_, element) if !matches!(element.bits(), 1..=32 | 64 | 128) => {
+                Err(format!("how llc passes a vector of i{} is not modelled", element.bits()))
             }
             Type::Vector(count, element) | Type::Array(count, element) => {
                 (0..*count).try_for_each(|_| self.place(element, parameter, in_sgprs))

@@ -12,6 +12,12 @@ pub(super) fn assemble(first: &str, second: &str, gcn: Gcn) -> Result<[Instructi
         None => Flaw::invalid("both halves of a pair must be v_dual instructions"),
     };
     let pair = [half(first)?, half(second)?];
+    for (half, text) in pair.iter().zip([&first.replacen("_e32", "", 1), second]) {
+        let (text, own) = (text.trim().trim_end_matches(','), half_text(half));
+        let is_own =
+            text.split(' ').next() == own.split(' ').next() && text.split(',').count() == own.split(',').count();
+        require(is_own, &format!("in a pair, write `{own}`"))?;
+    }
     check(&pair[0], &pair[1])?;
     Ok(pair)
 }
@@ -53,8 +59,10 @@ fn check(first: &Instruction, second: &Instruction) -> Result<(), Flaw> {
     let clash = first.data().zip(second.data()).any(|(x, y)| same_bank(x, y, 4));
     require(own_ports || !clash, "matching sources of a pair must be in different VGPR banks")?;
 
-    let (scalars, literals) = constant_bus_use(first.inputs.iter().chain(&second.inputs));
-    require(literals <= 1 && scalars <= 2, "a pair reads one literal, and two scalar values in all, at most")?;
+    let (scalars, literals) = constant_bus_use(first.data().chain(second.data()));
+    // The implicit mask counts apart from `vcc_lo` as data.
+    let mask = usize::from(first.mask_read().or(second.mask_read()).is_some());
+    require(literals <= 1 && scalars + mask <= 2, "a pair reads one literal, and two scalar values in all, at most")?;
     // The RDNA4 manual forbids this, though the assembler takes it.
     confirmed(
         gcn.generation() < 12 || !feeds(first, second),

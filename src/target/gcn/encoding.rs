@@ -186,6 +186,10 @@ impl Instruction {
             self.typed_inputs().enumerate().filter(|&(position, (input, _))| input.is_written() && !by_m0(position));
         let (scalars, literals) = constant_bus_use(sources.map(|(_, (_, operand))| operand));
         require(literals <= 1, "an instruction holds one literal at most")?;
+        // One literal takes two places on the bus if it is read both as 32 bits and as 64.
+        let with_literal = self.typed_inputs().filter(|(_, operand)| operand.literal().is_some());
+        let scalars =
+            scalars + usize::from(!with_literal.map(|(input, _)| matches!(input, Input::Data(_, 64))).all_equal());
         if self.opcode.inputs.get(1) == Some(&Input::Uniform) {
             require(self.inputs[1].literal().is_none(), "a lane number cannot be a literal")?;
         }
@@ -213,6 +217,8 @@ impl Instruction {
         let wide = opcode.inputs.iter().any(|input| matches!(input, Input::Data(_, 64)));
         let exists = (8..=10).contains(&generation) && opcode.has_short_form(self.gcn) && !wide;
         require(exists, "the instruction has no SDWA form on this chip")?;
+        let is_taken = |source: &Operand| source.literal().is_some_and(|word| word == 0xffff || source.sign_extend);
+        confirmed(!self.data().any(is_taken), "this constant in an SDWA form")?;
         require(literals == 0, "an SDWA form holds no literal")?;
         let all_vgprs = self.data().all(|source| source.is_in(File::Vector));
         require(generation > 8 || all_vgprs, "on gfx8, SDWA sources must be VGPRs")?;
@@ -226,6 +232,9 @@ impl Instruction {
             confirmed(!self.clamp || self.outputs[0].field.bits >= bits, "`clamp` with a narrower `dst_sel`")?;
         }
         confirmed(!self.mask_read().is_some_and(|mask| mask.is_in(File::Scc)), "`src_scc` as a mask")?;
+        // llc refuses both, and hardware was seen to pass only the low word of exec.
+        let is_special = |mask: &Operand| mask.is_in(File::Exec) || mask.is_in(File::M0);
+        confirmed(!self.mask_read().is_some_and(is_special), "exec or M0 as a carry-in or a select's mask")?;
         // Naming exec as the mask of `v_cmpx` asks for what happens anyway.
         if !self.opcode.outputs.contains(&Output::ExecMask) {
             let writes_exec = self.writes().any(|span| matches!(span.file(), File::Exec | File::M0));

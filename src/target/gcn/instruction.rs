@@ -8,7 +8,7 @@ use super::encoding::Encoding;
 use super::operand::{Field, Operand, Unused, Value};
 use super::parse::Syntax;
 use super::table::{Format, Input, Kind, Opcode, Output};
-use super::{File, Flaw, Gcn, Register, Span};
+use super::{File, Flaw, Gcn, Register, Span, memory_wait};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instruction {
@@ -54,8 +54,16 @@ impl Instruction {
     pub(super) fn assemble(text: &str, gcn: Gcn) -> Result<Instruction, Flaw> {
         let (mnemonic, _) = Syntax::split_mnemonic(text);
         match Opcode::assembled(mnemonic, gcn) {
-            Some(opcode) if opcode.format == Format::Idle => Syntax::parse(mnemonic)?.bind(opcode, gcn, false),
-            Some(opcode) => Syntax::parse(text)?.bind(opcode, gcn, false),
+            Some(opcode) if opcode.format == Format::Idle => {
+                let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
+                let operand = memory_wait::operand(mnemonic, rest, gcn)?;
+                Syntax::parse(&format!("{first} {operand}"))?.bind(opcode, gcn, false)
+            }
+            Some(opcode) => {
+                let syntax = Syntax::parse(text)?;
+                let instruction = syntax.bind(opcode, gcn, false)?;
+                syntax.check_as_written(&instruction).map(|()| instruction)
+            }
             None if Opcode::candidates(mnemonic).next().is_some() => {
                 Flaw::invalid(format!("{} has no {mnemonic}", gcn.name()))
             }
@@ -141,7 +149,7 @@ impl Instruction {
         self.typed_outputs().find(|&(output, _)| output == Output::Mask).map(|(_, operand)| operand)
     }
 
-    /// The operand of `s_nop` or `s_waitcnt_depctr`, if this is the named one of them.
+    /// The operand of a wait, if this is the named one.
     pub(super) fn immediate_of(&self, name: &str) -> Option<u16> {
         match self.inputs.first()?.value {
             Value::Constant(constant) if self.name() == name => Some(constant.bits() as u16),
@@ -165,6 +173,9 @@ impl Instruction {
         }
         if self.fragile_shift_count().is_some() {
             return Flaw::unmodelled("a 64-bit shift may misread a count in the last VGPR of a block of eight");
+        }
+        if self.opcode.outputs == [Output::Lanes] && self.inputs.iter().any(|input| input.literal().is_some()) {
+            return Flaw::unmodelled("llc's machine verifier refuses a literal here");
         }
         let picks_half = self.inputs.iter().chain(&self.outputs).any(|operand| operand.field.low != 0);
         let by_op_sel =

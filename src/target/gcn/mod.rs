@@ -8,6 +8,7 @@ mod encoding;
 mod hazard;
 mod instruction;
 mod lanes;
+mod memory_wait;
 mod module;
 mod operand;
 mod parse;
@@ -15,6 +16,7 @@ mod print;
 mod register;
 #[cfg(test)]
 pub mod samples;
+mod spelling;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,7 @@ pub use constant::is_inline_constant;
 pub use hazard::{Entry, insert_waits};
 pub use instruction::Instruction;
 pub use lanes::LaneView;
+pub use memory_wait::MemoryWaits;
 pub use module::{Action, Exit, Function, Module, Statement};
 pub use print::{dual_issues, function_text, module_text};
 pub use register::{File, Register, Span};

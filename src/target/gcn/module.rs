@@ -3,8 +3,10 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
+use super::constant::Number;
+use super::encoding::Encoding;
 use super::parse::Syntax;
-use super::{File, Flaw, Gcn, Instruction, Span, dual};
+use super::{File, Flaw, Gcn, Instruction, Span, dual, spelling};
 use crate::error::LineError;
 use crate::target::Obstacle;
 
@@ -108,8 +110,8 @@ impl Statement {
 
     fn new(line: u32, text: &str, gcn: Gcn) -> Statement {
         let text = text.split_whitespace().join(" ");
-        let action =
-            action(&text.to_ascii_lowercase(), gcn).unwrap_or_else(|flaw| Action::Blocked(flaw.at(line, &text)));
+        let action = action(&text.to_ascii_lowercase(), gcn).and_then(|action| spelling::check(&text).map(|()| action));
+        let action = action.unwrap_or_else(|flaw| Action::Blocked(flaw.at(line, &text)));
         Statement { line, text, action }
     }
 
@@ -128,9 +130,17 @@ fn action(text: &str, gcn: Gcn) -> Result<Action, Flaw> {
     }
     let operands = text.split_once(' ').map_or("", |(_, operands)| operands);
     let is_pair = |span: &Span| span.words == 2 && span.first.index.is_multiple_of(2) && span.exists_on(gcn);
-    match Syntax::split_mnemonic(text).0 {
-        "s_endpgm" => Ok(Action::Leave(Exit::EndsProgram)),
-        "s_setpc_b64" => match Span::parse(operands).filter(|span| span.file() != File::Vector).filter(is_pair) {
+    let is_code = operands.is_empty() || matches!(Number::parse(operands), Some(Number::Integer(0..=0xffff)));
+    match Syntax::split_mnemonic(text) {
+        ("s_endpgm" | "s_setpc_b64", Some(Encoding::Long | Encoding::Sdwa)) => {
+            Flaw::invalid("the instruction has no such encoding")
+        }
+        ("s_endpgm", _) if is_code => Ok(Action::Leave(Exit::EndsProgram)),
+        ("s_endpgm", _) => Flaw::unmodelled(format!("`{operands}` is not modelled")),
+        ("s_setpc_b64", _) => match Span::parse(operands.trim_end_matches([',', ' ']))
+            .filter(|span| span.file() != File::Vector)
+            .filter(is_pair)
+        {
             Some(address) => Ok(Action::Leave(Exit::Returns(address))),
             None => Flaw::invalid("expected a pair of SGPRs"),
         },
@@ -160,6 +170,17 @@ impl Module {
         reader.declared.extend(entries.iter().map(|&name| name.to_owned()));
         for (line, item) in &items {
             reader.read(*line, item);
+        }
+        // llc leaves out the functions that nothing can call, which may be all of them.
+        let is_compiled =
+            items.iter().any(|(_, item)| matches!(item, Item::Directive(name, _) if name == ".amdgcn_target"));
+        if is_compiled
+            && !entries.is_empty()
+            && reader.functions.is_empty()
+            && reader.current.name.is_none()
+            && !reader.has_code()
+        {
+            return Ok(Module { functions: Vec::new() });
         }
         let mut functions = reader.finish();
         let mut names = FxHashSet::default();
@@ -252,7 +273,9 @@ impl Reader {
         let may_have_left =
             || self.current.name.is_some() && self.current.statements.iter().any(is_blocked_instruction);
         let falls_in = self.current.exit() == Exit::RunsOn && (inside_declared || self.has_code() && !may_have_left());
-        self.declared.contains(label) || !(is_local || falls_in || self.branch_targets.contains(label))
+        // llc gives a `dso_local` function a second name.
+        let is_alias = self.current.name.as_ref().is_some_and(|name| label == format!(".L{name}$local"));
+        !is_alias && (self.declared.contains(label) || !(is_local || falls_in || self.branch_targets.contains(label)))
     }
 
     fn start(&mut self, name: Option<String>, line: u32) {

@@ -1,9 +1,10 @@
 //! Reads one instruction: first its words, then what they mean for an opcode.
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::constant::{Constant, Number};
-use super::encoding::Encoding;
+use super::encoding::{Encoding, require};
 use super::hazard::Counters;
 use super::operand::{Field, Operand, Unused, Value};
 use super::table::{Format, Input, Kind, Opcode, Output};
@@ -16,8 +17,14 @@ struct Word {
     number: Option<Number>,
 }
 
+/// In the order that the assembler wants them.
+const MODIFIERS: [&str; 8] =
+    ["bitop3", "op_sel", "op_sel_hi", "clamp", "dst_sel", "dst_unused", "src0_sel", "src1_sel"];
+
 #[derive(Default)]
 struct Modifiers {
+    /// Positions in [`MODIFIERS`].
+    given: SmallVec<[usize; 8]>,
     clamp: bool,
     truth_table: i64,
     op_sel: Option<SmallVec<[bool; 4]>>,
@@ -50,6 +57,9 @@ impl<'a> Syntax<'a> {
         let mut syntax = Syntax { mnemonic, encoding, words: SmallVec::new(), modifiers: Modifiers::default() };
         let rest = text.trim().split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim());
         if rest.starts_with("depctr_") {
+            let mut names = rest.split("depctr_").map(|field| field.split('(').next());
+            require(matches!(mnemonic, "s_waitcnt_depctr" | "s_wait_alu"), "the instruction takes no counters")?;
+            require(names.all_unique(), "a counter is named twice")?;
             let number = Some(Number::Integer(Counters::parse(rest)?.into()));
             syntax.words.push(Word { operand: Operand::new(Value::Null), number });
             return Ok(syntax);
@@ -59,6 +69,7 @@ impl<'a> Syntax<'a> {
                 if !syntax.modifiers.read(word)? {
                     let operand = parse_operand(word).filter(|_| position == 0);
                     syntax.words.push(operand.ok_or_else(|| Flaw::Unmodelled(format!("`{word}` is not modelled")))?);
+                    require(syntax.modifiers.given.is_empty(), "modifiers come after the operands")?;
                 }
             }
         }
@@ -110,6 +121,70 @@ impl<'a> Syntax<'a> {
         instruction.encode(wanted)
     }
 
+    /// Refuses the ways to write `instruction` that [`Self::bind`] understands, but the assembler does not.
+    pub fn check_as_written(&self, instruction: &Instruction) -> Result<(), Flaw> {
+        let (opcode, generation) = (instruction.opcode, instruction.gcn.generation());
+        let outputs = instruction.typed_outputs().filter(|(output, _)| output.is_written());
+        let inputs = instruction.typed_inputs().filter(|(input, _)| input.is_written());
+        let outputs = outputs.map(|(output, operand)| (output == Output::Vector(16), operand));
+        let operands = outputs.chain(inputs.map(|(input, operand)| (input.may_name_half(), operand))).collect_vec();
+        if self.words.len() < operands.len() {
+            let carries = opcode.outputs.get(1) == Some(&Output::Mask);
+            require(instruction.encoding != Encoding::Long, "an e64 form names its masks")?;
+            modelled(instruction.encoding == Encoding::Short && (generation > 8 || !carries), "leaving out this mask")?;
+        }
+        let has_one_form = matches!(opcode.format, Format::Either(_));
+        modelled(!has_one_form || self.encoding != Some(Encoding::Long), "`_e64` on this instruction")?;
+        if generation == 7 && self.mnemonic.contains("_co_") {
+            let is_plain = instruction.data().all(|source| source.literal().is_none());
+            modelled(instruction.encoding == Encoding::Short && is_plain, "this form under its gfx9 name")?;
+        }
+        self.check_halves(instruction, &operands)?;
+
+        let mut integers = self.words.iter().filter_map(|word| match word.number? {
+            Number::Integer(value) => Some(value),
+            Number::Float(_) => None,
+        });
+        let literal = instruction.typed_inputs().find(|(_, operand)| operand.literal().is_some());
+        if let Some((Input::Data(Kind::Float, 64), operand)) = literal {
+            modelled(!operand.changes_sign(), "a modifier on an f64 literal")?;
+            modelled(integers.all(|value| matches!(value >> 32, 0 | -1)), "an f64 literal of more than 32 bits")?;
+        } else if opcode.inputs.contains(&Input::Data(Kind::Float, 16)) && !opcode.is_vector() {
+            modelled(integers.all(|value| value < 0xfff0), "this spelling of a negative number")?;
+        }
+        let extends = |(input, operand): (Input, &Operand)| {
+            matches!(input, Input::Data(Kind::Selected, _)) && operand.sign_extend
+        };
+        modelled(!instruction.typed_inputs().any(extends), "`sext` on a select's operand")
+    }
+
+    /// `operands` are those that the text has, each with whether it is of 16 bits.
+    fn check_halves(&self, instruction: &Instruction, operands: &[(bool, &Operand)]) -> Result<(), Flaw> {
+        let (opcode, gcn, name) = (instruction.opcode, instruction.gcn, instruction.name());
+        let fields = || self.words.iter().map(|word| word.operand.field);
+        let named = fields().filter(|&field| field != Field::WHOLE).count();
+        let halves = operands.iter().filter(|(is_half, operand)| *is_half && operand.is_in(File::Vector)).count();
+        let is_packed = instruction.encoding == Encoding::Packed;
+        require(named == 0 || gcn.generation() >= 11 && !is_packed, "halves of registers cannot be named here")?;
+        require(named == halves || named == 0 && name != "v_mov_b16", "name the half of each 16-bit VGPR operand")?;
+        let Some(flags) = self.modifiers.op_sel.as_ref().filter(|_| !is_packed) else { return Ok(()) };
+        require(
+            opcode.is_vector() && operands.iter().any(|&(is_half, _)| is_half),
+            "the instruction takes no `op_sel`",
+        )?;
+        if named > 0 {
+            let high = fields().filter(|&field| field == Field::HIGH_HALF).count();
+            let agrees = flags.iter().filter(|&&set| set).count() == high
+                && fields().eq(operands.iter().map(|(_, it)| it.field));
+            return modelled(agrees && instruction.encoding == Encoding::Long, "this `op_sel` beside named halves");
+        }
+        // What once had a 4-byte form takes no `op_sel`, but for sums. Nor does what came with named halves.
+        let is_sum = gcn.generation() >= 10 && matches!(name, "v_add_u16" | "v_sub_u16");
+        let is_new = gcn.generation() >= 11 && name.ends_with("_b16");
+        let takes_flags = gcn.generation() >= 9 && !opcode.has_short_form(gcn) && (is_sum || !opcode.clears_high_half);
+        modelled(takes_flags && !is_new, "`op_sel` on this instruction")
+    }
+
     /// The operands, with VCC put in for masks that were left out.
     fn words_with_masks(&self, opcode: &Opcode, gcn: Gcn) -> Result<SmallVec<[Word; 5]>, Flaw> {
         let outputs = opcode.outputs.iter().filter(|output| output.is_written()).map(|&output| output == Output::Mask);
@@ -126,6 +201,10 @@ impl<'a> Syntax<'a> {
         }
         Ok(words)
     }
+}
+
+fn modelled(holds: bool, spelling: &str) -> Result<(), Flaw> {
+    if holds { Ok(()) } else { Flaw::unmodelled(format!("{spelling} is not modelled")) }
 }
 
 fn exec(bits: u32) -> Operand {
@@ -184,12 +263,18 @@ impl Word {
                 }
                 constant => constant,
             },
+            // From generation 11 the assembler may take the operand to have 16 bits.
+            (Input::Data(Kind::Narrow, _), _) if gcn.generation() >= 11 => match number {
+                Number::Integer(-0x8000..=0xffff) => Constant::new(number, Kind::Plain, 16, gcn)?,
+                _ => return Flaw::unmodelled("only a 16-bit integer is modelled as a constant here"),
+            },
             (Input::Data(kind, width), _) => Constant::new(number, kind, width, gcn)?,
             (Input::Uniform, _) => Constant::new(number, Kind::Plain, 32, gcn)?,
             (Input::Immediate { signed: true }, Number::Integer(value @ -0x8000..=0xffff)) => {
                 Constant::Inline((value as i16).into())
             }
-            (Input::Immediate { .. } | Input::Counters, Number::Integer(value @ 0..=0xffff)) => Constant::Inline(value),
+            (Input::Immediate { .. }, Number::Integer(value @ 0..=0xffff)) => Constant::Inline(value),
+            (Input::Counters, Number::Integer(value @ -0x8000..=0xffff)) => Constant::Inline(value & 0xffff),
             (Input::Immediate { .. } | Input::Counters, _) => return Flaw::invalid("the constant must fit in 16 bits"),
             _ => return Flaw::invalid("a mask or a register read across lanes cannot be a constant"),
         };
@@ -205,7 +290,8 @@ impl Modifiers {
         }
         let flags = |value: &str| {
             let list = value.strip_prefix('[')?.strip_suffix(']')?.split(',');
-            list.map(|flag| choice(&[("0", false), ("1", true)], flag.trim())).collect::<Option<_>>()
+            let flags = list.map(|flag| choice(&[("0", false), ("1", true)], flag.trim()));
+            flags.collect::<Option<SmallVec<_>>>().filter(|flags| flags.len() <= 4)
         };
         let (name, value) = word.split_once(':').unwrap_or((word, ""));
         let understood = match name {
@@ -222,7 +308,18 @@ impl Modifiers {
             "dst_unused" => choice(&Unused::NAMED, value).map(|unused| self.unused = Some(unused)),
             _ => return Ok(false),
         };
-        understood.map(|()| true).ok_or_else(|| Flaw::Unmodelled(format!("`{word}` is not modelled")))
+        understood.ok_or_else(|| Flaw::Unmodelled(format!("`{word}` is not modelled")))?;
+        self.given.extend(MODIFIERS.iter().position(|&known| known == name));
+        match self.given[..] {
+            [.., before, last] if before >= last => {
+                Flaw::invalid(format!("`{name}` cannot follow `{}`", MODIFIERS[before]))
+            }
+            _ => Ok(true),
+        }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.given.iter().any(|&position| MODIFIERS[position] == name)
     }
 
     fn is_sdwa(&self) -> bool {
@@ -235,8 +332,9 @@ impl Modifiers {
         let packed = matches!(opcode.format, Format::Packed | Format::WordPicks);
         let count = opcode.inputs.iter().filter(|input| matches!(input, Input::Data(..))).count();
         let has_vector_result = matches!(opcode.outputs.first(), Some(Output::Vector(_)));
-        let stray_select = self.selects[0].is_some() && !has_vector_result || self.selects[2].is_some() && count < 2;
-        let stray_table = self.truth_table != 0 && !opcode.inputs.contains(&Input::TruthTable);
+        let places_result = self.selects[0].is_some() || self.unused.is_some();
+        let stray_select = places_result && !has_vector_result || self.selects[2].is_some() && count < 2;
+        let stray_table = self.has("bitop3") && !opcode.inputs.contains(&Input::TruthTable);
         if stray_select || stray_table || self.op_sel_hi.is_some() && !packed {
             return Flaw::invalid("the instruction has no such modifier");
         }

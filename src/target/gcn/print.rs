@@ -15,14 +15,7 @@ use crate::target::{Convention, Signature, Type};
 /// A whole function: its symbol, the waits that it needs, `body`, and the return.
 pub fn function_text(gcn: Gcn, signature: &Signature, body: &[Instruction]) -> String {
     let (entry, symbol) = (Entry::of(signature), symbol(&signature.name));
-    let mut lines: Vec<String> = match (entry, gcn.generation()) {
-        (Entry::Launched, _) => Vec::new(),
-        // The caller may have left loads of the arguments in flight.
-        (Entry::Called, ..12) => vec!["s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)".into()],
-        (Entry::Called, _) => ["loadcnt_dscnt", "expcnt", "samplecnt", "bvhcnt", "kmcnt"]
-            .map(|counter| format!("s_wait_{counter} 0x0"))
-            .into(),
-    };
+    let mut lines = if entry == Entry::Called { gcn.entry_wait() } else { Vec::new() };
     let mut body = Hazards::new(gcn, entry).insert_waits(body.to_vec()).into_iter().peekable();
     while let Some(instruction) = body.next() {
         let pair = body.peek().and_then(|next| dual::fuse(&instruction, next));

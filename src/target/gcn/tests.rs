@@ -39,7 +39,7 @@ fn on_gfx1200_a_pair_s_overwriting_half_comes_second() {
 
 #[test]
 fn statements_keep_their_lines_and_what_stops_them() {
-    let text = ".text\n/* two\nlines */ f: V_NOT_B32 V0, V1 // why\n.L1: global_load_dword v2, v[4:5], off\n\
+    let text = ".text\n/* two\nlines */ f: V_NOT_B32 v0, v1 // why\n.L1: global_load_dword v2, v[4:5], off\n\
         s_cbranch_scc1 .L1\n.long 0\n v_xor3_b32 v0, v0, v0, v0\n s_setpc_b64 s[30:31]\n\
         .amdgpu_metadata\nname: g\n.end_amdgpu_metadata\ng:\n s_endpgm";
     let functions = Module::parse(text, chip("gfx900", 64)).unwrap().functions;

@@ -15,6 +15,10 @@ use crate::error::LineError;
 use crate::target::{Obstacle, Place};
 use crate::term::{Node, Op, Role, Spread, Step, Term, Terms};
 
+/// How the names of the special registers begin.
+const SPECIAL_REGISTERS: &str = "tid ntid ctaid nctaid laneid lanemask_ warpid nwarpid smid nsmid gridid cluster ncluster \
+    is_explicit_cluster clock globaltimer pm envreg total_smem aggr_smem dynamic_smem reserved_smem current_graph";
+
 /// How many selects and offsets an address may be made of.
 const MAX_ADDRESS_STEPS: u32 = 64;
 
@@ -292,7 +296,12 @@ impl<'a> Thread<'a> {
     }
 
     fn undeclared(&self, name: &str) -> Obstacle {
-        Obstacle::Unmodelled(LineError::new(self.line, format!("`{name}` is not a declared scalar register")))
+        let is_special = |name: &str| SPECIAL_REGISTERS.split(' ').any(|start| name.starts_with(start));
+        let cause = match name.strip_prefix('%').is_some_and(is_special) {
+            true => format!("`{name}` is a special register, and of those only a 32-bit read of %laneid is modelled"),
+            false => format!("`{name}` is not a declared scalar register"),
+        };
+        Obstacle::Unmodelled(LineError::new(self.line, cause))
     }
 
     fn unmodelled(&self, what: impl std::fmt::Display) -> Obstacle {

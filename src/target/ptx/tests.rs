@@ -79,7 +79,8 @@ fn what_is_not_modelled_is_named_with_its_line() {
         ("\nadd.f32 out, a, b;", "4: `add.f32` is not modelled"),
         ("@p ret;", "3: a guarded `ret`"),
         ("setp.eq.u32 p|p, a, b;", "3: writing one register twice"),
-        ("mov.u32 out, %tid.x;", "3: `%tid.x` is not a declared"),
+        ("mov.u32 out, %tid.x;", "3: `%tid.x` is a special register"),
+        ("mov.u32 out, %lost;", "3: `%lost` is not a declared"),
         (".loc 1 2 3 trap;", "3: `trap` is not modelled"),
     ] {
         let (outcome, text) = compare(&function("mov.b32 out, a;"), &function(body));

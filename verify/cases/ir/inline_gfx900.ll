@@ -164,3 +164,66 @@ define i32 @f(i32 %a) {
   %r = call i32 asm "v_xor_b32 $0, $1, $2", "=v,v,v"(i32 %x, i32 %y)
   ret i32 %r
 }
+
+;; proven: a ballot that is convergent
+define i64 @f(i32 noundef %a) convergent {
+  %c = icmp eq i32 %a, 0
+  %r = call i64 @llvm.amdgcn.ballot.i64(i1 %c)
+  ret i64 %r
+}
+define i64 @f(i32 noundef %a) convergent {
+  %r = call i64 asm "v_cmp_eq_u32_e64 $0, 0, $1\0As_nop 4", "=s,v"(i32 %a) convergent
+  ret i64 %r
+}
+
+;; refuted: `sideeffect` does not keep the active lanes
+define i64 @f(i32 noundef %a) convergent {
+  %c = icmp eq i32 %a, 0
+  %r = call i64 @llvm.amdgcn.ballot.i64(i1 %c)
+  ret i64 %r
+}
+define i64 @f(i32 noundef %a) convergent {
+  %r = call i64 asm sideeffect "v_cmp_eq_u32_e64 $0, 0, $1\0As_nop 4", "=s,v"(i32 %a)
+  ret i64 %r
+}
+
+;; invalid: the function is no longer convergent
+define i64 @f(i32 noundef %a) convergent {
+  %c = icmp eq i32 %a, 0
+  %r = call i64 @llvm.amdgcn.ballot.i64(i1 %c)
+  ret i64 %r
+}
+define i64 @f(i32 noundef %a) {
+  %r = call i64 asm "v_cmp_eq_u32_e64 $0, 0, $1\0As_nop 4", "=s,v"(i32 %a) convergent
+  ret i64 %r
+}
+
+;; refuted: the scratch descriptor is reserved
+define i32 @f(i32 noundef %a) {
+  %r = xor i32 %a, -1
+  ret i32 %r
+}
+define i32 @f(i32 noundef %a) {
+  %r = call i32 asm "s_mov_b32 s2, 0\0Av_not_b32 $0, $1", "=v,v,~{s2}"(i32 %a)
+  ret i32 %r
+}
+
+;; refuted: an input is put in the frame pointer
+define i32 @f(i32 noundef %a) {
+  %r = xor i32 %a, -1
+  ret i32 %r
+}
+define i32 @f(i32 noundef %a) {
+  %r = call i32 asm "v_not_b32 $0, $1", "=v,v,{s33}"(i32 %a, i32 0)
+  ret i32 %r
+}
+
+;; refuted: a tied input that is poison is read
+define i32 @f(i32 noundef %a) {
+  %r = xor i32 %a, -1
+  ret i32 %r
+}
+define i32 @f(i32 noundef %a) {
+  %r = call i32 asm "v_xad_u32 $0, $1, -1, $0", "=&v,v,0"(i32 %a, i32 poison)
+  ret i32 %r
+}

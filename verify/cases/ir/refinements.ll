@@ -319,3 +319,21 @@ define i32 @candidate(i32 noundef %a, i32 noundef %b) {
   %r = mul i32 %x, %y
   ret i32 %r
 }
+
+;; invalid: A function cannot choose its denormal mode.
+define i1 @source(float %x) {
+  %r = fcmp olt float %x, 1.0
+  ret i1 %r
+}
+define i1 @candidate(float %x) "denormal-fp-math"="preserve-sign" {
+  %r = fcmp olt float %x, 1.0
+  ret i1 %r
+}
+
+;; invalid: Conventions that have numbers differ too.
+define cc 10 void @source() {
+  ret void
+}
+define cc 11 void @candidate() {
+  ret void
+}

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::template::{Class, Template};
-use super::{Meaning, Run, Sharing};
+use super::{Meaning, Run, Sharing, Stray};
 use crate::target::FloatModes;
 use crate::target::gcn::{
     Action, Entry, File, Gcn, Instruction, LaneView, Module, Register, Span, Start, Statement, Wave,
@@ -39,13 +39,7 @@ pub fn run(
     let exec = terms.exec();
     let is_active = terms.lane_bit(exec);
     let [mut inactive, mut active] = [terms.not(is_active), is_active].map(|lanes| LaneView::new(terms, lanes));
-    let clobbers = template.clobbers.iter().filter_map(|name| Span::parse(name));
-    let free = outputs.iter().flatten().copied().chain(clobbers).collect_vec();
-    let is_among = |spans: &[Span], register: &Register| spans.iter().any(|span| span.overlaps((*register).into()));
-    let readable = inputs.iter().flatten().copied().chain([chip.exec()]).collect_vec();
-    let read =
-        body.iter().flat_map(Instruction::reads).flat_map(Span::registers).filter(|read| !is_among(&readable, read));
-    let stray = wave.written.iter().copied().chain(read).find(|register| !is_among(&free, register));
+    let strays = strays(chip, template, &spans, &body);
     for &register in &wave.written {
         let (before, after) = (Wave::on_entry(terms, register), wave.read(terms, register.into()));
         if register.file == File::Exec || register.file == File::Vector && inactive.word(terms, after) != before {
@@ -67,7 +61,34 @@ pub fn run(
         entries.extend(words.map(|(register, word)| (Wave::on_entry(terms, register), operand, word)));
     }
     let risks = if sharing.is_some() { Vec::new() } else { risks(template, &spans, &body)? };
-    Ok(Run { outputs, entries, stray: stray.map(|register| register.to_string()), risks })
+    Ok(Run { outputs, entries, strays, risks })
+}
+
+/// The registers that the block uses without having declared them, and the reserved ones that it changes.
+fn strays(chip: Gcn, template: &Template, spans: &[Option<Span>], body: &[Instruction]) -> Vec<Stray> {
+    let holds = |span: &Span, register: Register| span.overlaps(register.into());
+    let operand = |register| spans.iter().position(|span| span.is_some_and(|span| holds(&span, register)));
+    let clobbers = template.clobbers.iter().filter_map(|name| Span::parse(name)).collect_vec();
+    let is_clobber = |register| clobbers.iter().any(|span| holds(span, register));
+    let name = |register: Register| if register.file == File::Vcc { "vcc".into() } else { register.to_string() };
+
+    let written = body.iter().flat_map(Instruction::writes).flat_map(Span::registers).unique().collect_vec();
+    // The registers that were picked here stand for any that the compiler is free to pick.
+    let picked = |register| operand(register).is_some_and(|at| !matches!(template.slots[at].class, Class::Named(_)));
+    let named = template.slots.iter().zip(spans).filter(|(slot, _)| matches!(slot.class, Class::Named(_)));
+    let filled = named.flat_map(|(_, span)| span.iter().flat_map(|span| span.registers()));
+    let reserved = filled.chain(written.iter().copied()).filter(|&it| chip.is_reserved(it) && !picked(it));
+    let reserved = reserved.map(|it| (it, format!("changes {it}, which the compiler reserves; use another register")));
+    let undeclared = written.iter().filter(|&&it| !is_clobber(it)).filter_map(|&it| match operand(it) {
+        Some(output) if output < template.outputs => None,
+        Some(input) => Some((it, format!("writes its input ${input}; make that an output, with the input tied to it"))),
+        None => Some((it, format!("writes {0}, which is no output or clobber; add {0} to the clobbers", name(it)))),
+    });
+    let read = body.iter().flat_map(Instruction::reads).flat_map(Span::registers);
+    let read = read.filter(|&it| operand(it).is_none() && !is_clobber(it) && !holds(&chip.exec(), it));
+    let read = read.map(|it| (it, format!("reads {}, which is no input; pass the value as an operand", name(it))));
+    let faults = reserved.chain(undeclared).chain(read).unique_by(|&(register, _)| name(register));
+    faults.map(|(register, fault)| Stray { register: register.to_string(), fault }).collect()
 }
 
 /// Registers apart from each other and from all that the block names. An immediate has none.

@@ -3,6 +3,9 @@
 //! An output without `&` may get the register of an input. That changes nothing unless the input
 //! is read after the output is written, so the block is run with all operands apart, and once more
 //! for each such pair. Inputs may share too, which is harmless as no input may be written.
+//!
+//! A call that is not `convergent` may be merged with one that more lanes make, so it is run with
+//! any further lanes on.
 
 mod gcn;
 mod ptx;
@@ -14,10 +17,13 @@ use super::{Interpreter, Meaning, Scalar, Side};
 use crate::llvm::instruction::{InlineAssembly, Instruction};
 use crate::target::{Machine, Obstacle, Type};
 use crate::term::{Op, Role, Spread, Term};
-use template::Template;
+use template::{Class, Template};
 
 /// The most pairs that are tried in one register each.
 const MAX_SHARINGS: usize = 8;
+
+/// The most registers that a refutation names.
+const MAX_STRAYS: usize = 4;
 
 /// An output and an input, by their numbers as operands.
 type Sharing = (usize, usize);
@@ -27,9 +33,32 @@ struct Run {
     outputs: Vec<Term>,
     /// For each word of an input: its variable, the operand's number and the word's.
     entries: Vec<(Term, usize, u32)>,
-    /// A register that the block has no right to use as it does.
-    stray: Option<String>,
+    /// The registers that the block has no right to use as it does.
+    strays: Vec<Stray>,
     /// The sharings that may change the result.
+    risks: Vec<Sharing>,
+}
+
+struct Stray {
+    register: String,
+    /// What the block does with it, and how to mend that.
+    fault: String,
+}
+
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    template: &'a Template<'a>,
+    arguments: &'a [Scalar],
+    line: u32,
+    /// The lanes that run the block.
+    exec: Term,
+}
+
+/// The outputs of one run, in terms of the call's arguments.
+struct Values {
+    outputs: Vec<Term>,
+    /// The inputs that they depend on, by their numbers as operands.
+    read: Vec<usize>,
     risks: Vec<Sharing>,
 }
 
@@ -43,27 +72,41 @@ impl Interpreter<'_> {
     ) -> Meaning<Vec<Scalar>> {
         let template = Template::new(assembly, &instruction.operands, result)?;
         let arguments = arguments.concat();
-        let (mut outputs, risks) = self.run_block(&template, &arguments, None)?;
+        let line = instruction.line;
+        let exec =
+            if assembly.is_convergent || self.side == Side::Source { self.terms.exec() } else { self.more_lanes(line) };
+        let call = Call { template: &template, arguments: &arguments, line, exec };
+        let Values { mut outputs, mut read, risks } = self.run_block(call, None)?;
         if let (Some((output, input)), Side::Source) = (risks.first(), self.side) {
             return Err(format!("the inline assembly reads ${input} after it writes ${output}, which has no `&`"));
         }
-        let mut poison = self.terms.any(arguments.iter().map(|argument| argument.poison));
-        // The block may ignore a poison input, so calling its result poison would free the candidate.
-        if self.side == Side::Source && !self.is_from_arguments(poison) {
-            return Err("inline assembly on a value that may be poison is not modelled".into());
-        }
         for &(output, input) in risks.iter().take(MAX_SHARINGS) {
-            let mut shares = self.terms.fresh(&format!("shared(${output},${input})"), 1, Spread::Uniform, Role::Input);
+            let blame = format!(
+                "line {line} reads ${input} after it writes ${output}, which may be the same register; \
+                 mark ${output} with `&`"
+            );
+            let mut shares = self.terms.freedom(&format!("shared(${output},${input})"), 1, blame);
             // A register that already brings one input can only bring another of the same value.
             if let Some(tied) = template.tied_to(output) {
                 let [first, second] = [tied, input].map(|operand| arguments[operand - template.outputs].bits);
                 let width = self.terms.width(first).min(self.terms.width(second));
                 let (first, second) = (self.terms.zext(first, width), self.terms.zext(second, width));
                 let same = self.terms.eq(first, second);
-                shares = self.terms.and(shares, same);
+                let may_be_same = self.terms.or(same, arguments[tied - template.outputs].poison);
+                shares = self.terms.and(shares, may_be_same);
             }
-            let (shared, _) = self.run_block(&template, &arguments, Some((output, input)))?;
-            outputs = shared.into_iter().zip(outputs).map(|(new, old)| self.terms.ite(shares, new, old)).collect();
+            let shared = self.run_block(call, Some((output, input)))?;
+            read.extend(shared.read);
+            let pairs = shared.outputs.into_iter().zip(outputs);
+            outputs = pairs.map(|(new, old)| self.terms.ite(shares, new, old)).collect();
+        }
+        // A tied input that is overwritten unread is scratch, and may hold anything.
+        let counts = |operand| read.contains(&operand) || !matches!(template.slots[operand].class, Class::Tied(_));
+        let counted = (template.outputs..).zip(&arguments).filter(|&(operand, _)| counts(operand));
+        let mut poison = self.terms.any(counted.map(|(_, argument)| argument.poison));
+        // The block may ignore a poison input, so calling its result poison would free the candidate.
+        if self.side == Side::Source && !self.is_from_arguments(poison) {
+            return Err("inline assembly on a value that may be poison is not modelled".into());
         }
         let is_partial = |&(output, input): &Sharing| template.slots[output].words() != template.slots[input].words();
         if risks.len() > 1 || risks.iter().any(is_partial) {
@@ -80,29 +123,41 @@ impl Interpreter<'_> {
         self.terms.is_zero(poison) || self.terms.cone([poison]).into_iter().all(passes_on)
     }
 
-    fn run_block(
-        &mut self,
-        template: &Template,
-        arguments: &[Scalar],
-        sharing: Option<Sharing>,
-    ) -> Meaning<(Vec<Term>, Vec<Sharing>)> {
+    /// Exec with any further lanes on.
+    fn more_lanes(&mut self, line: u32) -> Term {
+        let blame = format!(
+            "the result of line {line} depends on which lanes are active, and a compiler may change that; \
+             mark the call `convergent`"
+        );
+        let (exec, further) = (self.terms.exec(), self.terms.freedom("further lanes", self.terms.lanes(), blame));
+        self.terms.or(exec, further)
+    }
+
+    fn run_block(&mut self, call: Call, sharing: Option<Sharing>) -> Meaning<Values> {
+        let Call { template, line, exec, .. } = call;
         let run = match self.target.ok_or("inline assembly is not modelled")?.0 {
             Machine::Gcn(chip) => gcn::run(self.terms, chip, self.function.float_modes(), template, sharing)?,
             Machine::Ptx(chip) => ptx::run(self.terms, chip, template, sharing)?,
         };
-        if let Some(register) = &run.stray {
+        if let Some(Stray { register, fault }) = run.strays.first() {
             if self.side == Side::Source {
-                return Err(format!("the inline assembly uses {register}, which is neither an output nor a clobber"));
+                return Err(format!("the inline assembly {fault}"));
             }
-            let disturbs = self.terms.fresh(&format!("undeclared({register})"), 1, Spread::Uniform, Role::Input);
+            let faults = run.strays.iter().take(MAX_STRAYS).map(|stray| format!("line {line} {}", stray.fault));
+            let disturbs = self.terms.freedom(&format!("undeclared({register})"), 1, itertools::join(faults, "\n  "));
             self.undefined_if(disturbs);
         }
-        let entry = self.entry_values(&run, template.outputs, arguments)?;
-        Ok((self.terms.substitute(&run.outputs, &entry), run.risks))
+        let mut entry = self.entry_values(&run, call)?;
+        entry.insert(self.terms.exec(), exec);
+        let cone = self.terms.cone(run.outputs.iter().copied());
+        let read = run.entries.iter().filter(|(variable, ..)| cone.binary_search(variable).is_ok());
+        let read = read.map(|&(_, operand, _)| operand).collect();
+        Ok(Values { outputs: self.terms.substitute(&run.outputs, &entry), read, risks: run.risks })
     }
 
     /// What each variable under the outputs stands for: a word of an argument, or else anything.
-    fn entry_values(&mut self, run: &Run, first_input: usize, arguments: &[Scalar]) -> Meaning<FxHashMap<Term, Term>> {
+    fn entry_values(&mut self, run: &Run, call: Call) -> Meaning<FxHashMap<Term, Term>> {
+        let (first_input, arguments) = (call.template.outputs, call.arguments);
         let (cone, exec) = (self.terms.cone(run.outputs.iter().copied()), self.terms.exec());
         let reads_lanes = cone.iter().any(|&term| self.terms.node(term).op == Op::ReadLane);
         if (reads_lanes || cone.contains(&exec)) && !self.terms.is_all_ones(self.reached) {
@@ -116,7 +171,7 @@ impl Interpreter<'_> {
                 return Err(format!("${operand} of the inline assembly is an SGPR, but its value may differ by lane"));
             }
             if reads_lanes && !self.terms.is_uniform(variable) {
-                let (active, other) = (self.terms.lane_bit(exec), self.open_value("inactive lane", 32));
+                let (active, other) = (self.terms.lane_bit(call.exec), self.open_value("inactive lane", 32));
                 value = self.terms.ite(active, value, other);
             }
             values.insert(variable, value);

@@ -47,7 +47,7 @@ pub fn run(terms: &mut Terms, chip: Ptx, template: &Template, sharing: Option<Sh
         let entry = |word: u32| (Place::Parameter { index, word: word as u16 }.on_entry(terms), operand, word);
         entries.extend((0..template.slots[operand].words()).map(entry));
     }
-    Ok(Run { outputs, entries, stray: None, risks: template.sharings().filter(is_risk).collect() })
+    Ok(Run { outputs, entries, strays: Vec::new(), risks: template.sharings().filter(is_risk).collect() })
 }
 
 /// A function that loads `inputs`, runs the block, and stores each output in eight bytes of its result.

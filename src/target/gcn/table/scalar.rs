@@ -182,10 +182,11 @@ fn halves(t: &mut Table) {
 fn waits(t: &mut Table) {
     t.add("s_nop", Scalar, [], [Input::Immediate { signed: false }], |[_]| []);
     t.add("s_waitcnt_depctr", Scalar, [], [Input::Counters], |[_]| []).since(10).spelled(12..=LATEST, "s_wait_alu");
-    t.add("s_waitcnt", Idle, [], [], |[]| []);
-    t.add("s_waitcnt_vscnt", Idle, [], [], |[]| []).since(10).until(11);
-    t.add("s_delay_alu", Idle, [], [], |[]| []).since(11);
+    let fields = [Input::Immediate { signed: false }];
+    t.add("s_waitcnt", Idle, [], fields, |[_]| []);
+    t.add("s_waitcnt_vscnt", Idle, [], fields, |[_]| []).since(10).until(11);
+    t.add("s_delay_alu", Idle, [], fields, |[_]| []).since(11);
     for counter in "loadcnt storecnt samplecnt bvhcnt expcnt dscnt kmcnt loadcnt_dscnt storecnt_dscnt".split(' ') {
-        t.add(format!("s_wait_{counter}"), Idle, [], [], |[]| []).since(12);
+        t.add(format!("s_wait_{counter}"), Idle, [], fields, |[_]| []).since(12);
     }
 }
