@@ -105,6 +105,8 @@ pub struct InlineAssembly {
     pub constraints: String,
     /// `sideeffect`: it keeps its order among its like.
     pub has_side_effects: bool,
+    /// Whether a compiler must keep the call under the same active lanes.
+    pub is_convergent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Optimizer, Unproven};
 use crate::emit::IrWriter;
 use crate::llvm::{Function, function_text, type_name};
-use crate::prove::{Budget, Proven, Verdict};
+use crate::prove::{Proven, Verdict};
 use crate::search::Depth;
 use crate::solve::{Draft, Drafter, Form};
 use crate::target::Surroundings;
@@ -60,7 +60,7 @@ impl<'a, 'r> Inlined<'a, 'r> {
             format!("({})", parameters().map(|(index, each)| format!("{} %a{index}", type_name(&each.ty))).join(", "));
         let text = function_text(&(head + &self.function.float_attributes()), &writer.lines, &results)
             + &writer.declarations.iter().join("\n");
-        prove_refinement(self.function, text, *target, Budget::default())
+        prove_refinement(self.function, text, *target, self.drafter.optimizer.setup.budget())
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::codegen::Costs;
 use crate::error::Error;
-use crate::prove::{Encoding, Verdict};
+use crate::prove::{Budget, Encoding, Verdict};
 use crate::rule::{Expr, Family, Operator, RuleSet};
 use crate::search::Depth;
 use crate::source::Source;
@@ -31,6 +31,8 @@ pub struct OptimizeOptions {
     pub ptxas: Option<PathBuf>,
     /// Preconditions on parameters, spelled as for `--assume`.
     pub assumptions: Vec<String>,
+    /// How many times its usual work the solver may do on a result.
+    pub budget: Option<u32>,
     /// The llc that decides which regions of IR are replaced, if not the one that is found.
     pub(crate) llc: Option<PathBuf>,
     /// Let the model decide that.
@@ -65,6 +67,8 @@ pub struct Setup {
     pub costs: Costs,
     pub max_registers: Option<u32>,
     pub ptxas: Option<Ptxas>,
+    /// What the solver may do in one query about a result.
+    pub work: u32,
     pub depth: Depth,
     pub as_trees: bool,
     pub recognises: bool,
@@ -84,15 +88,19 @@ impl Setup {
             )?,
             max_registers: options.max_registers,
             ptxas: options.ptxas.as_ref().filter(|_| Family::of(target) == Family::Ptx).map(Ptxas::new),
+            work: Budget::times(options.budget.unwrap_or(1)).work,
             depth: Depth::default(),
             as_trees: false,
             recognises: true,
             encoding: Encoding::default(),
         })
     }
-}
 
-impl Setup {
+    /// For the proof of a result.
+    pub fn budget(&self) -> Budget {
+        Budget { work: self.work, encoding: self.encoding }
+    }
+
     /// For code that may be compiled with denormals flushed, where a float compare is no test of bits.
     pub fn for_inlining(target: Target, options: &OptimizeOptions) -> Result<Setup, Error> {
         let mut setup = Setup::new(target, options)?;

@@ -8,7 +8,7 @@ use super::sites::{Report, Sites};
 use super::{OptimizeOptions, Optimizer, Setup};
 use crate::error::Error;
 use crate::kernel::{Analysis, Side};
-use crate::prove::{Budget, Proven};
+use crate::prove::Proven;
 use crate::region::Cutter;
 use crate::source::Source;
 use crate::target::Target;
@@ -25,7 +25,7 @@ pub fn rewrite(source: &Source, target: Target, options: &OptimizeOptions) -> Re
     let compiler = super::court::compiler(&program, target, options)?;
     let setup = Setup::for_inlining(target, options)?;
     let optimizer = Optimizer::new(&setup);
-    let validator = Validator::new(Budget::default());
+    let validator = Validator::new(setup.budget());
 
     let kernels = program.lift(target, Side::Source);
     kernels.iter().for_each(|kernel| tracing::trace!("lifted:\n{kernel}"));

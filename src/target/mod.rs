@@ -12,7 +12,7 @@ use std::fmt;
 use crate::error::Error;
 pub use layout::{Layout, Piece, Place, ResultPiece};
 pub use obstacle::Obstacle;
-pub use signature::{Convention, Denormals, Extension, FloatModes, Parameter, Signature, Type};
+pub use signature::{Convention, Denormals, Extension, FloatModes, Parameter, Platform, Signature, Type};
 pub use surroundings::Surroundings;
 
 /// A GPU and its wave size.

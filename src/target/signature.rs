@@ -75,6 +75,18 @@ pub enum Convention {
     PixelShader,
 }
 
+/// The system that an AMD function is built for, as its triple says.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Platform {
+    /// None, or `amdpal`.
+    #[default]
+    Plain,
+    Hsa,
+    Mesa,
+    /// Something under which llc's conventions have not been checked, for messages.
+    Unchecked(String),
+}
+
 /// How float compares read denormals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Denormals {
@@ -103,6 +115,7 @@ pub struct FloatModes {
 pub struct Signature {
     pub name: String,
     pub convention: Convention,
+    pub platform: Platform,
     pub parameters: Vec<Parameter>,
     pub result: Parameter,
     /// The `amdgpu-no-*` attributes, which free scalar registers for `inreg` arguments.
@@ -116,7 +129,7 @@ pub struct Signature {
 impl Signature {
     /// Of the default convention, with no attributes.
     pub fn plain(name: &str, parameters: Vec<Parameter>, result: Parameter) -> Self {
-        let (convention, unused_implicit_inputs, dropped_inputs, float_modes) = Default::default();
+        let (convention, unused_implicit_inputs, dropped_inputs, float_modes, platform) = Default::default();
         Signature {
             name: name.to_owned(),
             convention,
@@ -125,6 +138,7 @@ impl Signature {
             unused_implicit_inputs,
             dropped_inputs,
             float_modes,
+            platform,
         }
     }
 

@@ -103,7 +103,7 @@ pub fn mir_lines(gcn: Gcn, code: &[&Instruction]) -> Vec<String> {
 }
 
 /// `listed` is llvm-mc's own view of the instruction, which has the operands in MIR's order.
-fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
+pub fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
     if instruction.name() == "ds_nop" {
         return "DS_NOP implicit $m0, implicit $exec".into();
     }

@@ -123,7 +123,8 @@ fn read_header<'a>(
         line,
         span: header[0].start..end,
         header: header_pattern(header),
-        convention: before_name.0.iter().find(|token| is_convention(token)).map(|token| token.text.to_owned()),
+        triple: types.triple.clone(),
+        convention: convention(before_name.0),
         result: at_line(line, attributes(&mut before_name, types))?,
         result_type: if_modelled(line, types.read(&mut before_name))?,
         parameters: Vec::new(),
@@ -155,6 +156,13 @@ fn header_pattern(header: &[Token]) -> String {
         !(token.kind == Kind::Local && depth == 1 && is_last && !is_first)
     });
     itertools::join(kept.map(|(_, token)| token.text), " ")
+}
+
+fn convention(tokens: &[Token]) -> Option<String> {
+    match &tokens[tokens.iter().position(is_convention)?..] {
+        [name, number, ..] if name.text == "cc" => Some(format!("cc{}", number.text)),
+        from_name => Some(from_name[0].text.to_owned()),
+    }
 }
 
 fn is_convention(token: &Token) -> bool {

@@ -51,7 +51,7 @@ pub fn run(terms: &mut Terms, chip: Ptx, template: &Template, sharing: Option<Sh
         entries.extend((0..template.slots[operand].words()).map(entry));
     }
     let risks = template.sharings().filter(is_risk).collect();
-    Ok(Run { outputs, entries, stray: None, risks, flag: Some(Flag { before, is_read, is_written }) })
+    Ok(Run { outputs, entries, strays: Vec::new(), risks, flag: Some(Flag { before, is_read, is_written }) })
 }
 
 /// A function that loads `inputs`, runs the block, and stores each output in eight bytes of its result.
