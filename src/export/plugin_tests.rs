@@ -46,15 +46,15 @@ fn corpus(chip: Chip) -> impl Iterator<Item = String> {
 #[track_caller]
 fn assert_proven(source: &str, name: &str, candidate: &str, target: Target) {
     let report =
-        verify(&Source::new("source.ll", source), &Source::new(name, candidate), target, &VerifyOptions::default());
+        verify(&Source::new("source", source), &Source::new(name, candidate), target, &VerifyOptions::default());
     let report = report.unwrap();
     assert!(report.findings().iter().all(|finding| finding.outcome() == Outcome::Proven), "{report}");
 }
 
-fn check_pass(name: &'static str, flags: &str, clang: &str, mark: &str) {
+fn check_pass(name: &'static str, flags: &str, clang: &str, mark: &str) -> (TempDir, String) {
     let (target, chip) = (Target::new(name, None).unwrap(), Chip { name, lanes: 32 });
     let tools = Toolchain { llvm: Llvm::new("llc-22"), ptxas: Some(Ptxas::new("ptxas")) };
-    let (_folder, plugin) = build(Format::LlvmPass, target);
+    let (folder, plugin) = build(Format::LlvmPass, target);
     let (mut before, mut after) = (0, 0);
     for ir in corpus(chip) {
         let opt = |load: &str| run(&format!("opt-22 -O2 -S -verify-each {flags} -mcpu={name} {load}"), &ir);
@@ -74,6 +74,7 @@ fn check_pass(name: &'static str, flags: &str, clang: &str, mark: &str) {
     let compile =
         |load: &str| run(&format!("clang-22 {clang} --cuda-device-only -O2 -S -emit-llvm {load} - -o -"), KERNEL);
     assert!(compile(&format!("-fpass-plugin={plugin}")).contains(mark) && !compile("").contains(mark));
+    (folder, plugin)
 }
 
 #[test]
@@ -85,7 +86,38 @@ fn the_pass_shortens_the_corpus_on_amd() {
 #[test]
 fn the_pass_shortens_the_corpus_on_nvidia() {
     let clang = "-x cuda -nocudainc -nocudalib --cuda-gpu-arch=sm_90 --cuda-feature=+ptx80";
-    check_pass("sm_90", "-mtriple=nvptx64 -mattr=+ptx90", clang, "subc.cc.u32");
+    let (_folder, plugin) = check_pass("sm_90", "-mtriple=nvptx64 -mattr=+ptx90", clang, "subc.cc.u32");
+    check_open_carries(&plugin);
+}
+
+/// Carry code between a user's `add.cc` and `addc` is left alone, or keeps the flag if those are out of sight.
+fn check_open_carries(plugin: &str) {
+    let ir = r#"target triple = "nvptx64-nvidia-cuda"
+        define internal i32 @start(i32 %a, i32 %b) alwaysinline {
+          %r = call i32 asm sideeffect "add.cc.u32 $0, $1, $2;", "=r,r,r"(i32 %a, i32 %b)
+          ret i32 %r
+        }
+        define internal i32 @finish(i32 %a, i32 %b) alwaysinline {
+          %r = call i32 asm sideeffect "addc.u32 $0, $1, $2;", "=r,r,r"(i32 %a, i32 %b)
+          ret i32 %r
+        }
+        define i32 @f(i32 %a, i32 %b, i32 %x, i32 %y, i32 %z, i32 %w) {
+          %low = call i32 @start(i32 %a, i32 %b)
+          %s = add i32 %x, %y
+          %c = icmp ult i32 %s, %x
+          %bit = zext i1 %c to i32
+          %t = add i32 %z, %w
+          %u = add i32 %t, %bit
+          %high = call i32 @finish(i32 %s, i32 %u)
+          ret i32 %high
+        }"#;
+    let compile = |passes: &str| {
+        run("llc-22 -mcpu=sm_90", &run(&format!("opt-22 -S -load-pass-plugin={plugin} -passes={passes}"), ir))
+    };
+    let (plain, late) = (compile("always-inline"), compile("function(lanefold),always-inline"));
+    assert_eq!(compile("always-inline,function(lanefold)"), plain);
+    assert_ne!(late, plain);
+    assert_proven(&plain, "late.ptx", &late, Target::new("sm_90", None).unwrap());
 }
 
 #[test]

@@ -17,6 +17,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
@@ -95,10 +96,21 @@ SmallVector<SmallVector<Instruction *>, 0> regions(BasicBlock &Block) {
   return to_vector<0>(make_second_range(Groups));
 }
 
+/// Whether this is inline PTX that takes the carry flag from an earlier statement.
+/// Keeping the flag across a new chain would cost more there than the chain saves.
+bool takesCarry(const Instruction &I) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  if (!Call || !Call->isInlineAsm())
+    return false;
+  StringRef Text = cast<InlineAsm>(Call->getCalledOperand())->getAsmString();
+  size_t Reader = std::min({Text.find("addc."), Text.find("subc."), Text.find("madc.")});
+  return Reader < Text.find(".cc");
+}
+
 struct LanefoldPass : PassInfoMixin<LanefoldPass> {
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &Analyses) {
     const Triple &Machine = F.getParent()->getTargetTriple();
-    if (!(ForNvptx ? Machine.isNVPTX() : Machine.isAMDGCN()))
+    if (!(ForNvptx ? Machine.isNVPTX() : Machine.isAMDGCN()) || any_of(instructions(F), takesCarry))
       return PreservedAnalyses::all();
     auto IsScalarAdder = [&](Instruction *I) {
       return !ForNvptx && (isa<WithOverflowInst>(I) || is_contained({Instruction::Add, Instruction::Sub}, I->getOpcode())) &&

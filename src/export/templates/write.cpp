@@ -89,7 +89,9 @@ class Writer {
     SmallVector<Value *> Operands;
     auto In = [&](Value *V) { return Operands.push_back(V), "$" + utostr(Results.size() + Operands.size() - 1); };
     auto Out = [&](Node *N) { return is_contained(Results, N) ? "$" + itostr(find(Results, N) - Results.begin()) : "t"; };
-    std::string Text = "{ .reg .b32 t; ", Step = Links[0]->adds() ? "add" : "sub";
+    // The block keeps the carry flag, as inlining may put it between someone's add.cc and addc.
+    // ptxas drops the save and the restore unless it does.
+    std::string Text = "{ .reg .b32 t, kept; addc.u32 kept, 0, 0; ", Step = Links[0]->adds() ? "add" : "sub";
     if (Node *Flag = Links[0]->Args[2]; !Flag->is(0)) {
       Text += Links[0]->adds() ? "add.cc.u32 t, " + In(asWord(Flag)) + ", -1; " : "sub.cc.u32 t, 0, " + In(asWord(Flag)) + "; ";
       Overhead += 2;
@@ -102,11 +104,12 @@ class Writer {
       if (is_contained(Results, Needed.flag(Link)))
         Text += Step + "c.u32 " + Out(Needed.flag(Link)) + ", 0, 0; ";
     }
+    Text += "add.cc.u32 kept, kept, -1; }";
     SmallVector<StringRef> Constraints(Results.size(), "=&r");
     Constraints.append(Operands.size(), "r");
     SmallVector<Type *> Outputs(Results.size(), B.getInt32Ty()), Inputs(Operands.size(), B.getInt32Ty());
     Type *Returned = Results.size() == 1 ? Outputs[0] : StructType::get(B.getContext(), Outputs);
-    auto *Block = InlineAsm::get(FunctionType::get(Returned, Inputs, false), Text + "}", llvm::join(Constraints, ","), false);
+    auto *Block = InlineAsm::get(FunctionType::get(Returned, Inputs, false), Text, llvm::join(Constraints, ","), false);
     CallInst *Call = B.CreateCall(Block, Operands);
     Call->setDoesNotAccessMemory();
     Call->setDoesNotThrow();
