@@ -1,5 +1,7 @@
 //! Arguments that several subcommands take.
 
+use itertools::Itertools;
+
 use crate::error::Error;
 use crate::target::Target;
 
@@ -15,6 +17,13 @@ pub struct TargetArguments {
 
 impl TargetArguments {
     pub fn resolve(&self) -> Result<Target, Error> {
-        Target::new(&self.target, self.wave)
+        let several = |_| Error::new("give one --target; only `opt --emit header` takes several");
+        self.resolve_all()?.into_iter().exactly_one().map_err(several)
+    }
+
+    /// The targets of a list with commas. There is at least one.
+    pub fn resolve_all(&self) -> Result<Vec<Target>, Error> {
+        let targets: Vec<Target> = self.target.split(',').map(|name| Target::new(name, self.wave)).try_collect()?;
+        Ok(targets.into_iter().unique().collect())
     }
 }

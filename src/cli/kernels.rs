@@ -1,10 +1,10 @@
-//! `lanefold opt --emit ir` and `--emit header`.
+//! `lanefold opt --emit ir`.
 
 use std::path::Path;
 
 use super::{Status, output};
 use crate::error::Error;
-use crate::optimize::{Form, FunctionChange, OptimizeOptions, rewrite_ir, write_header};
+use crate::optimize::{Form, FunctionChange, OptimizeOptions, rewrite_ir};
 use crate::source::Source;
 use crate::target::Target;
 
@@ -42,24 +42,6 @@ pub fn ir(source: &Source, target: Target, options: &OptimizeOptions, out: Optio
         rewritten.shapes,
     ));
     Ok(if rewritten.doubts.is_empty() { Status::Success } else { Status::Incomplete })
-}
-
-pub fn header(source: &Source, target: Target, options: &OptimizeOptions, out: Option<&Path>) -> Result<Status, Error> {
-    let header = write_header(source, target, options)?;
-    let proven = header.functions.iter().filter(|(_, result)| result.is_ok()).count();
-    if proven > 0 {
-        output::write(out, header.text)?;
-    }
-    let width = name_width(header.functions.iter().map(|(name, _)| name));
-    output::note(format!("{:width$}  instructions  verdict", "function"));
-    for (name, result) in &header.functions {
-        output::note(match result {
-            Ok(instructions) => format!("{name:width$}  {instructions:12}  proven"),
-            Err(reason) => format!("{name:width$}  left out: {reason}"),
-        });
-    }
-    output::note(format!("{proven} of {} proven for {target}", header.functions.len()));
-    Ok(if proven == header.functions.len() { Status::Success } else { Status::Incomplete })
 }
 
 fn name_width<'a>(names: impl Iterator<Item = &'a String>) -> usize {

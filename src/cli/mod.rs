@@ -5,6 +5,7 @@ mod bench;
 mod completions;
 mod discover;
 mod export;
+mod header;
 mod kernels;
 mod opt;
 mod opt_ptx;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::arguments::TargetArguments;
-use super::{Status, kernels, opt_ptx, output};
+use super::{Status, header, kernels, opt_ptx, output};
 use crate::emit::function_from_expr;
 use crate::error::Error;
 use crate::optimize::{Form, OptimizeOptions, Optimized, OptimizedFunction, optimize};
@@ -23,6 +23,7 @@ Examples:
   lanefold opt kernel.ptx --target sm_90 --ptxas ptxas -o short.ptx
   lanefold opt kernel.ll --target gfx1100 --emit ir --llc llc -o faster.ll
   lanefold opt field.ll --target sm_90 --emit header --assume 'a < p' -o field.h
+  lanefold opt field.ll --target gfx942,gfx1100 --emit header -o field.h
   lanefold opt -e '(add a (zext (ult b c)))' --target gfx900 --explain
   lanefold opt field.ll --target gfx900 --max-registers 24 --emit json";
 
@@ -93,7 +94,12 @@ enum Emit {
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
-    let target = arguments.target.resolve()?;
+    let targets = if arguments.emit == Emit::Header {
+        arguments.target.resolve_all()?
+    } else {
+        vec![arguments.target.resolve()?]
+    };
+    let target = targets[0];
     let source = match (&arguments.file, &arguments.expr) {
         (Some(file), _) => Source::read(file)?,
         (None, expr) => source_from_expr(expr.as_deref().unwrap_or_default(), target)?,
@@ -130,7 +136,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         _ if options.llc.is_some() || options.form.is_some() => {
             return Err(Error::new("--llc and --form are for --emit ir"));
         }
-        Emit::Header => return kernels::header(&source, target, &options, arguments.output.as_deref()),
+        Emit::Header => return header::run(&source, &targets, &options, arguments.output.as_deref()),
         _ => {}
     }
     let optimized = optimize(&source, target, &options)?;

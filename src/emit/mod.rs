@@ -6,7 +6,7 @@ mod ir;
 mod report;
 mod words;
 
-pub use header::{device_function, header, identifier};
-pub use inline::Assembly;
+pub use header::{device_function, header, identifiers};
+pub use inline::{Assembly, KEEP_CARRY};
 pub use ir::{IrWriter, function_from_expr};
 pub use report::{Alternative, Minimality, Statistics, explanation};

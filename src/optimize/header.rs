@@ -1,60 +1,83 @@
 //! Optimizes each function of a module for a header of device functions.
 
+use itertools::Itertools;
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
 
-use super::inlined::{Form, Inlined};
+use super::inlined::Inlined;
 use super::module::{is_wanted, read_ir};
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
-use crate::emit::{self, Assembly};
+use crate::emit;
 use crate::error::{Error, LineError};
 use crate::llvm::{Function, element};
+use crate::prove::Budget;
+use crate::rule::Family;
 use crate::search::Depth;
 use crate::source::Source;
-use crate::target::{Extension, Signature, Target, Type};
+use crate::target::{Extension, Target, Type};
+use crate::verify::header::{self, ProvenFunction};
 
 pub struct Header {
     pub text: String,
-    /// Each function's name and its instructions, or why it was left out.
-    pub functions: Vec<(String, Result<u32, Error>)>,
+    /// Each function's name and its instructions on each target, or why it was left out.
+    pub functions: Vec<(String, Result<Vec<u32>, Error>)>,
 }
 
-pub fn write_header(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Header, Error> {
-    let (module, setup) = (read_ir(source, target, options)?, Setup::new(target, options)?);
-    let optimizer = Optimizer::new(&setup);
-    let wanted: Vec<&Function> = module.functions.iter().filter(|function| is_wanted(function, options)).collect();
-    let blocks: Vec<_> = wanted.par_iter().with_max_len(1).map(|function| block(&optimizer, function)).collect();
-    // A name that C++ can spell as it is stays with its own function.
-    let mut taken: FxHashSet<String> = wanted.iter().map(|function| function.name.clone()).collect();
-    let (mut texts, mut functions) = (Vec::new(), Vec::new());
-    for (function, block) in wanted.into_iter().zip(blocks) {
-        if let Ok((signature, assembly)) = &block {
-            let mut name = emit::identifier(&function.name);
-            while name != function.name && !taken.insert(name.clone()) {
-                name.push('_');
-            }
-            let parameters = function.values[..function.parameters.len()].iter().map(|value| &value.name);
-            let origin = format!("{}({})", function.name, itertools::join(parameters, ", "));
-            texts.push(format!("// From {origin:?}.\n{}", emit::device_function(&name, signature, assembly)));
-        }
-        let locate = |cause: Unproven| LineError::new(function.line, cause.to_string()).in_file(&source.name);
-        functions.push((function.name.clone(), block.map(|(_, assembly)| assembly.instructions).map_err(locate)));
+/// A device function for one target.
+struct Written {
+    text: String,
+    instructions: u32,
+    proof: ProvenFunction,
+}
+
+/// A header for one NVIDIA architecture, or for AMD chips. A function is in it if it is proven for all of them.
+pub fn write_header(source: &Source, targets: &[Target], options: &OptimizeOptions) -> Result<Header, Error> {
+    if targets.len() > 1 && targets.iter().any(|&target| Family::of(target) == Family::Ptx) {
+        return Err(Error::new("only a HIP header holds several chips; a CUDA header builds for many as it is"));
     }
-    Ok(Header { text: emit::header(target, &options.assumption_notes(), &texts), functions })
+    let (module, setups) = (read_ir(source, targets[0], options)?, targets.iter().map(|&it| Setup::new(it, options)));
+    let setups: Vec<Setup> = setups.try_collect()?;
+    let optimizers = setups.iter().map(Optimizer::new).collect_vec();
+    let wanted = module.functions.iter().filter(|function| is_wanted(function, options)).collect_vec();
+    let names = emit::identifiers(&wanted.iter().map(|function| function.name.as_str()).collect_vec());
+    let for_all_targets = |(function, name): (&&Function, &String)| {
+        let written = optimizers.iter().map(|optimizer| write(optimizer, &as_in_c(function), name));
+        written.try_collect().map_err(|cause| LineError::new(function.line, cause.to_string()).in_file(&source.name))
+    };
+    let written: Vec<Result<Vec<Written>, Error>> =
+        wanted.par_iter().zip(&names).with_max_len(1).map(for_all_targets).collect();
+
+    let section = |index: usize| written.iter().flatten().map(move |each| &each[index]);
+    let texts = |(index, &target)| (target, section(index).map(|each| each.text.clone()).collect());
+    let text = emit::header(&options.assumption_notes(), &targets.iter().enumerate().map(texts).collect_vec());
+    let proven = (0..targets.len()).flat_map(section).map(|each| each.proof.function());
+    if !header::read(&text, targets).is_ok_and(|functions| functions.iter().eq(proven)) {
+        return Err(Error::new("the finished header is not what was proven, which is a bug in lanefold"));
+    }
+    let counts = written.into_iter().map(|each| Ok(each?.iter().map(|written| written.instructions).collect()));
+    Ok(Header { text, functions: wanted.iter().map(|function| function.name.clone()).zip(counts).collect() })
 }
 
-fn block(optimizer: &Optimizer, function: &Function) -> Result<(Signature, Assembly), Unproven> {
-    let function = as_in_c(function);
-    let inlined = Inlined::new(optimizer, &function, &[])?;
-    let signature = inlined.specification.signature.clone();
+/// Searches as deeply as the setup allows, and again more plainly while nothing can be proven.
+fn write(optimizer: &Optimizer, function: &Function, name: &str) -> Result<Written, Unproven> {
+    let (inlined, target) = (Inlined::new(optimizer, function, &[])?, optimizer.setup.target);
+    let signature = &inlined.specification.signature;
     let fields = signature.result.ty.fields();
     let mut types = signature.parameters.iter().map(|parameter| &parameter.ty).chain(fields);
     if fields.is_empty() || !types.all(|ty| matches!(element(ty), Type::Int(_) | Type::Float(_))) {
         return Err(Unproven::Unsupported("a header's functions take and return numbers, or vectors of them".into()));
     }
-    let proven = |depth| inlined.prove(inlined.draft(depth)?, Form::Assembly);
-    let (draft, _) = proven(optimizer.setup.depth).or_else(|_| proven(Depth::Plain))?;
-    Ok((signature, draft.assembly.expect("the assembly was proven")))
+    let parameters = function.values[..function.parameters.len()].iter().map(|value| &value.name);
+    let origin = format!("{}({})", function.name, parameters.format(", "));
+    let attempt = |depth| {
+        let unsafe_code = || Unproven::Unsupported("its code is not safe in registers that a compiler picks".into());
+        let assembly = inlined.draft(depth)?.assembly.ok_or_else(unsafe_code)?;
+        let code = emit::device_function(name, signature, target, &assembly, inlined.sees_other_lanes());
+        let text = format!("// From {origin:?}.\n{code}");
+        let read = header::read(&emit::header(&[], &[(target, vec![text.clone()])]), &[target]);
+        let proof = read.and_then(|mut functions| functions.remove(0).prove(function, Budget::default()));
+        Ok(Written { text, instructions: assembly.instructions, proof: proof.map_err(Unproven::Unknown)? })
+    };
+    attempt(optimizer.setup.depth).or_else(|_: Unproven| attempt(Depth::Rules)).or_else(|_| attempt(Depth::Plain))
 }
 
 /// The function without what C++ cannot say, such as that an argument is uniform.
@@ -63,9 +86,6 @@ fn as_in_c(function: &Function) -> Function {
     function.convention = None;
     for attributes in function.parameters.iter_mut().chain([&mut function.result]) {
         (attributes.inreg, attributes.extension) = (false, Extension::Unspecified);
-    }
-    if let Some([only]) = function.result_type.as_ref().map(Type::fields) {
-        function.result_type = Some(only.clone());
     }
     function
 }

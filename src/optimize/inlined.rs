@@ -124,7 +124,7 @@ impl<'a> Inlined<'a> {
         Ok(prove_refinement(self.function, text, *target, budget))
     }
 
-    fn sees_other_lanes(&self) -> bool {
+    pub fn sees_other_lanes(&self) -> bool {
         let Specification { terms, results, .. } = &self.specification;
         let is_of_wave = |term| match terms.as_variable(term) {
             Some(_) => Some(term) == terms.find_input("exec"),

@@ -2,6 +2,7 @@
 
 mod code;
 pub mod gcn;
+pub mod header;
 mod ir;
 mod language;
 mod pairing;

@@ -5,6 +5,7 @@ mod discover;
 mod export;
 mod export_readback;
 mod frame;
+mod headers;
 mod kernels;
 mod opt;
 mod ptx_kernels;

@@ -9,6 +9,11 @@ use super::IrWriter;
 use crate::codegen::Program;
 use crate::target::{Machine, Target};
 
+/// The lines around a PTX block that leave the carry flag as they found it, so that the block may stand between
+/// someone's `add.cc` and `addc`. ptxas drops both unless it does.
+pub const KEEP_CARRY: [&str; 2] =
+    ["{ .reg .b32 %lf_carry; addc.u32 %lf_carry, 0, 0;", "add.cc.u32 %lf_carry, %lf_carry, 0xffffffff; }"];
+
 /// Inputs and results are 32-bit words, numbered as in the program.
 #[derive(Clone, Debug)]
 pub struct Assembly {
@@ -99,7 +104,8 @@ impl Assembly {
 
     /// The lines of C that run the block, and an expression for each result. `inputs` are
     /// expressions of type `unsigned`, and the variables declared start with `prefix`.
-    pub fn write_c(&self, inputs: &[String], prefix: &str) -> (Vec<String>, Vec<String>) {
+    /// `sees_other_lanes` makes it volatile, which is how C keeps a block under its own active lanes.
+    pub fn write_c(&self, inputs: &[String], prefix: &str, sees_other_lanes: bool) -> (Vec<String>, Vec<String>) {
         let result = |&result: &Word| match result {
             Word::Constant(value) => format!("{value:#x}u"),
             Word::Input(index) => inputs[index].clone(),
@@ -116,10 +122,11 @@ impl Assembly {
             let names = positions.map(|operand| format!("{prefix}{operand}")).join(", ");
             lines.extend((!names.is_empty()).then(|| format!("{ty} {names};")));
         }
-        lines.push("__asm__(".to_owned());
-        lines.extend(
-            self.lines.iter().map(|line| format!(r#"    "{}\n\t""#, line.replace('%', "%%").replace('$', "%"))),
-        );
+        let is_volatile = sees_other_lanes || self.outputs.iter().any(|output| output.is_scalar_result);
+        lines.push(if is_volatile { "__asm__ __volatile__(" } else { "__asm__(" }.to_owned());
+        let [save, restore] = KEEP_CARRY.map(|line| self.lines.iter().any(|line| line.contains(".cc")).then_some(line));
+        let text = save.into_iter().chain(self.lines.iter().map(String::as_str)).chain(restore);
+        lines.extend(text.map(|line| format!(r#"    "{}\n\t""#, line.replace('%', "%%").replace('$', "%"))));
         let output = |(operand, output): (usize, &Output)| format!(r#""{}"({prefix}{operand})"#, output.constraint);
         let input = |input: &Input| match input.words[..] {
             [low, high] => {
