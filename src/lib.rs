@@ -8,11 +8,13 @@ mod emit;
 mod error;
 mod export;
 mod fuzzing;
+mod input;
 mod llvm;
 #[cfg(test)]
 #[path = "../verify/model/mod.rs"]
 mod model_checks;
 mod optimize;
+mod progress;
 mod prove;
 mod region;
 mod rule;

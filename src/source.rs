@@ -36,22 +36,37 @@ impl Source {
 
     /// Reads a file, or standard input for `-`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let from_stdin = path == Path::new("-");
-        let name = if from_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+        let (name, bytes) = read_bytes(path.as_ref(), |_| false)?;
+        Source::from_bytes(name, bytes)
+    }
+
+    pub(crate) fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
         let fail = |cause: &dyn std::fmt::Display| Error::new(format!("{name}: {cause}"));
-        let reader: Box<dyn Read> = match from_stdin {
-            true => Box::new(std::io::stdin()),
-            false => Box::new(std::fs::File::open(path).map_err(|error| fail(&error))?),
-        };
-        let mut bytes = Vec::new();
-        reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| fail(&error))?;
         if let Some(cause) = refusal(&bytes) {
             return Err(fail(&cause));
         }
         let text = String::from_utf8(bytes).map_err(|error| fail(&format!("{error}; save it as UTF-8")))?;
         Ok(Source::new(name, &text))
     }
+}
+
+/// The name and the bytes of a file, or of standard input for `-`. Reading stops just past the limit for text,
+/// unless what was read `is_binary`.
+pub(crate) fn read_bytes(path: &Path, is_binary: impl Fn(&[u8]) -> bool) -> Result<(String, Vec<u8>), Error> {
+    let from_stdin = path == Path::new("-");
+    let name = if from_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+    let read = || -> std::io::Result<Vec<u8>> {
+        let mut reader: Box<dyn Read> =
+            if from_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        reader.by_ref().take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        if is_binary(&bytes) {
+            reader.read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
+    };
+    let bytes = read().map_err(|error| Error::new(format!("{name}: {error}")))?;
+    Ok((name, bytes))
 }
 
 fn refusal(bytes: &[u8]) -> Option<&'static str> {

@@ -1,9 +1,23 @@
 //! Arguments that several subcommands take.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 
 use crate::error::Error;
+use crate::rule::Family;
 use crate::target::Target;
+
+/// Refuses `--ptxas` where there is no PTX.
+pub fn refuse_idle_ptxas(ptxas: &Option<PathBuf>, targets: &[Target]) -> Result<(), Error> {
+    let has_ptx = targets.iter().any(|&target| Family::of(target) == Family::Ptx);
+    refuse_idle("--ptxas", ptxas.is_some() && !has_ptx, "without an NVIDIA target")
+}
+
+/// Refuses a flag that `is_idle`: given, but with no effect.
+pub fn refuse_idle(flag: &str, is_idle: bool, why: &str) -> Result<(), Error> {
+    if is_idle { Err(Error::new(format!("{flag} has no effect {why}; leave it out"))) } else { Ok(()) }
+}
 
 #[derive(clap::Args)]
 pub struct TargetArguments {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Status, output};
-use crate::discover::{Journal, Shard, Workload, discover};
+use super::{Status, output, protect};
+use crate::discover::{Journal, RULE_FILE_MARK, Shard, Workload, discover};
 use crate::error::Error;
 
 const EXAMPLES: &str = "\
@@ -30,7 +30,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
     let workload = Workload::read(&arguments.workload)?;
-    let journal = Journal::open(&workload, &arguments.out, arguments.shard, progress_bar())?;
+    let journal = open_journal(&workload, &arguments.out, arguments.shard)?;
     finish(&workload, journal, &arguments.out)
 }
 
@@ -40,7 +40,7 @@ pub(super) fn finish(workload: &Workload, journal: Journal, folder: &Path) -> Re
         output::note(format!("going on from {} stored results", journal.inherited));
     }
     let discovery = discover(workload, &journal)?;
-    let path = folder.join(format!("{}.rules", workload.name));
+    let path = rule_file(workload, folder);
     let summary = if journal.is_shard() {
         "this shard is finished; `lanefold rules merge` joins it with the others".to_owned()
     } else {
@@ -52,7 +52,15 @@ pub(super) fn finish(workload: &Workload, journal: Journal, folder: &Path) -> Re
     Ok(Status::Success)
 }
 
-pub(super) fn progress_bar() -> ProgressBar {
+/// Fails if the run could end only by replacing someone's own rules.
+pub(super) fn open_journal(workload: &Workload, folder: &Path, shard: Option<Shard>) -> Result<Journal, Error> {
+    if shard.is_none() {
+        protect::foreign(&rule_file(workload, folder), "discover", |text| text.contains(RULE_FILE_MARK))?;
+    }
     let style = ProgressStyle::with_template("{msg:12} {wide_bar} {human_pos}/{human_len}, {eta} left");
-    ProgressBar::no_length().with_style(style.expect("a valid template"))
+    Journal::open(workload, folder, shard, ProgressBar::no_length().with_style(style.expect("a valid template")))
+}
+
+fn rule_file(workload: &Workload, folder: &Path) -> PathBuf {
+    folder.join(format!("{}.rules", workload.name))
 }

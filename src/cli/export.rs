@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::arguments::TargetArguments;
-use super::{Status, output};
+use itertools::Itertools;
+
+use super::arguments::{TargetArguments, refuse_idle_ptxas};
+use super::{Status, output, protect};
 use crate::error::Error;
 use crate::export::{Choice, Fate, File, Format, export};
 use crate::rule::RuleSet;
@@ -48,20 +50,23 @@ pub struct Arguments {
     /// The llc that --beats-llc tries
     #[arg(long, value_name = "PATH", default_value = "llc-22", requires = "beats_llc")]
     llc: PathBuf,
-    /// The ptxas that --beats-llc counts NVIDIA code with
-    #[arg(long, value_name = "PATH", default_value = "ptxas", requires = "beats_llc")]
-    ptxas: PathBuf,
+    /// The ptxas that --beats-llc counts NVIDIA code with [default: ptxas]
+    #[arg(long, value_name = "PATH", requires = "beats_llc")]
+    ptxas: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
     let Arguments { format, target, out, rules: paths, name, file, min_saving, beats_llc, llc, ptxas } = arguments;
     let (target, mut rules) = (target.resolve()?, RuleSet::default());
+    refuse_idle_ptxas(&ptxas, &[target])?;
+    let earlier = earlier_files(&out)?;
     paths.iter().try_for_each(|path| rules.add_path(path))?;
     rules.extend(RuleSet::built_in());
+    let ptxas = ptxas.unwrap_or_else(|| "ptxas".into());
     let rival = beats_llc.then(|| Toolchain { llvm: Llvm::new(llc), ptxas: Some(Ptxas::new(ptxas)) });
     let choice = Choice { names: name, files: file, least_saving: min_saving, rival };
     let (files, manifest) = export(&rules, &choice, format, target)?;
-    replace(&out, &files, serde_json::to_string_pretty(&manifest).map_err(Error::new)? + "\n")?;
+    replace(&out, &earlier, &files, &(serde_json::to_string_pretty(&manifest).map_err(Error::new)? + "\n"))?;
 
     let (mut status, mut written) = (Status::Success, 0);
     for rule in &manifest.rules {
@@ -79,31 +84,27 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
     Ok(if written == 0 { status.max(Status::Incomplete) } else { status })
 }
 
-/// Writes the export, and removes what an earlier one listed and this one lacks, such as the test
-/// of a rule that is no longer proven.
-fn replace(folder: &Path, files: &[File], manifest: String) -> Result<(), Error> {
-    let failed = |verb: &str, path: &Path, error: std::io::Error| {
-        Error::new(format!("cannot {verb} {}: {}", path.display(), error.kind()))
-    };
-    fs::create_dir_all(folder).map_err(|error| failed("create", folder, error))?;
+/// The files that the manifest in `folder` lists, if there is one.
+fn earlier_files(folder: &Path) -> Result<Vec<String>, Error> {
     let path = folder.join(MANIFEST);
-    let earlier = match fs::read(&path) {
-        Ok(bytes) => {
-            serde_json::from_slice::<Earlier>(&bytes)
-                .map_err(|_| {
-                    Error::new(format!("{} is not the manifest of an export; choose another --out", path.display()))
-                })?
-                .files
-        }
-        Err(_) => Vec::new(),
-    };
-    files.iter().try_for_each(|file| output::write(Some(&folder.join(&file.name)), &file.text))?;
-    let is_plain = |name: &&String| Path::new(name).file_name().is_some_and(|last| last == name.as_str());
-    let stale = earlier.iter().filter(is_plain).filter(|name| files.iter().all(|file| file.name != **name));
-    for stale in stale.map(|name| folder.join(name)).filter(|stale| stale.is_file()) {
-        fs::remove_file(&stale).map_err(|error| failed("remove", &stale, error))?;
+    let Ok(bytes) = fs::read(&path) else { return Ok(Vec::new()) };
+    let foreign = |_| Error::new(format!("{} is not the manifest of an export; choose another --out", path.display()));
+    let is_plain = |name: &String| Path::new(name).file_name().is_some_and(|last| last == name.as_str());
+    Ok(serde_json::from_slice::<Earlier>(&bytes).map_err(foreign)?.files.into_iter().filter(is_plain).collect())
+}
+
+/// Writes the export, and removes what the `earlier` one had and this one lacks, such as the test
+/// of a rule that is no longer proven.
+fn replace(folder: &Path, earlier: &[String], files: &[File], manifest: &str) -> Result<(), Error> {
+    for file in files.iter().filter(|file| !earlier.contains(&file.name)) {
+        protect::foreign(&folder.join(&file.name), "export", |text| text == file.text)?;
     }
-    output::write(Some(&path), manifest)
+    fs::create_dir_all(folder)
+        .map_err(|error| Error::new(format!("cannot create {}: {}", folder.display(), error.kind())))?;
+    let stale = earlier.iter().filter(|name| files.iter().all(|file| file.name != **name));
+    let texts = files.iter().map(|file| (&*file.name, &*file.text)).chain([(MANIFEST, manifest)]);
+    let texts = texts.map(|(name, text)| (folder.join(name), text.as_bytes())).collect_vec();
+    output::write_set(&texts, &stale.map(|name| folder.join(name)).collect_vec())
 }
 
 /// As much of a manifest as shows that lanefold wrote it.

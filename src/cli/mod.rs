@@ -10,6 +10,7 @@ mod kernels;
 mod opt;
 mod opt_ptx;
 mod output;
+mod protect;
 mod rules;
 mod scan;
 mod verify;
@@ -95,6 +96,7 @@ impl From<Status> for ExitCode {
 /// The whole of the `lanefold` binary.
 pub fn run_command_line() -> ExitCode {
     let Cli { command, jobs } = Cli::parse();
+    crate::progress::allow_bars();
     let threads = jobs.map_or(0, |jobs| jobs.get().into());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|error| Error::new(format!("cannot start threads: {error}; lower --jobs")));

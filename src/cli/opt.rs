@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::arguments::TargetArguments;
-use super::{Status, header, kernels, opt_ptx, output};
+use super::arguments::{TargetArguments, refuse_idle, refuse_idle_ptxas};
+use super::{Status, header, kernels, opt_ptx, output, protect};
 use crate::emit::function_from_expr;
 use crate::error::Error;
-use crate::optimize::{Form, OptimizeOptions, Optimized, OptimizedFunction, optimize};
+use crate::input;
+use crate::optimize::{Form, OptimizeOptions, Optimized, OptimizedFunction, optimize_and_report};
 use crate::rule::{Family, Vocabulary};
 use crate::source::Source;
 use crate::target::{Machine, Target};
@@ -100,8 +101,11 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         vec![arguments.target.resolve()?]
     };
     let target = targets[0];
+    protect::inputs(arguments.output.as_deref(), arguments.file.iter().chain(&arguments.cost).chain(&arguments.rules))?;
+    refuse_idle_ptxas(&arguments.ptxas, &targets)?;
+    refuse_idle("--ptxas", arguments.ptxas.is_some() && arguments.emit == Emit::Header, "on a header")?;
     let source = match (&arguments.file, &arguments.expr) {
-        (Some(file), _) => Source::read(file)?,
+        (Some(file), _) => input::read(file, target, arguments.llc.as_deref())?,
         (None, expr) => source_from_expr(expr.as_deref().unwrap_or_default(), target)?,
     };
     let options = OptimizeOptions {
@@ -125,6 +129,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         if !options.assumptions.is_empty() || options.llc.is_some() || options.form.is_some() {
             return Err(Error::new("--assume, --llc and --form are for LLVM IR, and this is PTX"));
         }
+        refuse_idle("--max-registers", options.max_registers.is_some(), "on PTX, whose registers ptxas picks")?;
         return opt_ptx::run(&source, chip, &options, arguments.output.as_deref());
     }
     options.assumption_notes().into_iter().for_each(output::note);
@@ -139,7 +144,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         Emit::Header => return header::run(&source, &targets, &options, arguments.output.as_deref()),
         _ => {}
     }
-    let optimized = optimize(&source, target, &options)?;
+    let optimized = optimize_and_report(&source, target, &options, |names| table(names, target, &options))?;
     let proven = optimized.functions().iter().filter(|function| function.outcome() == Outcome::Proven).count();
     // With nothing proven, an existing output file is worth more than an empty module.
     if proven > 0 || arguments.emit == Emit::Json {
@@ -187,25 +192,20 @@ fn as_json(optimized: &Optimized, assumptions: &[String]) -> serde_json::Value {
     json!({"version": JSON_VERSION, "target": target.name(), "wave": target.lanes(), "assumed": assumptions, "functions": functions})
 }
 
-fn summarize(optimized: &Optimized, proven: usize) {
-    let functions = optimized.functions();
-    let width = functions.iter().map(|function| function.name().chars().count()).max().unwrap_or(0).clamp(8, 48);
-    let is_measured =
-        functions.iter().any(|function| function.result.as_ref().is_ok_and(|success| success.best.sass.is_some()));
-    let headings = match Family::of(optimized.target) {
+/// Prints the heading of the summary, and returns what prints a function's row.
+fn table(names: &[&str], target: Target, options: &OptimizeOptions) -> impl Fn(&OptimizedFunction) + use<> {
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).clamp(8, 48);
+    let headings = match Family::of(target) {
         Family::Gcn => "instructions  VGPRs  SGPRs  occupancy",
-        Family::Ptx if is_measured => "        SASS   live  preds",
+        Family::Ptx if options.ptxas.is_some() => "        SASS   live  preds",
         Family::Ptx => "SASS (model)   live  preds",
     };
     output::note(format!("{:width$}  {headings}  verdict", "function"));
-    for function in functions {
+    move |function| {
         let name = function.name();
         let success = match &function.result {
             Ok(success) => success,
-            Err((outcome, reason)) => {
-                output::note(format!("{name:width$}  {outcome}: {reason}"));
-                continue;
-            }
+            Err((outcome, reason)) => return output::note(format!("{name:width$}  {outcome}: {reason}")),
         };
         let (count, registers) = (function.instructions().unwrap_or(0), success.best.registers);
         let occupancy = success.best.occupancy.map(|waves| format!("  {waves:9}")).unwrap_or_default();
@@ -220,6 +220,10 @@ fn summarize(optimized: &Optimized, proven: usize) {
                 .for_each(|line| output::note(format!("    {line}")));
         }
     }
+}
+
+fn summarize(optimized: &Optimized, proven: usize) {
+    let functions = optimized.functions();
     let total: u32 = functions.iter().filter_map(OptimizedFunction::instructions).sum();
     output::note(format!(
         "{proven} of {} proven for {}, {total} instructions in all",

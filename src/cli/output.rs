@@ -3,9 +3,13 @@
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
-use std::sync::{Mutex, Once};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, Once, OnceLock};
 
+use same_file::Handle;
+use tempfile::TempPath;
+
+use super::protect;
 use crate::error::Error;
 
 /// What shells report for a process that Ctrl-C ended.
@@ -16,22 +20,44 @@ static REPLACING: Mutex<()> = Mutex::new(());
 
 /// Writes to `path`, or to standard output for `None` and `-`. A reader that has left is no error.
 pub fn write(path: Option<&Path>, content: impl AsRef<[u8]>) -> Result<(), Error> {
-    let path = path.filter(|path| *path != Path::new("-"));
-    let written = match path {
-        None => io::stdout().write_all(content.as_ref()).and_then(|()| io::stdout().flush()),
-        // A device or a pipe must not be replaced.
-        Some(path) if fs::metadata(path).is_ok_and(|found| !found.is_file()) => fs::write(path, content),
-        Some(path) => replace(path, content.as_ref()),
+    let (path, content) = (path.filter(|path| *path != Path::new("-")), content.as_ref());
+    let Some(path) = path.filter(|path| !is_stream(path, Handle::stdout())) else {
+        let written = io::stdout().write_all(content).and_then(|()| io::stdout().flush());
+        return outcome(Path::new("standard output"), written);
     };
-    match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            let name = path.map_or("standard output".into(), Path::to_string_lossy);
-            Err(Error::new(match error.kind() {
-                io::ErrorKind::NotFound => format!("cannot write {name}: its folder does not exist"),
-                kind => format!("cannot write {name}: {kind}"),
-            }))
-        }
-        _ => Ok(()),
+    // A device, a pipe or a file that the shell opened must not be replaced.
+    let is_open = ["/dev/fd", "/proc"].iter().any(|folder| path.starts_with(folder));
+    if is_stream(path, Handle::stderr()) {
+        outcome(path, io::stderr().write_all(content))
+    } else if is_open || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        outcome(path, fs::File::options().append(true).open(path).and_then(|mut file| file.write_all(content)))
+    } else {
+        write_set(&[(path.to_owned(), content)], &[])
+    }
+}
+
+/// Writes `files` and removes those that are `stale`. An interrupt or a full disk leaves all of it done, or none.
+pub fn write_set(files: &[(PathBuf, &[u8])], stale: &[PathBuf]) -> Result<(), Error> {
+    delay_interrupts();
+    let _guard = REPLACING.lock();
+    let staged = files.iter().map(|(path, content)| stage(path, content).map_err(|error| failure(path, &error)));
+    for (temporary, path) in staged.collect::<Result<Vec<_>, _>>()? {
+        outcome(&path, temporary.persist(&path).map_err(|error| error.error))?;
+    }
+    stale.iter().filter(|path| path.is_file()).try_for_each(|path| outcome(path, fs::remove_file(path)))
+}
+
+/// Prints results from any thread as they come, and keeps the first failure to do so.
+#[derive(Default)]
+pub struct Printer(OnceLock<Error>);
+
+impl Printer {
+    pub fn print(&self, text: &str) {
+        _ = write(None, text).map_err(|error| self.0.set(error));
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        self.0.into_inner().map_or(Ok(()), Err)
     }
 }
 
@@ -45,20 +71,41 @@ pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    delay_interrupts();
-    let _guard = REPLACING.lock();
+/// Whether `path` is a regular file that a standard stream is redirected to.
+pub fn is_stream(path: &Path, stream: io::Result<Handle>) -> bool {
+    protect::handle(path).is_some_and(|file| stream.is_ok_and(|stream| stream == file))
+}
+
+/// A temporary file with `content`, and the path beside it that it is to replace.
+fn stage(path: &Path, content: &[u8]) -> io::Result<(TempPath, PathBuf)> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
     // Unlike `tempfile_in`, this gives the permissions of any other new file.
     let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    if let Ok(old) = fs::metadata(&path) {
-        file.as_file().set_permissions(old.permissions())?;
+    match fs::metadata(&path) {
+        Ok(old) if old.is_file() => file.as_file().set_permissions(old.permissions())?,
+        Ok(_) => return Err(io::ErrorKind::AlreadyExists.into()),
+        Err(_) => {}
     }
     file.write_all(content)?;
     file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
+    Ok((file.into_temp_path(), path))
+}
+
+fn outcome(path: &Path, written: io::Result<()>) -> Result<(), Error> {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(failure(path, &error)),
+        _ => Ok(()),
+    }
+}
+
+fn failure(path: &Path, error: &io::Error) -> Error {
+    let name = path.display();
+    Error::new(match error.kind() {
+        io::ErrorKind::NotFound => format!("cannot write {name}: its folder does not exist"),
+        io::ErrorKind::AlreadyExists => format!("cannot write {name}: it is not a regular file"),
+        kind => format!("cannot write {name}: {kind}"),
+    })
 }
 
 /// From now on, a signal to stop waits until no temporary file exists.

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
+use super::arguments::refuse_idle_ptxas;
 use super::{Status, discover, output};
-use crate::discover::{Deriver, Journal, Reach, Workload, misses, with_open_constants};
+use crate::discover::{Deriver, Reach, Workload, misses, with_open_constants};
 use crate::error::Error;
 use crate::optimize::OptimizeOptions;
+use crate::progress;
 use crate::prove::Verdict;
 use crate::rule::{Origin, Peephole, Record, Rewrite, RuleSet};
 use crate::target::Target;
@@ -90,7 +91,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         Action::Derive { a, b, nodes } => derive(read(&[a])?.as_ref(), read(&[b])?.as_ref(), Reach(nodes)),
         Action::Merge { workload, shards, out } => {
             let workload = Workload::read(&workload)?;
-            let mut journal = Journal::open(&workload, &out, None, discover::progress_bar())?;
+            let mut journal = discover::open_journal(&workload, &out, None)?;
             journal.absorb(&workload, &shards)?;
             discover::finish(&workload, journal, &out)
         }
@@ -107,20 +108,25 @@ fn read(paths: &[PathBuf]) -> Result<Cow<'static, RuleSet>, Error> {
 }
 
 fn check(rules: &RuleSet) -> Result<Status, Error> {
-    let checked = check_rules(rules, None);
-    let (mut status, mut failures) = (Status::Success, Vec::new());
-    for rule in &checked {
-        let (outcome, text) = match &rule.verdict {
-            Verdict::Proven(_) => continue,
+    let none = RuleSet::default;
+    let rewrites = rules.rewrites.iter().map(|rule| RuleSet { rewrites: vec![rule.clone()], ..none() });
+    let tiles = rules.tiles.iter().map(|rule| RuleSet { tiles: vec![rule.clone()], ..none() });
+    let peepholes = rules.peepholes.iter().map(|rule| RuleSet { peepholes: vec![rule.clone()], ..none() });
+    let fault = |alone: &RuleSet| {
+        let rule = check_rules(alone, None).pop()?;
+        let (status, text) = match &rule.verdict {
+            Verdict::Proven(_) => return None,
             Verdict::Refuted(counterexample) => (Status::Refuted, counterexample.to_string()),
             Verdict::Unknown(reason) => (Status::Incomplete, format!("unknown: {reason}")),
         };
-        status = status.max(outcome);
-        failures.push(format!("{}: rule `{}`: {}\n", rule.origin, rule.name, text.trim_end()));
-    }
-    output::write(None, failures.concat())?;
-    output::note(format!("{} of {} rules proven", checked.len() - failures.len(), checked.len()));
-    Ok(status)
+        Some((status, format!("{}: rule `{}`: {}\n", rule.origin, rule.name, text.trim_end())))
+    };
+    let printer = output::Printer::default();
+    let print = |fault: &Option<(Status, String)>| fault.iter().for_each(|(_, text)| printer.print(text));
+    let faults = progress::map(&rewrites.chain(tiles).chain(peepholes).collect_vec(), fault, print);
+    printer.finish()?;
+    output::note(format!("{} of {} rules proven", faults.iter().filter(|fault| fault.is_none()).count(), faults.len()));
+    Ok(faults.iter().flatten().map(|&(status, _)| status).max().unwrap_or(Status::Success))
 }
 
 /// One line a rule, its fields set apart by tabs.
@@ -145,6 +151,7 @@ fn list(rules: &RuleSet) -> Result<Status, Error> {
 }
 
 fn list_misses(listing: &Listing, llvm: Llvm, target: Target) -> Result<Status, Error> {
+    refuse_idle_ptxas(&listing.ptxas, &[target])?;
     let (rules, toolchain) = (read(&listing.paths)?, Toolchain { llvm, ptxas: listing.ptxas.as_ref().map(Ptxas::new) });
     let options = OptimizeOptions { rules: listing.paths.clone(), ..OptimizeOptions::default() };
     let (misses, tried) = misses(&rules.rewrites, target, &options, &toolchain)?;
@@ -168,7 +175,7 @@ fn derive(premises: &RuleSet, goals: &RuleSet, reach: Reach) -> Result<Status, E
         let has_constants = goal.variables.iter().any(|variable| variable.constant);
         if has_constants { &opened } else { &as_written }.derives(goal, reach)
     };
-    let verdicts: Vec<bool> = goals.rewrites.par_iter().map(follows).collect();
+    let verdicts: Vec<bool> = progress::map(&goals.rewrites, follows, |_| {});
     let line = |(goal, &follows): (&Rewrite, &bool)| {
         format!("{}\t{}\n", if follows { "follows" } else { "not derived" }, bare(goal))
     };

@@ -1,16 +1,20 @@
 //! `lanefold scan`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use itertools::Itertools;
+use same_file::Handle;
 
-use super::arguments::TargetArguments;
-use super::{Status, output};
+use super::arguments::{TargetArguments, refuse_idle, refuse_idle_ptxas};
+use super::{Status, output, protect};
 use crate::error::Error;
+use crate::input;
 use crate::optimize::OptimizeOptions;
 use crate::scan::{Scan, ScanOptions, scan};
 use crate::source::Source;
+use crate::target::Target;
+use crate::verify::{Language, Program};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,7 +57,14 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         return Err(Error::new("--json and --html - would both write to standard output"));
     }
     let target = target.resolve()?;
-    let sources: Vec<Source> = files.iter().unique().map(Source::read).try_collect()?;
+    refuse_idle_ptxas(&ptxas, &[target])?;
+    protect::inputs(html.as_deref(), files.iter().chain(&rules))?;
+    if let Some(page) = html.as_ref().filter(|page| !output::is_stream(page, Handle::stdout())) {
+        protect::foreign(page, "scan", |text| text.contains("<title>lanefold scan for "))?;
+    }
+    let (sources, status) = readable(&files, target, llc.as_deref())?;
+    let has_ir = sources.iter().any(|source| Language::of(source, target) == Ok(Language::Ir));
+    refuse_idle("--llc", llc.is_some() && !has_ir, "on assembly")?;
     let options = ScanOptions { optimize: OptimizeOptions { function, ptxas, rules, ..Default::default() }, llc };
     let progress = ProgressBar::new(0);
     let found = scan(&sources, target, &options, &progress);
@@ -68,7 +79,17 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         output::write(None, found.to_string())?;
     }
     summarize(&found);
-    Ok(if found.unknown.is_empty() { Status::Success } else { Status::Incomplete })
+    Ok(status.max(if found.unknown.is_empty() { Status::Success } else { Status::Incomplete }))
+}
+
+/// The programs that can be read. Each of the others is reported, and gives the status of bad input.
+fn readable(files: &[PathBuf], target: Target, llc: Option<&Path>) -> Result<(Vec<Source>, Status), Error> {
+    let sources = files.iter().unique().map(|file| input::read_all(file, target, llc)).flatten_ok();
+    let parsed = sources.map(|source| source.and_then(|source| Program::read(&source, target).map(|_| source)));
+    let (sources, mut errors): (Vec<Source>, Vec<Error>) = parsed.partition_result();
+    let fatal = errors.pop_if(|_| sources.is_empty());
+    errors.iter().for_each(|error| output::note(format!("error: {error}")));
+    fatal.map_or(Ok((sources, if errors.is_empty() { Status::Success } else { Status::BadInput })), Err)
 }
 
 fn summarize(Scan { regions, shapes, saving, findings, unknown, .. }: &Scan) {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::arguments::TargetArguments;
 use super::{Status, output};
 use crate::error::Error;
-use crate::source::Source;
-use crate::verify::{Finding, Outcome, VerifyOptions, verify};
+use crate::input;
+use crate::verify::{Finding, Outcome, VerifyOptions, verify_and_report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,8 +46,15 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         return Err(Error::new("only one of the two files can be standard input"));
     }
     let options = VerifyOptions { function, live_out, assume_active };
-    let report = verify(&Source::read(source)?, &Source::read(candidate)?, target, &options)?;
-    if json { output::json(&report) } else { output::write(None, report.to_string()) }?;
+    let (source, candidate) = (input::read(&source, target, None)?, input::read(&candidate, target, None)?);
+    let printer = output::Printer::default();
+    let print = |finding: &Finding| {
+        if !json {
+            printer.print(&format!("{finding}\n"));
+        }
+    };
+    let report = verify_and_report(&source, &candidate, target, &options, print)?;
+    if json { output::json(&report) } else { printer.finish() }?;
     output::note(report.summary());
     Ok(report.findings().iter().map(status).max().unwrap_or(Status::Incomplete))
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
+use fs4::{FileExt, TryLockError};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -21,6 +22,8 @@ use super::Workload;
 use crate::error::Error;
 
 const FORMAT_VERSION: u32 = 1;
+/// How a header begins.
+const START: &[u8] = br#"{"version":"#;
 /// The key of the entry that ends a finished shard.
 const FINISHED: u64 = 0;
 
@@ -76,18 +79,22 @@ impl Journal {
         let part = shard.map(|Shard { number, count }| format!(".{number}-of-{count}")).unwrap_or_default();
         let path = folder.join(format!("{}{part}.journal", workload.name));
         let header = Header { version: FORMAT_VERSION, stamp: workload.stamp, shard };
+        let open =
+            || fs::create_dir_all(folder).and_then(|()| OpenOptions::new().create(true).append(true).open(&path));
+        let mut file = open().map_err(|error| cannot_write(&path, &error))?;
+        let refuse = |cause: &str| Err(Error::new(format!("{} {cause}; give another --out", path.display())));
+        // A file system without locks gives another error, and the run goes on.
+        if let Err(TryLockError::WouldBlock) = FileExt::try_lock(&file) {
+            return refuse("is in use by another run");
+        }
+        if fs::read(&path).is_ok_and(|bytes| bytes.iter().zip(START).any(|(found, wanted)| found != wanted)) {
+            return refuse("was not written by `lanefold discover`");
+        }
         let earlier = load(&path).filter(|(found, ..)| *found == header);
         let (entries, length) = earlier.map(|(_, entries, length)| (entries, length)).unwrap_or_default();
-        let open = || {
-            fs::create_dir_all(folder)?;
-            let mut file = OpenOptions::new().create(true).append(true).open(&path)?;
-            file.set_len(length as u64)?;
-            if length == 0 {
-                append(&mut file, &header)?;
-            }
-            Ok(file)
-        };
-        let file = open().map_err(|error| cannot_write(&path, &error))?;
+        let started =
+            file.set_len(length as u64).and_then(|()| if length == 0 { append(&mut file, &header) } else { Ok(()) });
+        started.map_err(|error| cannot_write(&path, &error))?;
         Ok(Journal { path, header, inherited: entries.len(), state: Mutex::new((file, entries)), progress })
     }
 
@@ -125,6 +132,8 @@ impl Journal {
         let (mut file, _) = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let ended = match self.header.shard {
             Some(_) => append(&mut file, &(FINISHED, ())).and_then(|()| file.sync_all()),
+            // A run that ended just as this one began has removed it already.
+            None if !self.path.exists() => Ok(()),
             None => fs::remove_file(&self.path),
         };
         ended.map_err(|error| cannot_write(&self.path, &error))

@@ -28,6 +28,9 @@ use crate::rule::{Peephole, Rewrite};
 use rows::Witness;
 use select::Finding;
 
+/// The comment that shows that a rule file was written here, and so may be replaced.
+pub const RULE_FILE_MARK: &str = ";; What `lanefold discover` finds for";
+
 /// The most counterexamples that one round adds to the inputs.
 const FED_BACK: usize = 96;
 
@@ -117,7 +120,7 @@ impl Discovery {
     }
 
     pub fn rule_file(&self, workload: &Workload) -> String {
-        let header = format!("(lanefold-rules 1)\n;; What `lanefold discover` finds for {}.toml.\n", workload.name);
+        let header = format!("(lanefold-rules 1)\n{RULE_FILE_MARK} {}.toml.\n", workload.name);
         let rewrites = self.rewrites.iter().flatten().map(Rewrite::to_string);
         std::iter::once(header).chain(rewrites).chain(self.peepholes.iter().map(Peephole::to_string)).join("\n") + "\n"
     }

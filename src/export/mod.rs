@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 pub use choice::Choice;
 
 use crate::error::Error;
+use crate::progress;
 use crate::prove::Verdict;
 use crate::rule::{Family, Origin, Peephole, Rewrite, RuleSet, Tile};
 use crate::target::Target;
@@ -166,7 +167,7 @@ pub fn export(
     let backend = backend(format, target, &model)?;
     let is_directed = backend.is_some() || choice.asks_for_gain();
     let specialise = !backend.as_ref().is_some_and(|backend| backend.tests_carries());
-    let admit = |subject| {
+    let admit = |&subject: &_| {
         let cases = match subject {
             _ if !is_directed => Ok(Vec::new()),
             Subject::Rewrite(rule) => combine::directed(rule, &model, specialise),
@@ -179,7 +180,7 @@ pub fn export(
         };
         (subject, stopped, cases)
     };
-    let mut candidates = combines(choice.among(rules)?.into_par_iter().map(admit).collect(), &model);
+    let mut candidates = combines(progress::map(&choice.among(rules)?, admit, |_| {}), &model);
     keep_gains(&mut candidates, choice, target)?;
     let (files, fates) = match &backend {
         Some(backend) => write_combines(&candidates, backend.as_ref()),

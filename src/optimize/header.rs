@@ -1,12 +1,10 @@
 //! Optimizes each function of a module for a header of device functions.
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::inlined::Inlined;
 use super::module::{is_wanted, read_ir};
 use super::{OptimizeOptions, Optimizer, Setup, Unproven};
-use crate::emit;
 use crate::error::{Error, LineError};
 use crate::llvm::{Function, element};
 use crate::prove::Budget;
@@ -15,6 +13,7 @@ use crate::search::Depth;
 use crate::source::Source;
 use crate::target::{Extension, Target, Type};
 use crate::verify::header::{self, ProvenFunction};
+use crate::{emit, progress};
 
 pub struct Header {
     pub text: String,
@@ -39,12 +38,12 @@ pub fn write_header(source: &Source, targets: &[Target], options: &OptimizeOptio
     let optimizers = setups.iter().map(Optimizer::new).collect_vec();
     let wanted = module.functions.iter().filter(|function| is_wanted(function, options)).collect_vec();
     let names = emit::identifiers(&wanted.iter().map(|function| function.name.as_str()).collect_vec());
-    let for_all_targets = |(function, name): (&&Function, &String)| {
+    let for_all_targets = |&(function, name): &(&&Function, &String)| {
         let written = optimizers.iter().map(|optimizer| write(optimizer, &as_in_c(function), name));
         written.try_collect().map_err(|cause| LineError::new(function.line, cause.to_string()).in_file(&source.name))
     };
     let written: Vec<Result<Vec<Written>, Error>> =
-        wanted.par_iter().zip(&names).with_max_len(1).map(for_all_targets).collect();
+        progress::map(&wanted.iter().zip(&names).collect_vec(), for_all_targets, |_| {});
 
     let section = |index: usize| written.iter().flatten().map(move |each| &each[index]);
     let texts = |(index, &target)| (target, section(index).map(|each| each.text.clone()).collect());

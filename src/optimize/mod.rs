@@ -22,7 +22,7 @@ pub use effort::depths;
 pub use header::write_header;
 pub use inlined::Form;
 pub use kernels::{FunctionChange, rewrite_ir};
-pub use module::{Optimized, OptimizedFunction, optimize};
+pub use module::{Optimized, OptimizedFunction, optimize, optimize_and_report};
 pub use options::{OptimizeOptions, Setup};
 pub use ptx_module::{RewrittenFunction, rewrite_ptx};
 pub use ranking::pareto_front;

@@ -1,17 +1,17 @@
 //! Optimizes each function of a module, and keeps what callers may want to know.
 
-use rayon::prelude::*;
+use itertools::Itertools;
 
 use super::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven, ranking};
 use crate::codegen::{self, Code};
 use crate::emit::{Alternative, Minimality, Statistics, explanation};
 use crate::error::{Error, LineError};
-use crate::llvm;
 use crate::prove::{Proven, Verdict};
 use crate::rule::Family;
 use crate::source::Source;
-use crate::target::Target;
+use crate::target::{Target, ptx};
 use crate::verify::{Outcome, Program, Specification, specify};
+use crate::{llvm, progress};
 
 /// What became of a module's functions.
 #[derive(Clone, Debug)]
@@ -64,6 +64,16 @@ pub struct Success {
 /// If the source or a file that the options name cannot be read, a tool that they name fails, or
 /// a function cannot be brought under the register cap.
 pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Optimized, Error> {
+    optimize_and_report(source, target, options, |_| |_: &OptimizedFunction| {})
+}
+
+/// The same. `start` is told the functions' names, and returns what is told each result as it comes.
+pub fn optimize_and_report<Report: Fn(&OptimizedFunction) + Sync>(
+    source: &Source,
+    target: Target,
+    options: &OptimizeOptions,
+    start: impl FnOnce(&[&str]) -> Report,
+) -> Result<Optimized, Error> {
     let module = read_ir(source, target, options)?;
     let functions: Vec<&llvm::Function> = module.functions.iter().filter(|each| is_wanted(each, options)).collect();
     if functions.is_empty() {
@@ -71,9 +81,17 @@ pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> R
     }
     let setup = Setup::new(target, options)?;
     let optimizer = Optimizer::new(&setup);
-    let one = |function: &llvm::Function| {
+    let symbols = ptx::symbols(module.functions.iter().map(|function| function.name.as_str()));
+    let with_symbol = |mut specification: Specification| {
+        if Family::of(target) == Family::Ptx {
+            specification.signature.name = symbols[specification.signature.name.as_str()].clone();
+        }
+        specification
+    };
+    let one = |function: &&llvm::Function| {
         let locate = |cause: String| LineError::new(function.line, cause).in_file(&source.name);
         let result = match specify(&module, function, target)
+            .map(with_symbol)
             .map(|specification| (optimizer.optimize(&specification), specification))
         {
             Ok((Ok(optimum), specification)) => {
@@ -86,7 +104,8 @@ pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> R
         };
         Ok(OptimizedFunction { name: function.name.clone(), result })
     };
-    let functions: Vec<Result<OptimizedFunction, Error>> = functions.into_par_iter().with_max_len(1).map(one).collect();
+    let report = start(&functions.iter().map(|function| function.name.as_str()).collect_vec());
+    let functions = progress::map(&functions, one, |result| result.iter().for_each(&report));
     let functions = functions.into_iter().collect::<Result<_, _>>()?;
     Ok(Optimized { target, functions, notes: options.assumption_notes() })
 }

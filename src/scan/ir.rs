@@ -22,6 +22,10 @@ pub fn saving(
 ) -> Result<Option<Saving>, Unproven> {
     let unsupported = |error: LineError| Unproven::Unsupported(error.cause);
     let module = Module::parse(&shape.text).map_err(unsupported)?;
+    // A region that no function can take or return, such as one on a vector of i1, cannot be measured alone.
+    if module.functions[0].signature().is_ok_and(|signature| target.layout(&signature).is_err()) {
+        return Ok(None);
+    }
     let specification = specify(&module, &module.functions[0], target).map_err(unsupported)?;
     let chip = Chip { name: target.name(), lanes: target.lanes() };
     let (measure, before) = match tools {

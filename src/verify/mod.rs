@@ -13,8 +13,6 @@ mod rules;
 mod specification;
 mod specify;
 
-use rayon::prelude::*;
-
 #[cfg(test)]
 pub use code::claim_of_text;
 pub use code::prove_code;
@@ -72,6 +70,17 @@ pub struct VerifyOptions {
 ///
 /// If a text cannot be read, is for another target, or does not go with the other or with the options.
 pub fn verify(source: &Source, candidate: &Source, target: Target, options: &VerifyOptions) -> Result<Report, Error> {
+    verify_and_report(source, candidate, target, options, |_| {})
+}
+
+/// The same. `report` is told each finding as it comes.
+pub fn verify_and_report(
+    source: &Source,
+    candidate: &Source,
+    target: Target,
+    options: &VerifyOptions,
+    report: impl Fn(&Finding) + Sync,
+) -> Result<Report, Error> {
     let original = Program::read(source, target)?;
     let counterpart = original.read_counterpart(candidate, target)?;
     let programs = [original, counterpart];
@@ -79,7 +88,10 @@ pub fn verify(source: &Source, candidate: &Source, target: Target, options: &Ver
     let [sources, candidates] = programs.each_ref().map(Program::routines);
     let [source_names, names] =
         [&sources, &candidates].map(|routines| Vec::from_iter(routines.iter().map(Routine::name)));
-    let pairing = pairing::pair(&source_names, &names, options.function.as_deref(), |name| programs[1].symbol(name))
+    let symbols = crate::target::ptx::symbols(source_names.iter().flatten().copied());
+    let symbol = |name: &str| symbols.get(name).filter(|_| matches!(programs[1], Program::Ptx(_))).cloned();
+    let symbol = |name: &str| symbol(name).unwrap_or_else(|| programs[1].symbol(name));
+    let pairing = pairing::pair(&source_names, &names, options.function.as_deref(), symbol)
         .map_err(|cause| LineError::new(0, cause).in_file(&source.name))?;
 
     let checker = Checker {
@@ -89,15 +101,15 @@ pub fn verify(source: &Source, candidate: &Source, target: Target, options: &Ver
         live_out,
         assume_active: options.assume_active,
     };
-    let findings = pairing.pairs.par_iter().map(|&(index, partner)| {
+    let check = |&(index, partner): &(usize, Option<usize>)| {
         let finding = match partner {
             Some(partner) => checker.check(sources[index], candidates[partner]),
             None => Finding::stopped(Outcome::Skipped, format!("{} has no function of this name", candidate.name)),
         };
         finding.named(source_names[index])
-    });
+    };
     let unpaired = pairing.unpaired.iter().filter_map(|&index| names[index].map(str::to_owned)).collect();
-    Ok(Report::new(target, findings.collect(), unpaired))
+    Ok(Report::new(target, crate::progress::map(&pairing.pairs, check, report), unpaired))
 }
 
 /// The live-out registers, if the programs go with each other and with the options.

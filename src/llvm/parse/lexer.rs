@@ -11,6 +11,14 @@ pub const MAX_NESTING: usize = 256;
 /// A global's initializer may be longer, as it is not read.
 const MAX_STATEMENT_TOKENS: usize = 1 << 20;
 
+/// Words that begin no statement, and so continue one: types, constants, flags, predicates and common attributes.
+const INNER_WORDS: &str = "void ptr half bfloat float double label metadata token true false null undef poison \
+    zeroinitializer splat to unwind cleanup catch filter asm sideeffect alignstack nuw nsw exact disjoint nneg samesign \
+    inbounds nusw fast nnan ninf nsz arcp contract afn reassoc eq ne ult ule ugt uge slt sle sgt sge oeq one olt ole ogt \
+    oge ord ueq une uno align addrspace volatile atomic syncscope unordered monotonic acquire release acq_rel seq_cst \
+    noundef inreg zeroext signext range nounwind convergent readnone readonly memory willreturn speculatable nosync \
+    nofree nocallback fastcc global constant section comdat unnamed_addr local_unnamed_addr";
+
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f]+")]
 #[logos(skip(r";[^\r\n]*", allow_greedy = true))]
@@ -113,7 +121,7 @@ impl<'a> Statements<'a> {
                 if first.text == "define" && named && token.text == "{" {
                     return Ok(tokens);
                 }
-                if first.text != "define" && starts_statement(last, &token) {
+                if first.text != "define" && self.starts_statement(last, &token) {
                     self.ahead = Some(token);
                     return Ok(tokens);
                 }
@@ -135,6 +143,30 @@ impl<'a> Statements<'a> {
         }
     }
 
+    /// Whether `next`, which was just read, begins a statement when no bracket is open.
+    /// An unknown word at the start of a line does, so that no instruction can hide in the one before it.
+    fn starts_statement(&self, last: &Token, next: &Token) -> bool {
+        if matches!(next.text, "}" | "ret" | "br" | "define") {
+            return true;
+        }
+        if next.line == last.line || matches!(last.text, "," | "=" | "tail" | "musttail" | "notail" | "atomicrmw") {
+            return false;
+        }
+        match next.kind {
+            Kind::Local | Kind::Global | Kind::Metadata | Kind::Linkage => {
+                let mut ahead = self.lexer.clone();
+                ahead.find(|kind| *kind != Ok(Kind::Comment)).is_some() && ahead.slice() == "="
+            }
+            Kind::Word => {
+                let is_integer_type = next.text.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok());
+                !is_integer_type && !INNER_WORDS.split(' ').any(|word| word == next.text)
+            }
+            Kind::Hash => next.text.starts_with("#dbg_"),
+            Kind::Label | Kind::Close => true,
+            _ => false,
+        }
+    }
+
     fn token(&mut self) -> Result<Option<Token<'a>>, LineError> {
         if let Some(token) = self.ahead.take() {
             return Ok(Some(token));
@@ -149,13 +181,6 @@ impl<'a> Statements<'a> {
             (_, other) => Err(LineError::new(self.line, format!("{other:?} cannot stand here in LLVM IR"))),
         }
     }
-}
-
-/// Whether `next` begins a statement, when no bracket is open.
-fn starts_statement(last: &Token, next: &Token) -> bool {
-    let continues = matches!(last.text, "," | "=")
-        || matches!(next.text, "," | "=" | "[" | "(" | "to" | "unwind" | "cleanup" | "catch" | "filter");
-    matches!(next.text, "}" | "ret" | "br" | "define") || next.line > last.line && !continues
 }
 
 fn track_brackets<'a>(open: &mut Vec<Token<'a>>, token: Token<'a>) -> Result<(), LineError> {

@@ -1,6 +1,7 @@
 //! Wraps instructions in a function with llc's name and signature.
 
 use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::Shape;
 use super::{Level, Ptx};
@@ -32,6 +33,19 @@ pub fn symbol(name: &str) -> String {
     let reserved = matches!(name, "" | "_" | "$" | "WARP_SZ" | "function_name" | "inlined_at" | RESULT);
     let prefix = if reserved || name.starts_with(|first: char| first.is_ascii_digit()) { "_$_" } else { "" };
     prefix.to_owned() + &name.bytes().map(spell).join("")
+}
+
+/// A different symbol for each of a module's names. A name that PTX can spell as it is stays with its own function.
+pub fn symbols<'a>(names: impl Iterator<Item = &'a str> + Clone) -> FxHashMap<&'a str, String> {
+    let mut taken: FxHashSet<String> = names.clone().map(str::to_owned).collect();
+    let unique = |name: &'a str| {
+        let mut spelled = symbol(name);
+        while spelled != name && !taken.insert(spelled.clone()) {
+            spelled.push('$');
+        }
+        (name, spelled)
+    };
+    names.map(unique).collect()
 }
 
 pub fn module_text(ptx: Ptx, functions: &[String]) -> String {
