@@ -5,7 +5,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VECTORS := ../shared/vectors/gfx1100.jsonl
 GPU_TEST := cargo test --locked --lib -- --ignored --nocapture --exact
 
-.PHONY: demo rules test results validate gpu-check gpu-bench
+.PHONY: demo rules test results real validate gpu-check gpu-bench
 
 demo:
 	@scripts/setup build
@@ -27,7 +27,13 @@ endif
 
 results:
 	@scripts/setup test
+	@scripts/fetch-libraries
 	cargo run --locked --release -- bench --full --out results
+
+real:
+	@scripts/setup test
+	@scripts/fetch-libraries
+	cargo run --locked --release -- bench --suite real --target gfx942,gfx1100,sm_90
 
 gpu-check:
 	@scripts/setup gpu

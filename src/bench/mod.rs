@@ -6,6 +6,7 @@ mod c;
 mod compare;
 mod function;
 mod kernels;
+mod real;
 mod report;
 mod results;
 mod stages;
@@ -13,11 +14,14 @@ mod suite;
 mod tools;
 mod widths;
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 
 pub use compare::compare;
-pub use report::{COMPANION_PAGES, GENERATED_MARK, files, listing, summary};
+pub use real::kernels as real_kernels;
+pub use report::{COMPANION_PAGES, FILE_NAMES, files, is_own, listing, summary};
 pub use results::Results;
 pub use stages::stage_times;
 pub use suite::{Suite, Workload};
@@ -32,6 +36,9 @@ use suite::Unit;
 /// What to measure.
 pub struct Plan {
     pub workloads: Vec<Workload>,
+    /// The wanted kernels of the `real` suite, and the folder of their libraries.
+    pub real: Vec<real::Kernel>,
+    pub libraries: PathBuf,
     pub targets: Vec<Target>,
     /// Only the functions of these names, or all if there are none.
     pub functions: Vec<String>,
@@ -55,10 +62,10 @@ pub fn run(plan: &Plan, tools: &Tools, progress: impl Fn(String)) -> Result<Resu
     for &target in &plan.targets {
         let (whole, plain): (Vec<&Unit>, Vec<&Unit>) =
             units.iter().filter(|unit| unit.target == target).partition(|unit| unit.workload.is_whole);
-        progress(format!(
-            "{target}: {} functions",
-            plain.iter().map(|unit| unit.module.functions.len()).sum::<usize>()
-        ));
+        if !plain.is_empty() {
+            let count: usize = plain.iter().map(|unit| unit.module.functions.len()).sum();
+            progress(format!("{target}: {count} functions"));
+        }
         functions.extend(measure(&plain, target, tools, &mut notes)?);
         for unit in whole {
             progress(format!("{target}: {}", unit.workload.source.name));
@@ -70,6 +77,10 @@ pub fn run(plan: &Plan, tools: &Tools, progress: impl Fn(String)) -> Result<Resu
             ablations.push(ablation::run(&plain, stride, target, tools)?);
         }
     }
+    let real = real::measure(plan, tools, &progress, &mut notes);
+    if units.is_empty() && real.is_empty() {
+        return Err(Error::new(notes.iter().unique().join("\n  ")));
+    }
     if !plan.widths.is_empty() {
         progress(format!("{}: {} widths", widths::TARGET, plan.widths.len()));
     }
@@ -78,6 +89,7 @@ pub fn run(plan: &Plan, tools: &Tools, progress: impl Fn(String)) -> Result<Resu
         environment: tools.environment(),
         notes: notes.into_iter().unique().collect(),
         functions,
+        real,
         ablations,
         widths: widths::measure(&plan.widths)?,
     })

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::real::ModuleRow;
 use crate::error::{Error, LineError};
 use crate::source::Source;
 use crate::toolchain::Cost;
@@ -18,6 +19,8 @@ pub struct Results {
     /// What could not be measured, and why.
     pub notes: Vec<String>,
     pub functions: Vec<Row>,
+    #[serde(default)]
+    pub real: Vec<ModuleRow>,
     pub ablations: Vec<Ablations>,
     pub widths: Vec<Scaling>,
 }

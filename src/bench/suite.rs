@@ -14,7 +14,7 @@ use crate::source::Source;
 use crate::target::Target;
 use crate::verify::Program;
 
-static BENCHES: Dir = include_dir!("$CARGO_MANIFEST_DIR/benches");
+pub static BENCHES: Dir = include_dir!("$CARGO_MANIFEST_DIR/benches");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -29,6 +29,8 @@ pub enum Suite {
     HackersDelight,
     /// Whole routines in C, with loops and memory
     Kernels,
+    /// Kernels from hashcat, ec-gpu, sppark, Fiat, Random123 and ggml
+    Real,
 }
 
 /// One file of LLVM IR or C.
@@ -50,6 +52,7 @@ pub struct Unit<'w> {
 }
 
 impl Suite {
+    /// The real kernels are not among these; they have a folder and a method of their own.
     pub fn workloads(self) -> impl Iterator<Item = Workload> {
         let folder = BENCHES.get_dir(self.to_string().replace('-', "_")).expect("each suite has a folder");
         let files = folder.files().filter(|file| file.path().extension().is_some_and(|extension| extension != "cu"));
@@ -62,8 +65,8 @@ impl Suite {
 }
 
 impl Workload {
-    pub fn read(path: &Path, is_whole: bool) -> Result<Workload, Error> {
-        Ok(Workload { suite: None, path: path.to_owned(), source: Source::read(path)?, is_whole })
+    pub fn new(path: &Path, source: Source, is_whole: bool) -> Workload {
+        Workload { suite: None, path: path.to_owned(), source, is_whole }
     }
 
     pub(super) fn generated(source: Source) -> Workload {
@@ -156,7 +159,8 @@ pub fn units<'w>(plan: &'w Plan, tools: &Tools, notes: &mut Vec<String>) -> Resu
     }
     units.iter_mut().for_each(|unit| unit.module.functions.retain(|function| plan.wants(&function.name)));
     units.retain(|unit| !unit.module.functions.is_empty());
-    let names = units.iter().flat_map(|unit| &unit.module.functions).map(|function| &function.name).collect_vec();
+    let names = units.iter().flat_map(|unit| &unit.module.functions).map(|function| &function.name);
+    let names = names.chain(plan.real.iter().map(|kernel| &kernel.name)).collect_vec();
     let cause = match plan.functions.iter().find(|wanted| !names.contains(wanted)) {
         Some(name) => format!("no function is called `{name}`"),
         None if names.is_empty() => "there is no function to measure".to_owned(),

@@ -18,6 +18,7 @@ pub struct ToolPaths {
     pub ptxas: Option<PathBuf>,
     pub clang: Option<PathBuf>,
     pub gcc: Option<PathBuf>,
+    pub nvcc: Option<PathBuf>,
     /// Do not try the usual names.
     pub only_named: bool,
 }
@@ -27,8 +28,10 @@ pub struct Tools {
     pub(super) clang: Option<Clang>,
     pub(super) gcc: Option<Gcc>,
     versions: BTreeMap<String, Option<String>>,
-    llc_path: Option<PathBuf>,
-    ptxas_path: Option<PathBuf>,
+    pub(super) llc_path: Option<PathBuf>,
+    pub(super) ptxas_path: Option<PathBuf>,
+    pub(super) clang_path: Option<PathBuf>,
+    pub(super) nvcc_path: Option<PathBuf>,
 }
 
 impl Tools {
@@ -49,11 +52,13 @@ impl Tools {
         let banner = |path: &Path| Tool::new(path).version();
         let llc_path = find("llc", &paths.llc, "llc-22", banner)?;
         let ptxas_path = find("ptxas", &paths.ptxas, "ptxas", banner)?;
-        let clang = find("clang", &paths.clang, "clang-22", banner)?.map(Clang::new);
+        let clang_path = find("clang", &paths.clang, "clang-22", banner)?;
+        let nvcc_path = find("nvcc", &paths.nvcc, "nvcc", banner)?;
+        let clang = clang_path.clone().map(Clang::new);
         let gcc = find("gcc-offload", &paths.gcc, "gcc-12", |path| Gcc::new(path).version())?.map(Gcc::new);
         let ptxas = ptxas_path.as_ref().map(Ptxas::new);
         let toolchain = llc_path.as_ref().map(|llc| Toolchain { llvm: Llvm::new(llc), ptxas });
-        Ok(Tools { toolchain, clang, gcc, versions, llc_path, ptxas_path })
+        Ok(Tools { toolchain, clang, gcc, versions, llc_path, ptxas_path, clang_path, nvcc_path })
     }
 
     /// The tools that count code for `target`, if all of them are there.
@@ -71,6 +76,11 @@ impl Tools {
         let (threads, release_build) = (rayon::current_num_threads(), !cfg!(debug_assertions));
         Environment { tools: self.versions.clone(), hardware: hardware(), threads, release_build }
     }
+}
+
+/// The tool that the flag of this name stands for.
+pub fn needed(path: &Option<PathBuf>, name: &str) -> Result<Tool, Error> {
+    path.as_ref().map(Tool::new).ok_or_else(|| Error::new(format!("{name} is absent; name one with --{name}")))
 }
 
 /// The processor is named only on Linux.

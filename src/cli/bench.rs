@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use super::{Status, output};
-use crate::bench::{self, COMPANION_PAGES, GENERATED_MARK, Plan, Results, Suite, ToolPaths, Tools, Workload};
+use super::arguments::{refuse_idle, refuse_idle_ptxas};
+use super::{Status, output, protect};
+use crate::bench::{self, COMPANION_PAGES, FILE_NAMES, Plan, Results, Suite, ToolPaths, Tools, Workload};
 use crate::error::Error;
+use crate::input;
+use crate::rule::Family;
 use crate::source::Source;
 use crate::target::Target;
 
@@ -17,6 +20,7 @@ const AFTER_HELP: &str = "\
 Examples:
   lanefold bench --full --out results
   lanefold bench field.ll idioms.c --target gfx1100 --ablate 1 --out report
+  lanefold bench --suite real --target gfx942,gfx1100,sm_90
   lanefold bench --suite corpus --no-tools --compare results/bench.json
 
 A function that is unknown or skipped is a result here, and not a failure.
@@ -37,7 +41,7 @@ pub struct Arguments {
     /// The GPUs, by LLVM's names
     #[arg(long, short, value_delimiter = ',', default_value = "gfx900,gfx1100,sm_90")]
     target: Vec<String>,
-    /// Measure only this function; may be repeated
+    /// Measure only this function, or this file of the real suite; may be repeated
     #[arg(long, value_name = "NAME")]
     function: Vec<String>,
     /// Short for --ablate 6 --widths 384,512,1024,2048,3072,4096
@@ -71,6 +75,12 @@ pub struct Arguments {
     /// A GCC with offload compilers, for C [default: gcc-12, if installed]
     #[arg(long, value_name = "PATH")]
     gcc: Option<PathBuf>,
+    /// nvcc, for the real kernels in CUDA [default: nvcc, if installed]
+    #[arg(long, value_name = "PATH")]
+    nvcc: Option<PathBuf>,
+    /// Where scripts/fetch-libraries put what the real kernels include [default: .libraries]
+    #[arg(long, value_name = "DIR")]
+    libraries: Option<PathBuf>,
     /// Use no outside tool but those named
     #[arg(long)]
     no_tools: bool,
@@ -78,17 +88,15 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
     let plan = plan(&arguments)?;
+    refuse_idle_flags(&arguments, &plan)?;
     let old = arguments.compare.as_ref().map(|path| Results::read(&Source::read(path)?)).transpose()?;
-    let Arguments { llc, ptxas, clang, gcc, no_tools: only_named, out, json, .. } = arguments;
-    let tools = Tools::find(&ToolPaths { llc, ptxas, clang, gcc, only_named })?;
-    out.as_deref().map(prepare_folder).transpose()?;
+    let Arguments { llc, ptxas, clang, gcc, nvcc, no_tools: only_named, out, json, .. } = arguments;
+    let tools = Tools::find(&ToolPaths { llc, ptxas, clang, gcc, nvcc, only_named })?;
+    out.as_deref().map(|folder| prepare_folder(folder, &plan)).transpose()?;
 
     let results = bench::run(&plan, &tools, output::note)?;
     if let Some(folder) = &out {
-        let companions = COMPANION_PAGES.into_iter().filter(|(page, _)| folder.join(page).is_file()).collect_vec();
-        for (name, content) in bench::files(&results, &companions)? {
-            output::write(Some(&folder.join(name)), content)?;
-        }
+        write_report(folder, &results)?;
     }
     if json {
         output::json(&results)?;
@@ -104,10 +112,15 @@ fn plan(arguments: &Arguments) -> Result<Plan, Error> {
     let suites = if suite.is_empty() && files.is_empty() { Suite::value_variants() } else { suite };
     let built_in = suites.iter().unique().flat_map(|suite| suite.workloads()).map(Ok);
     let targets: Vec<Target> = arguments.target.iter().map(|name| Target::new(name, None)).try_collect()?;
+    let read = |path: &PathBuf| {
+        input::read(path, targets[0], arguments.llc.as_deref())
+            .map(|source| Workload::new(path, source, arguments.whole))
+    };
+    let is_wanted = |name: &String| arguments.function.is_empty() || arguments.function.contains(name);
     Ok(Plan {
-        workloads: built_in
-            .chain(files.iter().unique().map(|path| Workload::read(path, arguments.whole)))
-            .try_collect()?,
+        workloads: built_in.chain(files.iter().unique().map(read)).try_collect()?,
+        real: bench::real_kernels().filter(|kernel| suites.contains(&Suite::Real) && is_wanted(&kernel.name)).collect(),
+        libraries: arguments.libraries.clone().unwrap_or_else(|| ".libraries".into()),
         targets: targets.into_iter().unique().collect(),
         functions: arguments.function.clone(),
         ablation_stride: arguments.ablate.map(NonZeroUsize::get),
@@ -115,12 +128,40 @@ fn plan(arguments: &Arguments) -> Result<Plan, Error> {
     })
 }
 
+fn refuse_idle_flags(arguments: &Arguments, plan: &Plan) -> Result<(), Error> {
+    let Arguments { ptxas, clang, gcc, nvcc, libraries, ablate, full, .. } = arguments;
+    let (lacks_c, lacks_real) = (!plan.workloads.iter().any(Workload::is_c), plan.real.is_empty());
+    let has_nvidia = plan.targets.iter().any(|&target| Family::of(target) == Family::Ptx);
+    refuse_idle_ptxas(ptxas, &plan.targets)?;
+    refuse_idle("--clang", clang.is_some() && lacks_c && lacks_real, "without C")?;
+    refuse_idle("--gcc", gcc.is_some() && lacks_c, "without C")?;
+    refuse_idle("--nvcc", nvcc.is_some() && (lacks_real || !has_nvidia), "without the real suite on an NVIDIA target")?;
+    refuse_idle("--libraries", libraries.is_some() && lacks_real, "without the real suite")?;
+    let is_all_whole = plan.workloads.iter().all(|workload| workload.is_whole);
+    refuse_idle("--ablate", ablate.is_some() && !full && is_all_whole, "on whole kernels")
+}
+
+/// Replaces the last report in `folder`, whose plots may be others.
+fn write_report(folder: &Path, results: &Results) -> Result<(), Error> {
+    let companions = COMPANION_PAGES.into_iter().filter(|(page, _)| folder.join(page).is_file()).collect_vec();
+    let files = bench::files(results, &companions)?;
+    let (written, others): (Vec<&str>, _) =
+        FILE_NAMES.iter().partition(|&name| files.iter().any(|file| file.0 == *name));
+    written.iter().try_for_each(|name| protect_foreign(folder, name))?;
+    let stale = others.iter().filter(|name| protect_foreign(folder, name).is_ok()).map(|name| folder.join(name));
+    let files = files.iter().map(|(name, content)| (folder.join(name), &content[..])).collect_vec();
+    output::write_set(&files, &stale.collect_vec())
+}
+
+fn protect_foreign(folder: &Path, name: &str) -> Result<(), Error> {
+    let page = fs::read_to_string(folder.join("README.md")).unwrap_or_default();
+    protect::foreign(&folder.join(name), "bench", |text| bench::is_own(name, text, &page))
+}
+
 /// Fails before the long run, and not after it.
-fn prepare_folder(folder: &Path) -> Result<(), Error> {
-    let page = folder.join("README.md");
-    if fs::read(&page).is_ok_and(|text| !text.starts_with(GENERATED_MARK.as_bytes())) {
-        return Err(Error::new(format!("{} was not written by `lanefold bench`; give another --out", page.display())));
-    }
+fn prepare_folder(folder: &Path, plan: &Plan) -> Result<(), Error> {
+    let mut names = FILE_NAMES.iter().filter(|&&name| name != "widths.svg" || !plan.widths.is_empty());
+    names.try_for_each(|name| protect_foreign(folder, name))?;
     let writable = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
     writable.map(drop).map_err(|error| Error::new(format!("cannot write to {}: {}", folder.display(), error.kind())))
 }

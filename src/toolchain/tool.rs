@@ -32,6 +32,15 @@ impl Tool {
 
     /// The standard output of a successful run on `input`.
     pub fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &str) -> Result<String, Error> {
+        self.streams(arguments, input).map(|[output, _]| output)
+    }
+
+    /// The same, and its standard error.
+    pub fn streams(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: &str,
+    ) -> Result<[String; 2], Error> {
         let name = self.path.display();
         let start = || {
             // A file, unlike a pipe, cannot fill up while the tool's output does.
@@ -55,7 +64,7 @@ impl Tool {
             let shown = lines.map(|line| format!("\n  {line:.300}")).join("");
             return Err(Error::new(format!("{name} failed ({}){shown}", output.status)));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        Ok([String::from_utf8_lossy(&output.stdout).into_owned(), complaint.into_owned()])
     }
 
     /// The release, such as `22.1.8`.

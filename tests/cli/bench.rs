@@ -55,6 +55,27 @@ fn a_kernel_is_counted_whole() {
     assert!(ours > 5 && ours < theirs, "{results:#}");
 }
 
+/// The libraries are stand-ins here: each has just what one kernel includes.
+#[test]
+fn a_real_kernel_is_counted_as_a_whole_module() {
+    let (folder, arguments) = (Folder::new(), "bench --suite real --function sppark_goldilocks_ntt -t gfx1100,sm_90");
+    folder.lanefold(arguments).expect(2, "run scripts/fetch-libraries");
+    for name in ["ggml-parts", "hashcat", "random123", "cccl", "ec-gpu", "sppark/ff", "fiat", "ggml"] {
+        fs::create_dir_all(folder.0.path().join("own").join(name)).unwrap();
+    }
+    folder.write("own/sppark/ff/goldilocks.hpp", "typedef unsigned gl64_t;");
+    folder.lanefold(&format!("{arguments} --libraries own --out out")).expect(0, "real on all targets: 2 modules");
+    let results: Value = serde_json::from_str(&folder.read("out/bench.json")).unwrap();
+    for row in results["real"].as_array().unwrap() {
+        let is_counted = |field: &str| row["before"][field].as_u64() > Some(3);
+        assert!(
+            ["instructions", "registers", "occupancy"].into_iter().all(is_counted) && row["worse"] == false,
+            "{row}"
+        );
+    }
+    assert!(folder.read("out/README.md").contains("| `sppark_goldilocks_ntt` | sm_90 |"));
+}
+
 #[test]
 fn gcc_is_a_baseline_for_c_and_its_copies_from_scc_count() {
     let folder = Folder::new();

@@ -65,8 +65,8 @@ fn sizes(summary: &str, function: &str) -> [u32; 4] {
 fn check_kernels(chip: &str, flags: &str) {
     let folder = folder_with_kernels();
     folder.tool(&format!("clang-22 {flags}{chip} -O2 -S -emit-llvm kernels.c"));
-    let run =
-        folder.lanefold(&format!("opt kernels.ll --target {chip} --emit ir --llc llc-22 --ptxas ptxas -o new.ll"));
+    let ptxas = if flags == AMD { "" } else { "--ptxas ptxas" };
+    let run = folder.lanefold(&format!("opt kernels.ll --target {chip} --emit ir --llc llc-22 {ptxas} -o new.ll"));
     run.expect(0, "replaced by proven code");
     let all =
         ["montgomery_mul", "complex_mul", "ntt_stage", "sum_384", "sha256_rounds"].map(|name| sizes(&run.stderr, name));

@@ -116,13 +116,11 @@ fn the_wrong_kind_of_file_gets_advice() {
     folder.write("a.ll", CARRY).write("b.s", CARRY_GCN).write("empty.ll", "\n").write("c.cu", "int f();");
     folder.write("nvidia.ll", format!("target triple = \"nvptx64-nvidia-cuda\"\n{CARRY}"));
     folder.write("none.ll", "declare i32 @f()").write("cut.ll", &CARRY[..60]);
-    folder.tool("opt-22 a.ll -o a.bc");
     folder.tool("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 a.ll -filetype=obj");
     folder.tool("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 a.ll -o gfx1100.s");
     folder.tool("llc-22 -mtriple=nvptx64 -mcpu=sm_90 a.ll -o ptx.s");
     let cases = [
-        ("a.bc b.s -t gfx900", "llvm-dis"),
-        ("a.ll a.o -t gfx900", "code object"),
+        ("a.ll a.o -t gfx1100", "--target gfx900"),
         ("empty.ll b.s -t gfx900", "empty"),
         ("none.ll b.s -t gfx900", "none.ll: no function"),
         ("cut.ll b.s -t gfx900", "cut.ll:1: the function has no body that ends"),
