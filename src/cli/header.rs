@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Status, output};
 use crate::error::Error;
-use crate::optimize::{OptimizeOptions, write_header};
+use crate::optimize::{Header, HeaderEntry, OptimizeOptions, write_header};
 use crate::source::Source;
 use crate::target::Target;
 
@@ -16,19 +16,20 @@ pub fn run(
     options: &OptimizeOptions,
     out: Option<&Path>,
 ) -> Result<Status, Error> {
-    let header = write_header(source, targets, options)?;
-    let proven = header.functions.iter().filter(|(_, result)| result.is_ok()).count();
+    let Header { text, proven, functions } = write_header(source, targets, options, table)?;
     if proven > 0 {
-        output::write(out, header.text)?;
+        output::write(out, text)?;
     }
-    let width = header.functions.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).clamp(8, 48);
+    output::note(format!("{proven} of {functions} proven for {}", targets.iter().join(", ")));
+    Ok(if proven == functions { Status::Success } else { Status::Incomplete })
+}
+
+/// Prints the heading of the summary, and returns what prints a function's row.
+fn table(names: &[&str]) -> impl Fn(&str, &HeaderEntry) + use<> {
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).clamp(8, 48);
     output::note(format!("{:width$}  instructions  verdict", "function"));
-    for (name, result) in &header.functions {
-        output::note(match result {
-            Ok(instructions) => format!("{name:width$}  {:>12}  proven", instructions.iter().join(", ")),
-            Err(reason) => format!("{name:width$}  left out: {reason}"),
-        });
+    move |name, entry| match entry {
+        Ok(instructions) => output::note(format!("{name:width$}  {:>12}  proven", instructions.iter().join(", "))),
+        Err(reason) => output::note(format!("{name:width$}  left out: {reason}")),
     }
-    output::note(format!("{proven} of {} proven for {}", header.functions.len(), targets.iter().join(", ")));
-    Ok(if proven == header.functions.len() { Status::Success } else { Status::Incomplete })
 }

@@ -42,7 +42,7 @@ pub fn read(path: &Path, target: Target, llc: Option<&Path>) -> Result<Source, E
 
 /// A bundle of text with all but the target's lines blank, or `None` for other text.
 fn part_of_bundle(text: &str, target: Target) -> Result<Option<String>, String> {
-    let entry = |line, mark| str::get(line, 1..)?.strip_prefix(mark);
+    let entry = |line, mark| str::trim(line).get(1..)?.strip_prefix(mark);
     let entries = text.lines().filter_map(|line| entry(line, BUNDLE_MARKS[0])).collect_vec();
     if entries.is_empty() {
         return Ok(None);

@@ -17,9 +17,13 @@ use crate::{emit, progress};
 
 pub struct Header {
     pub text: String,
-    /// Each function's name and its instructions on each target, or why it was left out.
-    pub functions: Vec<(String, Result<Vec<u32>, Error>)>,
+    /// How many functions are in it, and how many were wanted.
+    pub proven: usize,
+    pub functions: usize,
 }
+
+/// A function's instructions on each target, or why it is left out.
+pub type HeaderEntry = Result<Vec<u32>, Error>;
 
 /// A device function for one target.
 struct Written {
@@ -29,7 +33,13 @@ struct Written {
 }
 
 /// A header for one NVIDIA architecture, or for AMD chips. A function is in it if it is proven for all of them.
-pub fn write_header(source: &Source, targets: &[Target], options: &OptimizeOptions) -> Result<Header, Error> {
+/// `start` is told the functions' names, and returns what is told of each function as it is finished.
+pub fn write_header<Report: Fn(&str, &HeaderEntry) + Sync>(
+    source: &Source,
+    targets: &[Target],
+    options: &OptimizeOptions,
+    start: impl FnOnce(&[&str]) -> Report,
+) -> Result<Header, Error> {
     if targets.len() > 1 && targets.iter().any(|&target| Family::of(target) == Family::Ptx) {
         return Err(Error::new("only a HIP header holds several chips; a CUDA header builds for many as it is"));
     }
@@ -37,23 +47,27 @@ pub fn write_header(source: &Source, targets: &[Target], options: &OptimizeOptio
     let setups: Vec<Setup> = setups.try_collect()?;
     let optimizers = setups.iter().map(Optimizer::new).collect_vec();
     let wanted = module.functions.iter().filter(|function| is_wanted(function, options)).collect_vec();
-    let names = emit::identifiers(&wanted.iter().map(|function| function.name.as_str()).collect_vec());
-    let for_all_targets = |&(function, name): &(&&Function, &String)| {
-        let written = optimizers.iter().map(|optimizer| write(optimizer, &as_in_c(function), name));
-        written.try_collect().map_err(|cause| LineError::new(function.line, cause.to_string()).in_file(&source.name))
+    let names = wanted.iter().map(|function| function.name.as_str()).collect_vec();
+    let for_all_targets = |(function, identifier): &(&Function, String)| {
+        let written = optimizers.iter().map(|optimizer| write(optimizer, &as_in_c(function), identifier));
+        let locate = |cause: Unproven| LineError::new(function.line, cause.to_string()).in_file(&source.name);
+        (function.name.clone(), written.collect::<Result<Vec<Written>, _>>().map_err(locate))
     };
-    let written: Vec<Result<Vec<Written>, Error>> =
-        progress::map(&wanted.iter().zip(&names).collect_vec(), for_all_targets, |_| {});
+    let report = start(&names);
+    let functions = wanted.iter().copied().zip(emit::identifiers(&names)).collect_vec();
+    let written = progress::map(&functions, for_all_targets, |(name, written)| {
+        report(name, &written.as_ref().map(|all| all.iter().map(|it| it.instructions).collect()).map_err(Error::clone));
+    });
+    let written = written.into_iter().flat_map(|(_, written)| written).collect_vec();
 
-    let section = |index: usize| written.iter().flatten().map(move |each| &each[index]);
+    let section = |index: usize| written.iter().map(move |each| &each[index]);
     let texts = |(index, &target)| (target, section(index).map(|each| each.text.clone()).collect());
     let text = emit::header(&options.assumption_notes(), &targets.iter().enumerate().map(texts).collect_vec());
     let proven = (0..targets.len()).flat_map(section).map(|each| each.proof.function());
     if !header::read(&text, targets).is_ok_and(|functions| functions.iter().eq(proven)) {
         return Err(Error::new("the finished header is not what was proven, which is a bug in lanefold"));
     }
-    let counts = written.into_iter().map(|each| Ok(each?.iter().map(|written| written.instructions).collect()));
-    Ok(Header { text, functions: wanted.iter().map(|function| function.name.clone()).zip(counts).collect() })
+    Ok(Header { text, proven: written.len(), functions: wanted.len() })
 }
 
 /// Searches as deeply as the setup allows, and again more plainly while nothing can be proven.

@@ -19,7 +19,7 @@ mod tests;
 use std::time::Duration;
 
 pub use effort::depths;
-pub use header::write_header;
+pub use header::{Header, HeaderEntry, write_header};
 pub use inlined::Form;
 pub use kernels::{FunctionChange, rewrite_ir};
 pub use module::{Optimized, OptimizedFunction, optimize, optimize_and_report};

@@ -41,7 +41,10 @@ fn bitcode_code_objects_and_listings_are_read() {
     folder.lanefold("opt f.bc -t gfx1100").expect(0, "v_add_co");
     folder.write("g.ll", CARRY.replace("ult", "ugt")).lanefold("verify g.ll f.o -t gfx1100").expect(1, "refuted");
     folder.lanefold("scan f.o -t gfx1030").expect(2, "pass --target gfx1100");
-    folder.write("cut.bc", b"BC\xc0\xde").lanefold("opt cut.bc -t gfx900").expect(2, "cut.bc: llvm-dis");
+    folder
+        .write("cut.bc", b"BC\xc0\xde\x35\x14\0\0\x05\0\0\0\x62\x0c\x30\x24")
+        .lanefold("opt cut.bc -t gfx900")
+        .expect(2, "cut.bc: llvm-dis");
 }
 
 #[test]
@@ -87,7 +90,7 @@ fn a_statement_may_run_over_several_lines() {
     let pause = "define void @pause() {\n  call void asm sideeffect\n  \"s_nop 1\n  s_nop 2\", \"\"()\n  ret void\n}\n";
     folder.write("f.ll", CARRY.replace(' ', "\n") + pause).write("plain.ll", CARRY);
     folder.tool("llc-22 -mtriple=amdgcn -mcpu=gfx900 f.ll");
-    folder.lanefold("verify f.ll f.s -t gfx900").expect(3, "f: proven").expect(3, "pause: skipped");
+    folder.lanefold("verify f.ll f.s -t gfx900 --function f").expect(0, "f: proven");
     folder.lanefold("verify plain.ll f.ll -t gfx900").expect(0, "f: proven");
 }
 

@@ -50,7 +50,7 @@ pub fn device_function(
 fn wave_guard(target: Target) -> String {
     match target.0 {
         Machine::Gcn(chip) if chip.generation() >= 10 => {
-            format!("#ifdef __HIP_DEVICE_COMPILE__\n__attribute__((target(\"wavefrontsize{}\")))\n#endif\n", chip.lanes)
+            format!("#ifdef __{target}__\n__attribute__((target(\"wavefrontsize{}\")))\n#endif\n", chip.lanes)
         }
         _ => String::new(),
     }

@@ -20,7 +20,9 @@ pub fn header(notes: &[String], sections: &[(Target, Vec<String>)]) -> String {
         [(Target(Machine::Ptx(_)), functions)] => functions.join("\n"),
         _ => {
             let sections = sections.iter().enumerate().map(|(index, (target, functions))| {
-                let directive = if index == 0 { "#if !defined(__HIP_DEVICE_COMPILE__) ||" } else { "#elif" };
+                // HIP's pass for the host sees the first chip's functions.
+                let directive =
+                    if index == 0 { "#if (defined(__HIP__) && !defined(__HIP_DEVICE_COMPILE__)) ||" } else { "#elif" };
                 format!("{directive} defined(__{target}__)\n\n{}\n", functions.join("\n"))
             });
             format!("{}#else\n#error \"this header is for {chips}\"\n#endif\n", sections.format(""))

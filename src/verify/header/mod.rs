@@ -56,7 +56,8 @@ pub fn read(text: &str, targets: &[Target]) -> Read<Vec<DeviceFunction>> {
         functions = lines.functions(target)?;
     } else {
         for (index, &target) in targets.iter().enumerate() {
-            let directive = if index == 0 { "#if !defined(__HIP_DEVICE_COMPILE__) ||" } else { "#elif" };
+            let directive =
+                if index == 0 { "#if (defined(__HIP__) && !defined(__HIP_DEVICE_COMPILE__)) ||" } else { "#elif" };
             lines.expect(&format!("{directive} defined(__{target}__)"))?;
             functions.extend(lines.functions(target)?);
         }
@@ -124,7 +125,7 @@ impl<'a> Lines<'a> {
         let mut functions = Vec::new();
         while self.starts_with("static") || self.starts_with("#ifdef") {
             if has_two_sizes {
-                self.expect("#ifdef __HIP_DEVICE_COMPILE__")?;
+                self.expect(&format!("#ifdef __{target}__"))?;
                 self.expect(&format!("__attribute__((target(\"wavefrontsize{}\")))", target.lanes()))?;
                 self.expect("#endif")?;
             }

@@ -2,7 +2,7 @@
 
 use super::read;
 use crate::llvm::Module;
-use crate::optimize::write_header;
+use crate::optimize::{HeaderEntry, write_header};
 use crate::prove::Budget;
 use crate::{OptimizeOptions, Source, Target};
 
@@ -15,8 +15,8 @@ const WIDE: &str = "define { i160, i1 } @f(i160 %x, i160 %y) {
 #[track_caller]
 fn check(chip: &str, ir: &str, edits: &[(&str, &str)]) {
     let (targets, module) = ([Target::new(chip, None).unwrap()], Module::parse(ir).unwrap());
-    let header = write_header(&Source::new("f.ll", ir), &targets, &OptimizeOptions::default()).unwrap();
-    header.functions[0].1.as_ref().unwrap();
+    let report = |_: &str, entry: &HeaderEntry| _ = entry.as_ref().unwrap();
+    let header = write_header(&Source::new("f.ll", ir), &targets, &OptimizeOptions::default(), |_| report).unwrap();
     let prove = |text: &str| read(text, &targets)?.remove(0).prove(&module.functions[0], Budget::default());
     prove(&header.text).unwrap();
     for (old, new) in edits {
@@ -43,7 +43,7 @@ fn narrow_values_must_be_trimmed() {
 
 #[test]
 fn guards_and_clobbers_must_be_there() {
-    let edits = [("size32", "size64"), ("__gfx1100__", "__gfx1200__"), ("#error", "// "), ("first.", "first.\\")];
+    let edits = [("size32", "size64"), ("(__gfx1100__)", "(__gfx1200__)"), ("#error", "// "), ("first.", "first.\\")];
     check("gfx1100", WIDE, &edits);
     check("gfx900", WIDE, &[("\"vcc\"", "\"scc\"")]);
     check("sm_90", WIDE, &[("carry, 0xffffffff", "carry, 0xfffffffe"), ("%%lf_r", "%lf_r")]);
@@ -54,7 +54,7 @@ fn integer_code_must_not_follow_the_denormal_mode() {
     let ir = "define i1 @f(i32 %a) {\n %m = and i32 %a, 2147483647\n %z = icmp eq i32 %m, 0\n ret i1 %z\n}";
     let header = |compare: &str| {
         format!(
-            "#pragma once\nnamespace lanefold {{\n#if !defined(__HIP_DEVICE_COMPILE__) || defined(__gfx900__)
+            "#pragma once\nnamespace lanefold {{\n#if (defined(__HIP__) && !defined(__HIP_DEVICE_COMPILE__)) || defined(__gfx900__)
             static inline __attribute__((device, always_inline)) bool f(unsigned a) {{
               unsigned x;\n bool r;\n __asm__(\n \"{compare}\\n\\t\"\n \"v_cndmask_b32_e64 %0, 0, 1, vcc\\n\\t\"
               : \"=v\"(x)\n : \"v\"(a), \"v\"(0x60u)\n : \"vcc\"\n );\n r = x;\n return r;
