@@ -8,6 +8,7 @@ mod emit;
 mod error;
 mod export;
 mod fuzzing;
+mod input;
 mod judge;
 mod kernel;
 mod llvm;
@@ -15,6 +16,7 @@ mod llvm;
 #[path = "../verify/model/mod.rs"]
 mod model_checks;
 mod optimize;
+mod progress;
 mod prove;
 mod region;
 mod rule;

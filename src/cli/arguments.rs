@@ -1,8 +1,24 @@
 //! Arguments that several subcommands take.
 
+use std::path::PathBuf;
+
+use itertools::Itertools;
+
 use crate::error::Error;
 use crate::prove::MOST_BUDGET;
+use crate::rule::Family;
 use crate::target::Target;
+
+/// Refuses `--ptxas` where there is no PTX.
+pub fn refuse_idle_ptxas(ptxas: &Option<PathBuf>, targets: &[Target]) -> Result<(), Error> {
+    let has_ptx = targets.iter().any(|&target| Family::of(target) == Family::Ptx);
+    refuse_idle("--ptxas", ptxas.is_some() && !has_ptx, "without an NVIDIA target")
+}
+
+/// Refuses a flag that `is_idle`: given, but with no effect.
+pub fn refuse_idle(flag: &str, is_idle: bool, why: &str) -> Result<(), Error> {
+    if is_idle { Err(Error::new(format!("{flag} has no effect {why}; leave it out"))) } else { Ok(()) }
+}
 
 #[derive(clap::Args)]
 pub struct TargetArguments {
@@ -16,7 +32,14 @@ pub struct TargetArguments {
 
 impl TargetArguments {
     pub fn resolve(&self) -> Result<Target, Error> {
-        Target::new(&self.target, self.wave)
+        let several = |_| Error::new("give one --target; only `opt --emit header` takes several");
+        self.resolve_all()?.into_iter().exactly_one().map_err(several)
+    }
+
+    /// The targets of a list with commas. There is at least one.
+    pub fn resolve_all(&self) -> Result<Vec<Target>, Error> {
+        let targets: Vec<Target> = self.target.split(',').map(|name| Target::new(name, self.wave)).try_collect()?;
+        Ok(targets.into_iter().unique().collect())
     }
 }
 

@@ -1,4 +1,4 @@
-//! `lanefold opt` on whole modules, and `--emit header`.
+//! `lanefold opt` on whole modules.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Status, output};
 use crate::error::Error;
-use crate::optimize::{FunctionChange, OptimizeOptions, Report, rewrite, write_header};
+use crate::optimize::{FunctionChange, OptimizeOptions, Report, rewrite};
 use crate::solve::Form;
 use crate::source::Source;
 use crate::target::Target;
@@ -57,24 +57,6 @@ fn summarize(Report { functions, shapes, refusals, doubts }: &Report, file: &str
     output::note(format!(
         "{replaced} of {regions} regions ({shapes} shapes) replaced by proven code for {target}; {effect}"
     ));
-}
-
-pub fn header(source: &Source, target: Target, options: &OptimizeOptions, out: Option<&Path>) -> Result<Status, Error> {
-    let header = write_header(source, target, options)?;
-    let proven = header.functions.iter().filter(|(_, result)| result.is_ok()).count();
-    if proven > 0 {
-        output::write(out, header.text)?;
-    }
-    let width = name_width(header.functions.iter().map(|(name, _)| name));
-    output::note(format!("{:width$}  instructions  verdict", "function"));
-    for (name, result) in &header.functions {
-        output::note(match result {
-            Ok(instructions) => format!("{name:width$}  {instructions:12}  proven"),
-            Err(reason) => format!("{name:width$}  left out: {reason}"),
-        });
-    }
-    output::note(format!("{proven} of {} proven for {target}", header.functions.len()));
-    Ok(if proven == header.functions.len() { Status::Success } else { Status::Incomplete })
 }
 
 fn name_width<'a>(names: impl Iterator<Item = &'a String>) -> usize {

@@ -5,9 +5,11 @@ mod bench;
 mod completions;
 mod discover;
 mod export;
+mod header;
 mod kernels;
 mod opt;
 mod output;
+mod protect;
 mod rules;
 mod scan;
 mod verify;
@@ -107,6 +109,7 @@ pub fn run_command_line() -> ExitCode {
         let log = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(std::io::stderr);
         log.with_timer(tracing_subscriber::fmt::time::uptime()).finish().with(stages).init();
     }
+    crate::progress::allow_bars();
     let threads = jobs.map_or(0, |jobs| jobs.get().into());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|error| Error::new(format!("cannot start threads: {error}; lower --jobs")));

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::arguments::{BudgetArguments, TargetArguments};
 use super::{Status, output};
 use crate::error::Error;
+use crate::input;
 use crate::optimize::{self, OptimizeOptions};
-use crate::source::Source;
-use crate::verify::{Finding, Outcome, Program, VerifyOptions, verify_narrowed};
+use crate::verify::{Finding, Outcome, Program, VerifyOptions, verify_and_report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,10 +58,17 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         _ => Err(Error::new("--assume names parameters, so the source must be LLVM IR")),
     };
     let options = VerifyOptions { function, live_out, assume_active, budget: budget.factor };
-    let report = verify_narrowed(&Source::read(source)?, &Source::read(candidate)?, target, &options, narrow)?;
+    let (source, candidate) = (input::read(&source, target, None)?, input::read(&candidate, target, None)?);
+    let printer = output::Printer::default();
+    let print = |finding: &Finding| {
+        if !json {
+            printer.print(&format!("{finding}\n"));
+        }
+    };
+    let report = verify_and_report(&source, &candidate, target, &options, narrow, print)?;
     let report = report.assuming(&assumed.assumptions);
     assumed.assumption_notes().into_iter().for_each(output::note);
-    if json { output::json(&report) } else { output::write(None, report.to_string()) }?;
+    if json { output::json(&report) } else { printer.finish() }?;
     output::note(report.summary());
     Ok(report.findings().iter().map(status).max().unwrap_or(Status::Incomplete))
 }

@@ -301,7 +301,7 @@ impl Lifter<'_> {
         let freezes = side == Side::Source && matches!(instruction.operation, Operation::Assembly(_));
         let given = |scalar: &Scalar| if freezes { Scalar { poison: no, ..*scalar } } else { *scalar };
         let mut interpreter =
-            Interpreter::new(&mut self.kernel.terms, self.function, side).on(target).in_any_float_mode();
+            Interpreter::new(&mut self.kernel.terms, self.function, side).on(target).in_any_float_mode(true);
         let before = flag.map(|flag| flag.each_ref().map(given));
         interpreter.carry = before;
         for (&value, scalars) in instruction.uses.iter().zip(operands) {

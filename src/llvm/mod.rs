@@ -20,4 +20,3 @@ pub use intrinsic::{Intrinsic, Wave};
 pub use meaning::Interpreter;
 pub use module::{Function, Module};
 pub use names::rename;
-pub use reproducer::function_text;

@@ -56,7 +56,7 @@ impl Module {
 }
 
 /// `@region`, given what follows its name, and the type and name of each result.
-pub fn function_text(head: &str, lines: &[String], results: &[(String, String)]) -> String {
+fn function_text(head: &str, lines: &[String], results: &[(String, String)]) -> String {
     let mut lines = lines.to_vec();
     let (ty, value) = match results {
         [only] => only.clone(),

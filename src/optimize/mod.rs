@@ -4,7 +4,6 @@ mod assume;
 mod court;
 mod goal;
 mod header;
-mod inlined;
 mod module;
 mod options;
 mod ranking;
@@ -17,8 +16,8 @@ use std::time::Duration;
 
 pub use assume::assume;
 pub use court::compiler;
-pub use header::write_header;
-pub use module::{Optimized, OptimizedFunction, optimize};
+pub use header::{Header, HeaderEntry, write_header};
+pub use module::{Optimized, OptimizedFunction, optimize, optimize_and_report};
 pub use options::{OptimizeOptions, Setup};
 pub use ranking::pareto_front;
 pub use rewrite::rewrite;

@@ -1,17 +1,17 @@
 //! Optimizes each function of a module, and keeps what callers may want to know.
 
-use rayon::prelude::*;
+use itertools::Itertools;
 
 use super::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven, ranking};
 use crate::codegen::{self, Code};
 use crate::emit::{Alternative, Minimality, Statistics, explanation};
 use crate::error::{Error, LineError, contain};
-use crate::llvm;
 use crate::prove::{Proven, Verdict};
 use crate::rule::Family;
 use crate::source::Source;
-use crate::target::Target;
+use crate::target::{Target, ptx};
 use crate::verify::{Language, Outcome, Program, Specification, specify};
+use crate::{llvm, progress};
 
 /// What became of a module's functions.
 #[derive(Clone, Debug)]
@@ -64,6 +64,16 @@ pub struct Success {
 /// If the source or a file that the options name cannot be read, a tool that they name fails, or
 /// a function cannot be brought under the register cap.
 pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Optimized, Error> {
+    optimize_and_report(source, target, options, |_| |_: &OptimizedFunction| {})
+}
+
+/// The same. `start` is told the functions' names, and returns what is told each result as it comes.
+pub fn optimize_and_report<Report: Fn(&OptimizedFunction) + Sync>(
+    source: &Source,
+    target: Target,
+    options: &OptimizeOptions,
+    start: impl FnOnce(&[&str]) -> Report,
+) -> Result<Optimized, Error> {
     let module = read_ir(source, target, options)?;
     let functions: Vec<&llvm::Function> = module.functions.iter().filter(|each| is_wanted(each, options)).collect();
     if functions.is_empty() {
@@ -71,9 +81,17 @@ pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> R
     }
     let setup = Setup::new(target, options)?;
     let optimizer = Optimizer::new(&setup);
-    let one = |function: &llvm::Function| {
+    let symbols = ptx::symbols(module.functions.iter().map(|function| function.name.as_str()));
+    let with_symbol = |mut specification: Specification| {
+        if Family::of(target) == Family::Ptx {
+            specification.signature.name = symbols[specification.signature.name.as_str()].clone();
+        }
+        specification
+    };
+    let one = |function: &&llvm::Function| {
         let locate = |cause: String| LineError::new(function.line, cause).in_file(&source.name);
         let result = match specify(&module, function, target)
+            .map(with_symbol)
             .map(|specification| (optimizer.optimize(&specification), specification))
         {
             Ok((Ok(optimum), specification)) => {
@@ -86,22 +104,24 @@ pub fn optimize(source: &Source, target: Target, options: &OptimizeOptions) -> R
         };
         Ok(OptimizedFunction { name: function.name.clone(), result })
     };
-    let functions = each_apart(functions, one);
+    let report = start(&functions.iter().map(|function| function.name.as_str()).collect_vec());
+    let functions = progress::map(
+        &functions,
+        |function| apart(function, || one(function)),
+        |result| result.iter().for_each(&report),
+    );
     let functions = functions.into_iter().collect::<Result<_, _>>()?;
     Ok(Optimized { target, functions, notes: options.assumption_notes() })
 }
 
-/// Runs `one` on each function, in parallel. One on which it panics is unknown.
-fn each_apart(
-    functions: Vec<&llvm::Function>,
-    one: impl Fn(&llvm::Function) -> Result<OptimizedFunction, Error> + Sync,
-) -> Vec<Result<OptimizedFunction, Error>> {
-    let contained = |function: &llvm::Function| {
-        let lost =
-            |cause| Ok(OptimizedFunction { name: function.name.clone(), result: Err((Outcome::Unknown, cause)) });
-        contain(|| one(function)).unwrap_or_else(lost)
-    };
-    functions.into_par_iter().with_max_len(1).map(contained).collect()
+/// What `work` makes of a function, which is unknown if it panics.
+fn apart(
+    function: &llvm::Function,
+    work: impl FnOnce() -> Result<OptimizedFunction, Error>,
+) -> Result<OptimizedFunction, Error> {
+    contain(work).unwrap_or_else(|cause| {
+        Ok(OptimizedFunction { name: function.name.clone(), result: Err((Outcome::Unknown, cause)) })
+    })
 }
 
 /// The module, with the assumptions of `options` made.
@@ -218,10 +238,11 @@ mod tests {
     #[test]
     fn a_panic_on_one_function_leaves_the_others() {
         let module = llvm::Module::parse("define void @f() {\n ret void\n}\ndefine void @g() {\n ret void\n}").unwrap();
-        let results = each_apart(module.functions.iter().collect(), |function| {
+        let work = |function: &llvm::Function| {
             assert!(function.name == "g", "planted");
             Ok(OptimizedFunction { name: function.name.clone(), result: Err((Outcome::Skipped, "reached".into())) })
-        });
+        };
+        let results = progress::map(&module.functions, |function| apart(function, || work(function)), |_| {});
         let reasons: Vec<_> = results.iter().map(|result| result.as_ref().unwrap().reason().unwrap()).collect();
         assert_eq!(reasons, ["this met a bug in lanefold: planted", "reached"]);
     }

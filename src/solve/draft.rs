@@ -29,7 +29,7 @@ pub struct Draft<'r> {
     pub assembly: Option<Assembly>,
     /// On PTX, the estimate of SASS instructions.
     pub instructions: u32,
-    sees_lanes: bool,
+    pub sees_lanes: bool,
 }
 
 /// A specification in words, and where its code will stand.

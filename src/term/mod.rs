@@ -283,7 +283,7 @@ impl Terms {
             let Node { op, args, width } = from.node(term);
             let image = match from.as_variable(term) {
                 Some(Variable { name, spread, .. }) if from.is_named(term) => self.input(name, *width, *spread),
-                Some(Variable { name, spread, role }) => self.fresh(name, *width, *spread, *role),
+                Some(Variable { name, spread, role, .. }) => self.fresh(name, *width, *spread, *role),
                 None => {
                     self.make(op.clone(), &args.iter().map(|arg| images[arg]).collect::<SmallVec<[_; 3]>>(), *width)
                 }

@@ -72,8 +72,8 @@ impl Ptxas {
         std::fs::write(&source, ptx.replace(|letter: char| !letter.is_ascii(), "?")).map_err(failed)?;
         let words = ["-O3", "--gpu-name", architecture].into_iter().chain(flags.iter().copied()).map(OsStr::new);
         let files = [source.path().as_os_str(), OsStr::new("-o"), cubin.path().as_os_str()];
-        let (output, log) = self.ptxas.run_with_log(words.chain(files), "")?;
-        Ok((cubin, output + &log))
+        let log = self.ptxas.streams(words.chain(files), "")?.concat();
+        Ok((cubin, log))
     }
 }
 

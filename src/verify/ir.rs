@@ -10,13 +10,14 @@ use crate::term::{Spread, Term, Terms};
 const PROMISES: [&str; 5] =
     ["noreturn", "speculatable", "no-nans-fp-math", "no-infs-fp-math", "no-signed-zeros-fp-math"];
 
-/// Parses a printed module again, and proves that its first function refines `source`.
+/// Parses a printed module again, and proves that its first function refines `source`, whether or
+/// not a flag makes the compiler flush denormals.
 pub fn prove_refinement(source: &Function, module_text: String, target: Target, budget: Budget) -> Verdict<String> {
     let mut terms = Terms::new(target.lanes());
     let mut claim = || {
         let module = Module::parse(&module_text).map_err(Obstacle::Invalid)?;
         let missing = || Obstacle::Invalid(LineError::new(0, "no function is defined"));
-        let behaviour = Behaviour::of(&mut terms, source, target).map_err(Obstacle::Unmodelled)?;
+        let behaviour = Behaviour::of(&mut terms, source, target, true).map_err(Obstacle::Unmodelled)?;
         behaviour.claim(&mut terms, &module, module.functions.first().ok_or_else(missing)?)
     };
     match claim() {
@@ -67,24 +68,40 @@ pub struct Behaviour<'a> {
     arguments: Vec<Scalar>,
     results: Vec<Scalar>,
     well_defined: Term,
+    in_any_float_mode: bool,
 }
 
 impl<'a> Behaviour<'a> {
-    pub fn of(terms: &mut Terms, function: &'a Function, target: Target) -> Result<Self, LineError> {
+    pub fn of(
+        terms: &mut Terms,
+        function: &'a Function,
+        target: Target,
+        in_any_float_mode: bool,
+    ) -> Result<Self, LineError> {
         let (parameters, _) = function.interface()?;
         let named = parameters.iter().zip(&function.values);
         let arguments: Vec<Scalar> =
             named.flat_map(|(parameter, value)| argument(terms, &value.name, parameter)).collect();
-        let mut interpreter = Interpreter::new(terms, function, Side::Source).on(target);
+        let mut interpreter =
+            Interpreter::new(terms, function, Side::Source).on(target).in_any_float_mode(in_any_float_mode);
         let results = interpreter.call(&arguments)?;
-        Ok(Behaviour { target, function, arguments, results, well_defined: interpreter.well_defined() })
+        Ok(Behaviour {
+            target,
+            function,
+            arguments,
+            results,
+            well_defined: interpreter.well_defined(),
+            in_any_float_mode,
+        })
     }
 
     /// That `candidate` is defined, free of poison and equal wherever the source is defined and free of poison.
     pub fn claim(&self, terms: &mut Terms, module: &Module, candidate: &Function) -> Result<Claim, Obstacle> {
         self.check_interface(candidate)?;
-        let mut interpreter =
-            Interpreter::new(terms, candidate, Side::Candidate).on(self.target).with_free_arguments(&self.arguments);
+        let mut interpreter = Interpreter::new(terms, candidate, Side::Candidate)
+            .on(self.target)
+            .in_any_float_mode(self.in_any_float_mode)
+            .with_free_arguments(&self.arguments);
         let results = interpreter.call(&self.arguments).map_err(Obstacle::Unmodelled)?;
         let (well_defined, trace) = (interpreter.well_defined(), interpreter.trace(&module.text));
 

@@ -2,6 +2,7 @@
 
 mod code;
 pub mod gcn;
+pub mod header;
 mod ir;
 mod language;
 mod pairing;
@@ -12,8 +13,6 @@ mod rules;
 mod specification;
 mod specify;
 mod whole;
-
-use rayon::prelude::*;
 
 #[cfg(test)]
 pub use code::claim_of_text;
@@ -74,16 +73,17 @@ pub struct VerifyOptions {
 ///
 /// If a text cannot be read, is for another target, or does not go with the other or with the options.
 pub fn verify(source: &Source, candidate: &Source, target: Target, options: &VerifyOptions) -> Result<Report, Error> {
-    verify_narrowed(source, candidate, target, options, Ok)
+    verify_and_report(source, candidate, target, options, Ok, |_| {})
 }
 
-/// The same, with the source as `narrow` leaves it once it has added preconditions.
-pub fn verify_narrowed(
+/// The same, with the source as `narrow` leaves it once it has added preconditions. `report` is told each finding as it comes.
+pub fn verify_and_report(
     source: &Source,
     candidate: &Source,
     target: Target,
     options: &VerifyOptions,
     narrow: impl FnOnce(Program) -> Result<Program, Error>,
+    report: impl Fn(&Finding) + Sync,
 ) -> Result<Report, Error> {
     let original = narrow(Program::read_mixed(source, target)?)?;
     let counterpart = original.read_counterpart(candidate, target)?;
@@ -92,7 +92,10 @@ pub fn verify_narrowed(
     let [sources, candidates] = programs.each_ref().map(Program::routines);
     let [source_names, names] =
         [&sources, &candidates].map(|routines| Vec::from_iter(routines.iter().map(Routine::name)));
-    let pairing = pairing::pair(&source_names, &names, options.function.as_deref(), |name| programs[1].symbol(name))
+    let symbols = crate::target::ptx::symbols(source_names.iter().flatten().copied());
+    let symbol = |name: &str| symbols.get(name).filter(|_| matches!(programs[1], Program::Ptx(_))).cloned();
+    let symbol = |name: &str| symbol(name).unwrap_or_else(|| programs[1].symbol(name));
+    let pairing = pairing::pair(&source_names, &names, options.function.as_deref(), symbol)
         .map_err(|cause| LineError::new(0, cause).in_file(&source.name))?;
 
     let checker = Checker {
@@ -104,15 +107,17 @@ pub fn verify_narrowed(
         budget: Budget::times(options.budget.unwrap_or(1)),
     };
     let whole = whole::Whole::new(&programs, target, &candidate.name, checker.budget);
-    let findings = pairing.pairs.par_iter().map(|&(index, partner)| {
+    let check = |&(index, partner): &(usize, Option<usize>)| {
         let finding = match partner {
-            Some(partner) => checker.check_apart(sources[index], candidates[partner], |alone| whole.check([index, partner], alone)),
+            Some(partner) => {
+                checker.check_apart(sources[index], candidates[partner], |alone| whole.check([index, partner], alone))
+            }
             None => Finding::stopped(Outcome::Skipped, format!("{} has no function of this name", candidate.name)),
         };
         finding.named(source_names[index])
-    });
+    };
     let unpaired = pairing.unpaired.iter().filter_map(|&index| names[index].map(str::to_owned)).collect();
-    Ok(Report::new(target, findings.collect(), unpaired))
+    Ok(Report::new(target, crate::progress::map(&pairing.pairs, check, report), unpaired))
 }
 
 /// The live-out registers, if the programs go with each other and with the options.
@@ -148,7 +153,12 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     /// Checks a pair so that nothing about it, not even a panic, costs the others their verdicts.
-    fn check_apart(&self, source: Routine, candidate: Routine, or_whole: impl FnOnce(&dyn Fn() -> Finding) -> Finding) -> Finding {
+    fn check_apart(
+        &self,
+        source: Routine,
+        candidate: Routine,
+        or_whole: impl FnOnce(&dyn Fn() -> Finding) -> Finding,
+    ) -> Finding {
         for (routine, file) in [(source, self.source), (candidate, self.candidate)] {
             if let Err(error) = routine.check_target(self.target) {
                 return Finding::stopped(Outcome::Skipped, error.in_file(file));
@@ -171,7 +181,7 @@ impl Checker<'_> {
         let claim = match (source, candidate) {
             (Routine::Ir(_, source), Routine::Ir(module, candidate)) => {
                 ir::check_callers(source, candidate).map_err(|obstacle| self.stopped(obstacle.into()))?;
-                let behaviour = ir::Behaviour::of(&mut terms, source, self.target).map_err(skipped)?;
+                let behaviour = ir::Behaviour::of(&mut terms, source, self.target, false).map_err(skipped)?;
                 behaviour.claim(&mut terms, module, candidate).map_err(Blame::from)
             }
             (Routine::Ir(module, source), code) => {

@@ -71,8 +71,8 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Takes the code to be compiled with or without a flag that flushes denormals.
-    pub fn in_any_float_mode(self) -> Self {
-        Interpreter { mode_is_open: true, ..self }
+    pub fn in_any_float_mode(self, mode_is_open: bool) -> Self {
+        Interpreter { mode_is_open, ..self }
     }
 
     /// Runs `run` on what `bounds` know of the arguments.

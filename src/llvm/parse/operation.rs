@@ -350,7 +350,12 @@ impl<'a> OperationReader<'a> {
                 return unmodelled("this kind of inline assembly");
             };
             let (text, constraints) = (text.name().into_owned(), constraints.name().into_owned());
-            return Ok(Operation::Assembly(Box::new(InlineAssembly { text, constraints, has_side_effects, is_convergent: false })));
+            return Ok(Operation::Assembly(Box::new(InlineAssembly {
+                text,
+                constraints,
+                has_side_effects,
+                is_convergent: false,
+            })));
         }
         let Some(callee) = self.cursor.take(Kind::Global) else { return unmodelled("an indirect call") };
         let callee = self.instruction.callee.insert(callee.name().into_owned());
