@@ -100,7 +100,7 @@ fn bad_input_and_missing_verdicts_are_reported() {
     folder.lanefold("scan mixed.ptx --target sm_90").expect(3, "unconfirmed");
     folder.lanefold("scan sum.ptx gone.ptx --target sm_90").expect(2, "gone.ptx");
     folder.lanefold("scan sum.ptx --target gfx900").expect(2, "this is PTX");
-    folder.lanefold("scan sum.ptx --target sm_90 --llc llc-22").expect(2, "--ptxas");
+    folder.lanefold("scan sum.ptx --target sm_90 --llc llc-22").expect(2, "--llc");
     folder.lanefold("scan sum.ptx --target sm_90 --function g").expect(2, "no function is called `g`");
     folder.lanefold("scan sum.ptx --target sm_90 --html no/folder.html").expect(2, "no/folder.html");
 }
