@@ -93,10 +93,15 @@ impl<'k> Analysis<'k> {
         by_file.unwrap_or_else(|| self.uniformity.holds(&self.links, value, block))
     }
 
-    /// What an integer is within unless it is poison, if that says anything.
-    pub fn bound(&self, value: ValueId) -> Option<&Bound> {
-        let width = self.kernel.values[value.0].ty.as_ref()?.bits();
-        self.bounds[value.0].as_ref().filter(|bound| **bound != Bound::any(width))
+    /// What an integer is within unless it is poison, if that says anything. Above one word, only
+    /// whole words count: finer bounds there seldom save code, and make it far harder to prove.
+    pub fn bound(&self, value: ValueId) -> Option<Bound> {
+        let (width, known) = (self.kernel.values[value.0].ty.as_ref()?.bits(), self.bounds[value.0].as_ref()?);
+        let bound = match known.max.bits() as u32 {
+            ..=32 => known.clone(),
+            bits => Bound::any(bits.next_multiple_of(32).min(width)),
+        };
+        (bound != Bound::any(width)).then_some(bound)
     }
 
     /// The nearest assumptions that every path has passed when it is about to run this step of `block`.

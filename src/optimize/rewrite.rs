@@ -25,7 +25,7 @@ pub fn rewrite(source: &Source, target: Target, options: &OptimizeOptions) -> Re
     let compiler = super::court::compiler(&program, target, options)?;
     let setup = Setup::for_inlining(target, options)?;
     let optimizer = Optimizer::new(&setup);
-    let validator = Validator::new(setup.budget());
+    let validator = Validator::hasty(setup.budget());
 
     let kernels = program.lift(target, Side::Source);
     kernels.iter().for_each(|kernel| tracing::trace!("lifted:\n{kernel}"));

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{OptimizeOptions, Optimizer, Unproven};
-use crate::error::LineError;
+use crate::error::{LineError, contain};
 use crate::judge::{Plan, Refusal};
 use crate::kernel::Analysis;
+use crate::progress;
 use crate::region::{Cutter, Region, Shape};
 use crate::search::Depth;
 use crate::solve::{Choice, Form, Offer, Replacement, depths, solve};
@@ -130,8 +131,11 @@ impl<'a, 'r> Sites<'a, 'r> {
         };
         let tasks =
             self.list.iter().filter_map(task).unique().sorted_by_key(|(shape, ..)| std::cmp::Reverse(shape.size));
-        let solved = tasks.par_bridge().map(|task| (solve(optimizer, &task.0, task.1, &task.2).map(Arc::new), task));
-        let offers: FxHashMap<_, Result<_, Unproven>> = solved.map(|(offer, task)| (task, offer)).collect();
+        let offer = |(shape, depth, forms): &(Arc<Shape>, Depth, Vec<Form>)| {
+            contain(|| solve(optimizer, shape, *depth, forms).map(Arc::new)).map_err(Unproven::Unknown)?
+        };
+        let tasks = tasks.collect_vec();
+        let offers: FxHashMap<_, _> = tasks.iter().zip(progress::map(&tasks, offer, |_| {})).collect();
         for site in &mut self.list {
             match task(site).map(|task| &offers[&task]) {
                 Some(Ok(offer)) if offer.choices.is_empty() => {
@@ -233,6 +237,11 @@ impl<'a, 'r> Sites<'a, 'r> {
         site.depth = match (doubt, depth) {
             (Doubt::Unreadable, _) if site.forms.len() > 1 => {
                 site.forms.retain(|&other| other != form);
+                Some(depth)
+            }
+            // Code that makes use of what the context shows can be much harder to prove than code that does not.
+            (Doubt::Differs | Doubt::Undecided, _) if !site.region.shape.assumptions.is_empty() => {
+                Arc::make_mut(&mut site.region.shape).assumptions.clear();
                 Some(depth)
             }
             (Doubt::Differs, Depth::Proposals) => Some(Depth::ProvenProposals),

@@ -136,7 +136,7 @@ impl Builder<'_> {
         let spread =
             if has_scalar_unit && analysis.is_uniform(value, self.block) { Spread::Uniform } else { Spread::PerLane };
         let (whole, bound) = (own.ty.as_ref()?, analysis.bound(value).filter(|_| own.spread.is_none()));
-        let mut scalars = Vec::new();
+        let (bound, mut scalars) = (bound.as_ref(), Vec::new());
         if bound.is_some_and(|bound| bound.max.bits() == 0) {
             let zero = terms.constant(0, whole.bits());
             self.zeros.push(value);

@@ -293,6 +293,17 @@ impl Terms {
         roots.iter().map(|root| images[root]).collect()
     }
 
+    /// A term as text, down to this depth.
+    pub fn show(&self, term: Term, depth: u32) -> String {
+        match self.node(term) {
+            Node { op: Op::Const(value), width, .. } => format!("{value:#x}:{width}"),
+            Node { args, .. } if depth == 0 || args.is_empty() => format!("t{}", term.0),
+            Node { op, args, width } => {
+                format!("({op:?}:{width} {})", itertools::join(args.iter().map(|&arg| self.show(arg, depth - 1)), " "))
+            }
+        }
+    }
+
     /// Whether `term` was made by [`Terms::input`].
     pub fn is_named(&self, term: Term) -> bool {
         self.as_variable(term).is_some_and(|variable| self.find_input(&variable.name) == Some(term))

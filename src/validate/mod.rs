@@ -21,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use hint::{Namer, has_hints};
 pub use replay::counterexample;
 
+use crate::error::contain;
 use crate::kernel::{Analysis, Kernel, Side, StepId};
 use crate::prove::{Budget, Proven, Verdict, prove};
 use crate::target::Target;
@@ -28,8 +29,23 @@ use crate::verify::Program;
 use claim::Question;
 use pairing::{Goal, Pairing};
 
-/// How far a goal's claim looks past the values that both sides have, on each try.
-const DEPTHS: [usize; 3] = [0, 3, 24];
+/// One try at a goal.
+struct Attempt {
+    /// What the tries so far must have ended in.
+    after: Option<Doubt>,
+    /// How far the claim looks past the values that both sides have.
+    depth: usize,
+    /// It gets one in this many parts of the budget.
+    parts: u32,
+}
+
+/// The first two are for code that `opt` wrote, which has plainer code to fall back on.
+const ATTEMPTS: [Attempt; 4] = [
+    Attempt { after: None, depth: 0, parts: 8 },
+    Attempt { after: Some(Doubt::Differs), depth: 3, parts: 8 },
+    Attempt { after: Some(Doubt::Differs), depth: 24, parts: 8 },
+    Attempt { after: Some(Doubt::Undecided), depth: 0, parts: 1 },
+];
 
 /// Why a part of a candidate is not proven.
 #[derive(Clone, Debug)]
@@ -59,12 +75,19 @@ type Answer = Result<(), (Doubt, String)>;
 /// It remembers its answers, so that a part which comes again is not proven again.
 pub struct Validator {
     budget: Budget,
-    answers: Mutex<FxHashMap<Question, Answer>>,
+    attempts: &'static [Attempt],
+    /// By question and work.
+    answers: Mutex<FxHashMap<(Question, u32), Answer>>,
 }
 
 impl Validator {
     pub fn new(budget: Budget) -> Self {
-        Validator { budget, answers: Mutex::default() }
+        Validator { budget, attempts: &ATTEMPTS, answers: Mutex::default() }
+    }
+
+    /// One that gives up sooner. What it proves, the other proves too.
+    pub fn hasty(budget: Budget) -> Self {
+        Validator { attempts: &ATTEMPTS[..2], ..Validator::new(budget) }
     }
 
     /// Reads `text`, and proves that it can stand for `source`, whose kernels these analyses are of.
@@ -99,27 +122,20 @@ impl Validator {
             Err(failure) => return vec![failure],
         };
         let mut outcomes: Vec<Option<Result<Vec<StepId>, (Doubt, String)>>> = vec![None; pairing.goals.len()];
-        for depth in DEPTHS {
-            let is_open = |&index: &usize| matches!(outcomes[index], None | Some(Err((Doubt::Differs, _))));
-            // A replacement was made for its own inputs, and a look far past them is dear.
-            let is_worth_it = |&index: &usize| depth < DEPTHS[2] || pairing.goals[index].replacement.is_none();
-            let open = (0..outcomes.len()).filter(is_open).filter(is_worth_it).collect_vec();
+        for &Attempt { after, depth, parts } in self.attempts {
+            let doubt = |index: usize| outcomes[index].as_ref().map(|it| it.as_ref().err().map(|&(doubt, _)| doubt));
+            let open = (0..outcomes.len()).filter(|&index| doubt(index) == after.map(Some)).collect_vec();
             let obligations: Vec<_> =
                 open.par_iter().map(|&it| claim::obligation(&pairing, &pairing.goals[it], depth)).collect();
             for (&index, obligation) in open.iter().zip(&obligations) {
                 let sizes = obligation.as_ref().map(|it| it.questions.iter().map(|it| it.terms.count()).collect_vec());
                 tracing::debug!(line = pairing.goals[index].line, replacement = pairing.goals[index].replacement, depth, terms = ?sizes, "goal");
             }
-            let budget = if depth == 0 { self.budget } else { Budget { work: self.budget.work / 10, ..self.budget } };
-            self.answer(obligations.iter().flatten().flat_map(|it| &it.questions), budget);
-            let answers = self.answers.lock().expect("no thread panics while it has the lock");
-            for (index, obligation) in open.into_iter().zip(obligations) {
-                let outcome = obligation.map_err(|cause| (Doubt::Unreadable, cause)).and_then(|obligation| {
-                    obligation
-                        .questions
-                        .iter()
-                        .try_for_each(|question| answers[question].clone())
-                        .map(|()| obligation.picks)
+            let budget = Budget { work: self.budget.work / parts, ..self.budget };
+            let answers = self.answer(obligations.iter().flatten().flat_map(|it| &it.questions), budget);
+            for (index, obligation) in open.into_iter().zip(&obligations) {
+                let outcome = obligation.as_ref().map_err(|cause| (Doubt::Unreadable, cause.clone())).and_then(|it| {
+                    it.questions.iter().try_for_each(|question| answers[question].clone()).map(|()| it.picks.clone())
                 });
                 if outcome.is_ok() || outcomes[index].is_none() {
                     outcomes[index] = Some(outcome);
@@ -140,19 +156,29 @@ impl Validator {
         pairing.goals.iter().zip_eq(outcomes.into_iter().flatten()).filter_map(failure).collect()
     }
 
-    fn answer<'q>(&self, questions: impl Iterator<Item = &'q Question>, budget: Budget) {
+    fn answer<'q>(
+        &self,
+        questions: impl Iterator<Item = &'q Question>,
+        budget: Budget,
+    ) -> FxHashMap<&'q Question, Answer> {
         let lock = || self.answers.lock().expect("no thread panics while it has the lock");
-        let new = questions.unique().filter(|question| !lock().contains_key(question)).collect_vec();
-        new.into_par_iter().with_max_len(1).for_each(|question| {
-            let _span = tracing::debug_span!("question", terms = question.terms.count()).entered();
-            tracing::debug!("asked");
-            let answer = match prove(&mut question.terms.0.clone(), &question.claim(), (), budget) {
-                Verdict::Proven(_) => Ok(()),
-                Verdict::Refuted(_) => Err((Doubt::Differs, "a value here may differ from the source's".to_owned())),
-                Verdict::Unknown(reason) => Err((Doubt::Undecided, reason)),
-            };
-            tracing::debug!(?answer);
-            lock().insert(question.clone(), answer);
-        });
+        let answer = |question: &'q Question| {
+            let key = (question.clone(), budget.work);
+            let known = lock().get(&key).cloned();
+            let answer = known.unwrap_or_else(|| {
+                let _span = tracing::debug_span!("question", terms = question.terms.count()).entered();
+                let answer = match contain(|| prove(&mut question.terms.0.clone(), &question.claim(), (), budget)) {
+                    Ok(Verdict::Proven(_)) => Ok(()),
+                    Ok(Verdict::Refuted(_)) => {
+                        Err((Doubt::Differs, "a value here may differ from the source's".to_owned()))
+                    }
+                    Ok(Verdict::Unknown(reason)) | Err(reason) => Err((Doubt::Undecided, reason)),
+                };
+                tracing::debug!(?answer);
+                lock().entry(key).or_insert(answer).clone()
+            });
+            (question, answer)
+        };
+        questions.unique().collect_vec().into_par_iter().with_max_len(1).map(answer).collect()
     }
 }

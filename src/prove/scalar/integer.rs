@@ -15,12 +15,14 @@ use super::form::{Atom, Form, Range, power};
 use super::{Answer, Model, solver};
 use crate::term::{Op, Term, Terms};
 
+/// Past this many "xor"s of words, as in a hash, the query says little and Z3 may run for hours on it.
+const MOST_XORS: usize = 24;
+
 /// Whether `goal` has sums or compares, which are where integers beat bits.
 pub fn suits(terms: &Terms, goal: Term) -> bool {
-    terms
-        .cone([goal])
-        .into_iter()
-        .any(|term| matches!(terms.node(term).op, Op::Add | Op::Sub | Op::Mul | Op::Ult | Op::Slt))
+    let nodes = || terms.cone([goal]).into_iter().map(|term| terms.node(term));
+    nodes().any(|node| matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Ult | Op::Slt))
+        && nodes().filter(|node| node.op == Op::Xor && node.width > 1).count() <= MOST_XORS
 }
 
 pub fn solve(terms: &Terms, algebra: &mut Algebra, goal: Term, work: u32) -> Answer<Model> {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::LIMB;
+use super::{LIMB, slices};
 use crate::term::{Node, Op, Term, Terms, ones};
 
 /// Wider products stay whole, as their limb products grow with the square of the width.
@@ -83,7 +83,7 @@ impl Splitter<'_> {
             }
             _ => self.whole(node, &args),
         };
-        self.regroup(&pieces)
+        self.regroup(&pieces).into_iter().map(|limb| slices::respell(self.terms, limb)).collect()
     }
 
     fn whole(&mut self, node: &Node, args: &[Vec<Term>]) -> Vec<Term> {
@@ -169,7 +169,9 @@ impl Splitter<'_> {
     fn limb_by_limb(&mut self, op: &Op, shared: &[Term], args: &[Vec<Term>]) -> Vec<Term> {
         let limb = |index: usize| {
             let operands = shared.iter().copied().chain(args.iter().map(|limbs| limbs[index])).collect_vec();
-            self.terms.make(op.clone(), &operands, self.terms.width(args[0][index]))
+            let pieced =
+                if let [left, right] = operands[..] { slices::combine(self.terms, op, left, right) } else { None };
+            pieced.unwrap_or_else(|| self.terms.make(op.clone(), &operands, self.terms.width(args[0][index])))
         };
         (0..args[0].len()).map(limb).collect()
     }

@@ -9,6 +9,7 @@ mod meaning;
 mod merge;
 mod narrow;
 mod sample;
+mod slices;
 mod solver;
 mod sweep;
 mod table;
@@ -32,6 +33,8 @@ const MOST_PASSES: usize = 3;
 const DEEPEST_SPLIT: u32 = 4;
 /// Enough for Z3 to decide most short functions.
 const FIRST_TRY: u32 = 100_000;
+/// A goal of more terms is swept before Z3 sees it.
+const MOST_FOR_FIRST_TRY: usize = 600;
 
 /// Values of variables, which are no wider than a limb. Those that are missing are 0.
 #[derive(Clone, Debug, Default)]
@@ -100,8 +103,17 @@ impl Portfolio<'_> {
 
     /// Each method in turn, cheapest first.
     fn decide(&mut self, goal: Term) -> Answer<Model> {
-        self.attempt(goal, self.work.min(FIRST_TRY)).or_else(|| self.attempt_narrowed(goal)).or_else(|| {
+        let size = self.terms.cone([goal]).len();
+        tracing::trace!(size, "simplified");
+        let first_tries = match size {
+            ..=MOST_FOR_FIRST_TRY => {
+                self.attempt(goal, self.work.min(FIRST_TRY)).or_else(|| self.attempt_narrowed(goal))
+            }
+            _ => Answer::Undecided,
+        };
+        first_tries.or_else(|| {
             let swept = self.sweep(goal);
+            tracing::trace!(size = self.terms.cone([swept]).len(), "swept");
             self.attempt(swept, self.work / 10).or_else(|| self.attempt(swept, self.work))
         })
     }

@@ -61,7 +61,10 @@ impl Sweeper {
         let key = (width, values.iter().map(|value| value ^ u64::from(!upright)).collect_vec());
         let earlier = self.classes.get(&key).into_iter().flatten().rev().take(PARTNERS_TRIED);
         let partners = constant.into_iter().chain(earlier.map(|&other| terms.literal(other, upright))).collect_vec();
-        let equal = partners.into_iter().find(|&partner| self.prove_equal(terms, term, partner));
+        let equal = partners.iter().copied().find(|&partner| self.prove_equal(terms, term, partner));
+        if let Some(&partner) = partners.first() {
+            tracing::trace!(is_proven = equal.is_some(), "{} = {}", terms.show(term, 4), terms.show(partner, 4));
+        }
         if equal.is_none() {
             self.classes.entry(key).or_default().push(terms.literal(term, upright));
         }
