@@ -61,8 +61,7 @@ fn conventions_are_those_of_llc_or_are_skipped() {
         let folder = folder_with(case, "a.ll");
         folder.tool("llc-22 -march=amdgcn -mcpu=gfx900 a.ll");
         folder.lanefold("verify a.ll a.s -t gfx900").expect(0, "1 proven");
-        let optimized = folder.lanefold("opt a.ll -t gfx900");
-        assert!(optimized.stdout.contains(code) || optimized.stdout.contains("s_mov_b32 s0, s2"), "{optimized:?}");
+        folder.lanefold("opt a.ll -t gfx900").expect(0, code);
     }
     run("gfx_inreg_result", "opt a.ll -t gfx1100").expect(3, "an `inreg` result goes through memory");
 }

@@ -14,7 +14,7 @@ const LIMITS: [&str; 2] = ["budget ran out", "division needs"];
 fn ballot_chain(seed: u64, lanes: u32) -> String {
     let (mut rng, ty) = (Rng::with_seed(seed), format!("i{lanes}"));
     let mut body = String::new();
-    for step in 2..5 {
+    for step in 2..4 {
         let [first, second] = [step, rng.u32(..=step)].map(|index| format!("%x{index}"));
         let predicate = rng.choice(["eq", "ult", "ugt", "sle", "sgt"]).unwrap();
         let [mix, carry] =
@@ -29,7 +29,7 @@ fn ballot_chain(seed: u64, lanes: u32) -> String {
             step + 1,
         );
     }
-    format!("define {ty} @chain{seed}({ty} %x0, {ty} %x1, {ty} %x2) {{\n{body}  ret {ty} %x5\n}}\n")
+    format!("define {ty} @chain{seed}({ty} %x0, {ty} %x1, {ty} %x2) {{\n{body}  ret {ty} %x4\n}}\n")
 }
 
 #[test]

@@ -190,6 +190,9 @@ impl Instruction {
         let with_literal = self.typed_inputs().filter(|(_, operand)| operand.literal().is_some());
         let scalars =
             scalars + usize::from(!with_literal.map(|(input, _)| matches!(input, Input::Data(_, 64))).all_equal());
+        // An implicit mask counts apart from `vcc_lo` as data.
+        let mask = self.mask_read().filter(|_| self.gcn.lanes == 32 && self.encoding != Encoding::Long);
+        let scalars = scalars + usize::from(mask.is_some_and(|mask| self.data().any(|it| it.span() == mask.span())));
         if self.opcode.inputs.get(1) == Some(&Input::Uniform) {
             require(self.inputs[1].literal().is_none(), "a lane number cannot be a literal")?;
         }

@@ -136,10 +136,13 @@ impl<'a> Syntax<'a> {
         let has_one_form = matches!(opcode.format, Format::Either(_));
         modelled(!has_one_form || self.encoding != Some(Encoding::Long), "`_e64` on this instruction")?;
         if generation == 7 && self.mnemonic.contains("_co_") {
-            let is_plain = instruction.data().all(|source| source.literal().is_none());
+            let is_plain =
+                self.encoding != Some(Encoding::Short) && instruction.data().all(|source| source.literal().is_none());
             modelled(instruction.encoding == Encoding::Short && is_plain, "this form under its gfx9 name")?;
         }
         self.check_halves(instruction, &operands)?;
+        let extends_constant = self.words.iter().any(|word| word.number.is_some() && word.operand.sign_extend);
+        modelled(!extends_constant || self.modifiers.is_sdwa(), "`sext` of a constant without a select")?;
 
         let mut integers = self.words.iter().filter_map(|word| match word.number? {
             Number::Integer(value) => Some(value),
@@ -263,10 +266,13 @@ impl Word {
                 }
                 constant => constant,
             },
+            (Input::Data(..), _) if *format == Format::WordPicks && !matches!(number, Number::Integer(-16..=64)) => {
+                return Flaw::unmodelled("the value of this constant in a packed move is unconfirmed");
+            }
             // From generation 11 the assembler may take the operand to have 16 bits.
             (Input::Data(Kind::Narrow, _), _) if gcn.generation() >= 11 => match number {
-                Number::Integer(-0x8000..=0xffff) => Constant::new(number, Kind::Plain, 16, gcn)?,
-                _ => return Flaw::unmodelled("only a 16-bit integer is modelled as a constant here"),
+                Number::Integer(-0x1000..0x1000) => Constant::new(number, Kind::Plain, 16, gcn)?,
+                _ => return Flaw::unmodelled("only a small integer is modelled as a constant here"),
             },
             (Input::Data(kind, width), _) => Constant::new(number, kind, width, gcn)?,
             (Input::Uniform, _) => Constant::new(number, Kind::Plain, 32, gcn)?,

@@ -17,7 +17,10 @@ pub(super) fn check(text: &str) -> Result<(), Flaw> {
     let operands = text.split_once(' ').map_or("", |(_, operands)| operands);
     let has_gap = operands.starts_with(',') || operands.contains(",,") || operands.contains(", ,");
     require(!has_gap, "an operand is missing before a comma")?;
-    require(!operands.ends_with([',', '&']) || !operands.contains("depctr_"), "a counter is missing at the end")?;
+    if operands.contains("depctr_") {
+        let is_whole = |field: &str| field.trim().ends_with(')');
+        require(operands.split([',', '&']).all(is_whole), "a counter is missing beside `,` or `&`")?;
+    }
     if !operands.contains(|letter: char| letter.is_ascii_uppercase() || letter == ':' || letter == '(') {
         return Ok(());
     }
