@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::uniformity::Uniformity;
-use super::{Action, BlockId, Flow, Kernel, Outcome, Reach, Scalar, Step, StepId, ValueId};
+use super::{Action, BlockId, Flow, Kernel, Outcome, Reach, Scalar, Side, Step, StepId, ValueId};
 use crate::target::Type;
 use crate::term::{Bound, Bounds, Op, Spread, Term};
 
@@ -77,7 +77,7 @@ impl Definitions {
 impl<'k> Analysis<'k> {
     pub fn new(kernel: &'k Kernel) -> Self {
         let links = kernel.definitions();
-        let (uniformity, bounds) = (Uniformity::new(kernel, &links), bounds(kernel, &links));
+        let (uniformity, bounds) = (Uniformity::new(kernel, &links, Side::Source), bounds(kernel, &links));
         let is_assumption = |id: &StepId| matches!(kernel.steps[*id].action, Action::Assume);
         let assumptions = kernel.blocks.iter().map(|block| block.steps.clone().filter(is_assumption).collect());
         Analysis { kernel, links, uniformity, bounds, originals: originals(kernel), assumptions: assumptions.collect() }

@@ -75,10 +75,12 @@ impl<'k> Evaluation<'k> {
             }
         }
         let mut images = self.images(terms, &meaning.operands, &step.uses)?;
+        // The step may be one that never runs, so undefined behaviour cannot be ruled out.
+        let undefined = terms.import(&self.kernel.terms, &[meaning.undefined], &mut images)[0];
         for (result, scalars) in step.results.iter().zip(&meaning.results) {
             let roots: Vec<Term> = scalars.iter().flat_map(|scalar| [scalar.bits, scalar.poison]).collect();
             let copies = terms.import(&self.kernel.terms, &roots, &mut images);
-            let scalars = copies.chunks(2).map(|pair| Scalar { bits: pair[0], poison: pair[1] });
+            let scalars = copies.chunks(2).map(|pair| Scalar { bits: pair[0], poison: terms.or(pair[1], undefined) });
             self.values.entry(*result).or_insert_with(|| scalars.collect());
         }
         Ok(())

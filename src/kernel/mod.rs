@@ -16,11 +16,14 @@ mod uniformity;
 
 use std::ops::Range;
 
+use num_bigint::BigUint;
+
 pub use analysis::{Analysis, Definitions};
 pub use effect::{Address, Effect, EffectKind};
 pub use evaluate::Evaluation;
 pub use flow::Flow;
 pub use registers::{Exit, RegisterCode, Slot, SlotStep};
+pub use uniformity::Uniformity;
 
 use crate::target::{Surroundings, Target, Type};
 use crate::term::{Bound, Op, Role, Spread, Term, Terms};
@@ -134,6 +137,8 @@ pub struct Outcome {
     pub agreement: Agreement,
     /// It holds unless the result is poison.
     pub bound: Option<Bound>,
+    /// A value that it may have, if some are ruled out.
+    pub example: Option<BigUint>,
 }
 
 /// When all active lanes get the same result.
@@ -178,6 +183,8 @@ pub struct Computation {
     pub freedom: Freedom,
     /// Whether the results depend on which lanes are active.
     pub sees_lanes: bool,
+    /// Whether its behaviour may be undefined, so that it must keep its place among the events.
+    pub may_trap: bool,
     /// Whether it turns poison into some value.
     pub freezes: bool,
     /// Whether compilers do it for nothing, so that a region gains nothing by it.
@@ -232,7 +239,8 @@ impl Computation {
                 Some(_) => freedom = Freedom::Choice,
             }
         }
-        Computation { meaning: Ok(meaning), freedom, sees_lanes, freezes: false, is_free: false, size: 1 }
+        let may_trap = !terms.is_zero(meaning.undefined);
+        Computation { meaning: Ok(meaning), freedom, sees_lanes, may_trap, freezes: false, is_free: false, size: 1 }
     }
 }
 

@@ -8,7 +8,7 @@
 use rustc_hash::FxHashSet;
 
 use super::analysis::Definitions;
-use super::{Action, Agreement, BlockId, Kernel, Meaning, Step, StepId, ValueId};
+use super::{Action, Agreement, BlockId, Kernel, Meaning, Side, Step, StepId, ValueId};
 use crate::term::{Op, Term, Terms};
 
 pub struct Uniformity {
@@ -17,12 +17,13 @@ pub struct Uniformity {
     is_join: Vec<bool>,
     /// Blocks that lanes may leave for the last time in different trips.
     is_staggered: Vec<bool>,
+    side: Side,
 }
 
 impl Uniformity {
-    pub fn new(kernel: &Kernel, links: &Definitions) -> Self {
+    pub fn new(kernel: &Kernel, links: &Definitions, side: Side) -> Self {
         let [is_join, is_staggered, mut splits] = [(); 3].map(|()| vec![false; kernel.blocks.len()]);
-        let mut known = Uniformity { varies: vec![false; kernel.values.len()], is_join, is_staggered };
+        let mut known = Uniformity { varies: vec![false; kernel.values.len()], is_join, is_staggered, side };
         loop {
             let mut is_settled = true;
             for (id, step) in links.steps(kernel) {
@@ -61,6 +62,8 @@ impl Uniformity {
                 Agreement::WithOperands => operands_agree(),
                 agreement => agreement == Agreement::Always,
             },
+            // A compiler keeps such a value in one register, while what stands in for a source's poison may vary.
+            Action::Compute(computation) if computation.freezes && self.side == Side::Candidate => operands_agree(),
             _ => step.meaning().is_some_and(|meaning| {
                 let agrees = |index: usize| self.holds(links, step.uses[index], block);
                 is_uniform(&kernel.terms, meaning, result, agrees)

@@ -5,11 +5,13 @@ use super::lift::stated_bound;
 use super::{Function, Interpreter, Side};
 use crate::kernel::{Action, Address, Agreement, Effect, EffectKind, Event, Kernel, Outcome, Reach, Scalar, ValueId};
 use crate::target::Type;
-use crate::term::{Role, Spread, Term};
+use crate::term::{Role, Spread, Term, Terms};
 
-/// The beginnings of the intrinsics that read a fact about the launch, with what a launch of one
+/// The beginning of an intrinsic that reads a fact about the launch, with what a launch of one
 /// thread gives. An address has no such value.
-const LAUNCH_FACTS: [(&str, Agreement, Option<u64>); 9] = [
+type LaunchFact = (&'static str, Agreement, Option<u64>);
+
+const LAUNCH_FACTS: [LaunchFact; 9] = [
     ("llvm.amdgcn.workgroup.id.", Agreement::Always, Some(0)),
     ("llvm.amdgcn.kernarg.segment.ptr", Agreement::Always, None),
     ("llvm.amdgcn.implicitarg.ptr", Agreement::Always, None),
@@ -30,6 +32,17 @@ const ON_FLOATS: [&str; 11] =
 /// The intrinsics of arithmetic that compilers often leave in kernels.
 const ARITHMETIC: [&str; 6] =
     ["llvm.fma.", "llvm.fmuladd.", "llvm.amdgcn.sdot", "llvm.amdgcn.udot", "llvm.amdgcn.sudot", "llvm.nvvm.idp"];
+
+type Update = fn(&mut Terms, Term, Term) -> Term;
+
+const UPDATES: [(&str, Update); 6] = [
+    ("xchg", |_, _, new| new),
+    ("add", Terms::add),
+    ("sub", Terms::sub),
+    ("and", Terms::and),
+    ("or", Terms::or),
+    ("xor", Terms::xor),
+];
 
 pub fn event(kernel: &mut Kernel, function: &Function, instruction: &Instruction, uses: &[ValueId]) -> Action {
     let (callee, opcode) = (instruction.callee.as_deref().unwrap_or_default(), instruction.opcode.as_str());
@@ -58,6 +71,7 @@ pub fn event(kernel: &mut Kernel, function: &Function, instruction: &Instruction
     };
     let mut reader = Reader { kernel, function, uses, operands: vec![Vec::new(); uses.len()] };
     let kind = match (opcode, fact) {
+        _ if is_restricted(function, instruction, fact) => None,
         (_, Some(&(_, _, Some(value)))) => Some(EffectKind::Gives(vec![reader.kernel.terms.constant(value, 32)])),
         (_, Some(_)) => Some(EffectKind::Gives(vec![reader.kernel.terms.constant(Address::of_symbol(callee), 64)])),
         ("alloca", _) => Some(EffectKind::Allocates),
@@ -67,8 +81,20 @@ pub fn event(kernel: &mut Kernel, function: &Function, instruction: &Instruction
         _ => reader.effect(instruction),
     };
     let effect = kind.map(|kind| Box::new(Effect { operands: reader.operands, kind }));
-    let outcome = Outcome { agreement, bound: instruction.attributes.first().and_then(stated_bound) };
+    let outcome = Outcome { agreement, bound: instruction.attributes.first().and_then(stated_bound), example: None };
     Action::Event(Event { reach, outcome, effect })
+}
+
+/// Whether the function rules out values that a replay might make up for this result.
+fn is_restricted(function: &Function, instruction: &Instruction, fact: Option<&LaunchFact>) -> bool {
+    let Some(&(_, _, value)) = fact else {
+        let promises = [" !range ", " !nonnull ", " !align ", " !nofpclass "];
+        return promises.iter().any(|promise| instruction.pattern.contains(promise));
+    };
+    let has_fixed_size = function.header.contains("!reqd_work_group_size")
+        || function.properties.iter().any(|(key, _)| key == "nvvm.reqntid");
+    let mut ranges = instruction.attributes.iter().take(1).flat_map(|it| &it.ranges);
+    has_fixed_size && value != Some(0) || ranges.any(|(low, _)| value.is_some_and(|value| *low > value.into()))
 }
 
 struct Reader<'a> {
@@ -109,7 +135,13 @@ impl Reader<'_> {
                 let from = if source.ty == Type::Int(8) { None } else { Some(self.address(source)?) };
                 EffectKind::Copy { to: self.address(to)?, from, byte: self.bits(source)?, count: self.bits(count)? }
             }
-            Access::Load { .. } | Access::Store { .. } => return None,
+            Access::Update { operation, address, value } if is_dense(&value.ty) => {
+                let (address, value, terms) = (self.address(address)?, self.bits(value)?, &mut self.kernel.terms);
+                let old = terms.fresh("loaded", terms.width(value), Spread::PerLane, Role::Input);
+                let &(_, update) = UPDATES.iter().find(|(name, _)| name == operation)?;
+                EffectKind::Update { address, old, new: update(terms, old, value) }
+            }
+            Access::Load { .. } | Access::Store { .. } | Access::Update { .. } => return None,
         })
     }
 

@@ -90,6 +90,12 @@ pub enum Access {
         value: Operand,
         address: Option<Operand>,
     },
+    /// `atomicrmw`, with the name of its operation.
+    Update {
+        operation: String,
+        address: Operand,
+        value: Operand,
+    },
     /// `memcpy` and `memmove` with an address as the source, and `memset` with a byte.
     Copy {
         to: Operand,

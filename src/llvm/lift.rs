@@ -67,9 +67,21 @@ struct Lifter<'a> {
     bounds: Bounds,
     /// PTX's flag, if inline assembly in this block has left it.
     flag: Option<[ValueId; 2]>,
+    is_in_entry: bool,
+    /// Whether inline assembly may be ordered or padded for the sake of other statements that are not understood.
+    keeps_timing: bool,
 }
 
 fn lift(function: &Function, target: Target, side: Side) -> Kernel {
+    let (kernel, instructions) = (lift_with(function, target, side, false), function.instructions().collect_vec());
+    let events = kernel.steps.iter().filter(|step| step.reach().is_some()).filter_map(|step| step.origin);
+    let is_timed = events
+        .map(|origin| &instructions[origin].operation)
+        .any(|operation| matches!(operation, Operation::Assembly(assembly) if assembly.may_need_timing(target)));
+    if is_timed { lift_with(function, target, side, true) } else { kernel }
+}
+
+fn lift_with(function: &Function, target: Target, side: Side, keeps_timing: bool) -> Kernel {
     let has_loose_carry = matches!(target.0, Machine::Ptx(_));
     let mut kernel = Kernel {
         frame: function.header.clone(),
@@ -80,7 +92,8 @@ fn lift(function: &Function, target: Target, side: Side) -> Kernel {
     };
     function.values.iter().for_each(|value| _ = kernel.add_value(&value.name, value.ty.clone()));
     let (given, constants, computed, bounds, flag) = Default::default();
-    let mut lifter = Lifter { function, side, kernel, given, constants, computed, bounds, flag };
+    let mut lifter =
+        Lifter { function, side, kernel, given, constants, computed, bounds, flag, is_in_entry: true, keeps_timing };
     function.parameters.iter().enumerate().for_each(|(index, attributes)| lifter.parameter(index, attributes));
 
     let mut origins = 0..;
@@ -92,6 +105,7 @@ fn lift(function: &Function, target: Target, side: Side) -> Kernel {
             .enumerate()
             .map(|(position, (each, origin))| Step { origin: Some(origin), ..lifter.step(each, position) });
         blocks.push(steps.collect_vec());
+        lifter.is_in_entry = false;
     }
     let Lifter { mut kernel, given, .. } = lifter;
     kernel.steps = given;
@@ -111,10 +125,13 @@ pub(super) fn stated_bound(attributes: &Attributes) -> Option<Bound> {
 
 impl Lifter<'_> {
     fn parameter(&mut self, index: usize, attributes: &Attributes) {
-        let is_uniform = attributes.inreg || self.function.convention.as_deref() == Some("amdgpu_kernel");
+        let is_uniform = matches!(self.kernel.target.0, Machine::Gcn(_))
+            && (attributes.inreg || self.function.convention.as_deref() == Some("amdgpu_kernel"));
         let agreement = if is_uniform { Agreement::Always } else { Agreement::Never };
-        let action = Action::Given(Outcome { agreement, bound: stated_bound(attributes) });
-        let step = Step::new(self.function.line, format!("parameter {index}"), action);
+        let example = attributes.ranges.first().map(|(low, _)| low.clone());
+        let action = Action::Given(Outcome { agreement, bound: stated_bound(attributes), example });
+        let kind = if attributes.excluded_classes == 0 { "parameter" } else { "restricted parameter" };
+        let step = Step::new(self.function.line, format!("{kind} {index}"), action);
         self.given.push(Step { results: vec![ValueId(index)], ..step });
     }
 
@@ -132,7 +149,8 @@ impl Lifter<'_> {
             // A constant here is an operand like any other, so that a change of it is a change of value.
             (Operation::Return | Operation::Branch | Operation::Switch, _) => {
                 let types = instruction.operands.iter().map(|operand| type_name(&operand.ty)).join(", ");
-                text = format!("{} {types}", instruction.opcode);
+                let attachments = text.find(" , !").map_or("", |start| &text[start..]);
+                text = format!("{} {types}{attachments}", instruction.opcode);
                 uses = instruction.operands.iter().map(|operand| self.value(operand, instruction.line)).collect();
                 effects::event(&mut self.kernel, self.function, instruction, &uses)
             }
@@ -208,11 +226,7 @@ impl Lifter<'_> {
     ) -> Option<Action> {
         let assembly = match &instruction.operation {
             Operation::Unmodelled(_) | Operation::Ignored | Operation::Unreachable => return None,
-            Operation::Assembly(assembly)
-                if assembly.text.trim().is_empty() || assembly.constraints.contains("~{memory}") =>
-            {
-                return None;
-            }
+            Operation::Assembly(assembly) if assembly.does_more_than_compute(self.keeps_timing) => return None,
             Operation::Assembly(assembly) => Some(assembly),
             _ => None,
         };
@@ -235,8 +249,15 @@ impl Lifter<'_> {
             flag.iter().flatten().copied().zip(0..2).filter(|(half, _)| variables.contains(&half.bits)).collect_vec();
         let read: Vec<(Scalar, ValueId)> =
             read.into_iter().map(|(half, index)| Some((half, self.flag?[index]))).collect::<Option<_>>()?;
-        uses.extend(read.iter().map(|&(_, value)| value));
         let writes_flag = flag_after != flag;
+        // Past a branch, threads that went another way may take part in a vote.
+        let is_open_vote = self.kernel.has_loose_carry
+            && !self.is_in_entry
+            && Computation::new(&self.kernel.terms, source.clone()).sees_lanes;
+        if is_open_vote || assembly.is_some() && results.is_empty() && !writes_flag {
+            return None;
+        }
+        uses.extend(read.iter().map(|&(_, value)| value));
         if writes_flag {
             let halves =
                 ["the carry flag", "the borrow flag"].map(|name| self.kernel.add_value(name, Some(Type::Int(1))));

@@ -1,5 +1,6 @@
 //! LLVM IR as text, and its meaning as terms.
 
+mod assembly;
 mod carry;
 mod effects;
 mod instruction;

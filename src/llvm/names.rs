@@ -42,6 +42,12 @@ pub fn detached(instruction: &str) -> String {
     itertools::join(EXTRA.replace_all(instruction, "$kept").split_whitespace(), " ")
 }
 
+/// `text` without the directives that list a value's uses, which a change of those makes invalid.
+pub fn without_use_lists(text: &str) -> String {
+    static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t]*uselistorder(_bb)?[ \t].*\n"));
+    DIRECTIVE.replace_all(text, "").into_owned()
+}
+
 /// The attachment `, !dbg !7` of an instruction, or nothing.
 pub fn debug_attachment(instruction: &str) -> &str {
     static ATTACHMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r",\s*!dbg\s+![0-9]+"));

@@ -26,7 +26,7 @@ impl Module {
         });
         let mut text = edit(&self.text, 0..self.text.len(), edits.collect_vec(), str::to_owned);
         self.declare(&mut text, &declarations);
-        text
+        if text == self.text { text } else { names::without_use_lists(&text) }
     }
 }
 

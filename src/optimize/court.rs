@@ -128,9 +128,8 @@ impl Court {
             }
         };
         let (items, start) = (sites.list.iter().map(item).collect_vec(), sites.has_retreated.then(|| sites.plan()));
-        let trials = std::env::var("LF_TRIALS").ok().and_then(|it| it.parse().ok()).unwrap_or(TRIALS);
         let ruling = judge
-            .choose(&items, start.as_ref(), if start.is_some() { RETRIALS } else { trials }, &|plan| sites.write(plan));
+            .choose(&items, start.as_ref(), if start.is_some() { RETRIALS } else { TRIALS }, &|plan| sites.write(plan));
         for (number, site) in sites.list.iter_mut().enumerate() {
             site.pick = ruling.plan[number];
             site.refusal = ruling.refusals.get(&number).copied().or(site.refusal).or(Some(Refusal::NoSaving));

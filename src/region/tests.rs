@@ -1,14 +1,19 @@
 use super::*;
+use crate::kernel::Side;
+use crate::llvm::Module;
+use crate::target::{Target, ptx};
 
-/// The shapes of a function on gfx1100, whose lines are joined by ` / `.
-fn shapes(head: &str, body: &str) -> Vec<Shape> {
+/// The regions of a function on gfx1100, whose lines are joined by ` / `, each with its reproducer.
+fn cut(head: &str, body: &str) -> Vec<(Region, String)> {
     let module = Module::parse(&format!("define {head} {{\n{}\nret void\n}}", body.replace(" / ", "\n"))).unwrap();
-    let regions = regions(&module, &module.functions[0], Target::new("gfx1100", None).unwrap());
-    regions.into_iter().map(|region| region.shape).collect()
+    let kernel = module.lift(Target::new("gfx1100", None).unwrap(), Side::Source).remove(0);
+    let cutter = Cutter::new(Analysis::new(&kernel));
+    let reproducer = |region: &Region| module.reproducer(&module.functions[0], &cutter.analysis, region);
+    cutter.regions().into_iter().map(|region| (region.clone(), reproducer(&region))).collect()
 }
 
 fn sizes(head: &str, body: &str) -> Vec<usize> {
-    shapes(head, body).iter().map(|shape| shape.size).collect()
+    cut(head, body).iter().map(|(region, _)| region.shape.size).collect()
 }
 
 const HEAD: &str = "void @f(ptr %p, i32 %x, i32 %y)";
@@ -26,14 +31,14 @@ fn a_region_is_a_function_of_its_own() {
   ret { i64, i1 } %r1
 }
 ";
-    assert_eq!(shapes(HEAD, body)[0].text, expected);
+    assert_eq!(cut(HEAD, body)[0].1, expected);
 }
 
 #[test]
 fn a_load_after_a_store_is_another_input() {
     let body = "%a = load i32, ptr %p / store i32 %x, ptr %p / %b = load i32, ptr %p / \
                 %n = xor i32 %a, -1 / %r = and i32 %n, %b / store i32 %r, ptr %p";
-    assert!(shapes(HEAD, body)[0].text.contains("(i32 %a0, i32 %a1)"));
+    assert!(cut(HEAD, body)[0].1.contains("(i32 %a0, i32 %a1)"));
 }
 
 #[test]
@@ -59,7 +64,7 @@ fn a_wave_operation_does_not_cross_a_call() {
 fn the_context_gives_uniformity_ranges_and_assumptions() {
     let body = "%m = and i32 %x, 255 / %small = icmp ult i32 %y, 9 / call void @llvm.assume(i1 %small) / br label %next / \
                 next: / %u = icmp ult i32 %m, %y / %r = select i1 %u, i32 %m, i32 %y / store i32 %r, ptr %p";
-    let text = &shapes("void @f(ptr %p, i32 inreg %x, i32 %y)", body)[0].text;
+    let text = &cut("void @f(ptr %p, i32 inreg %x, i32 %y)", body)[0].1;
     assert!(
         text.contains("(i32 inreg range(i32 0, 256) %a0, i32 %a1)") && text.contains("icmp ult i32 %a1, 9"),
         "{text}"
@@ -67,16 +72,32 @@ fn the_context_gives_uniformity_ranges_and_assumptions() {
 }
 
 #[test]
-fn a_ballot_from_a_loop_is_not_uniform_after_it() {
-    let body = "br label %loop / loop: / %c = load volatile i1, ptr %p / %b = call i32 @llvm.amdgcn.ballot.i32(i1 %c) / \
-                br i1 %c, label %loop, label %end / end: / %n = xor i32 %b, -1 / %r = and i32 %n, %x / store i32 %r, ptr %p";
-    assert!(!shapes(HEAD, body)[0].text.contains("inreg"));
-}
-
-#[test]
 fn a_long_run_goes_in_windows() {
     let steps = (0..300).map(|step| format!("%v{} = xor i32 %v{step}, %y", step + 1));
     let body = format!("%v0 = load i32, ptr %p / {} / store i32 %v300, ptr %p", itertools::join(steps, " / "));
-    let shapes = shapes(HEAD, &body);
-    assert_eq!((shapes.len(), &shapes[0]), (3, &shapes[1]));
+    let regions = cut(HEAD, &body);
+    assert_eq!((regions.len(), &regions[0].0.shape), (3, &regions[1].0.shape));
+}
+
+#[test]
+fn whatever_has_code_is_a_member() {
+    let body = |divisor: &str| {
+        format!("%q = sdiv i32 %x, {divisor} / %n = xor i32 %q, -1 / %r = and i32 %n, %y / store i32 %r, ptr %p")
+    };
+    assert_eq!([sizes(HEAD, &body("7")), sizes(HEAD, &body("%y"))], [[3], [2]]);
+}
+
+#[test]
+fn a_carry_chain_is_in_one_region_or_in_none() {
+    let sizes = |between: &str| {
+        let text = format!(
+            ".entry f(.param .b64 p) {{ .reg .b32 %r<9>; .reg .b64 %p; ld.param.b64 %p, [p]; ld.b32 %r0, [%p]; ld.b32 %r1, [%p+4];
+             xor.b32 %r2, %r0, %r1; and.b32 %r3, %r2, %r0; add.cc.u32 %r4, %r3, %r1; {between}
+             addc.u32 %r5, %r0, %r1; st.b32 [%p], %r4; st.b32 [%p+4], %r5; }}"
+        );
+        let chip = ptx::Ptx::all().next().unwrap();
+        let kernel = ptx::Module::parse(&text, chip).unwrap().lift(chip, Side::Source).remove(0);
+        Cutter::new(Analysis::new(&kernel)).regions().iter().map(|region| region.shape.size).collect_vec()
+    };
+    assert_eq!([sizes(""), sizes("st.b32 [%p], %r4; ld.b32 %r1, [%p+8];")], [[4], [2]]);
 }

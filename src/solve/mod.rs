@@ -58,7 +58,10 @@ pub fn solve<'r>(
 
     let likely = drafter.likely_form(best);
     let mut choices = forms.iter().sorted_by_key(|&&form| form != likely).map(|&form| (best, form)).collect_vec();
-    let lightest = drafts.iter().min_by_key(|draft| registers(draft)).filter(|it| registers(it) < registers(best).saturating_sub(2));
+    let lightest = drafts
+        .iter()
+        .min_by_key(|draft| registers(draft))
+        .filter(|it| registers(it) < registers(best).saturating_sub(2));
     choices.extend(lightest.map(|draft| (draft, Form::Assembly)));
     let other = drafts.iter().find(|draft| !draft.computes_as(best) && draft.instructions <= best.instructions + 1);
     choices.extend(other.map(|draft| (draft, choices[0].1)));

@@ -176,7 +176,9 @@ impl<'a> Cut<'a> {
             depths.insert(class, left);
             let can_open = |&(id, step): &(StepId, &Step)| {
                 step.computation().is_some_and(|it| {
-                    let is_picked = it.freedom == Freedom::Choice && is_kept.contains(&id);
+                    // A goal in another block may be reached more often than the step, which picks only once.
+                    let is_elsewhere = step.origin.is_some() && places[0][id].block != self.goal.place.block;
+                    let is_picked = it.freedom == Freedom::Choice && (is_kept.contains(&id) || is_elsewhere);
                     !is_picked && (!it.sees_lanes || has_same_lanes(places[0][id], self.goal.place))
                 })
             };
@@ -200,14 +202,26 @@ impl<'a> Cut<'a> {
         self.leaves = reached.filter(|class| !opened.contains(class)).unique().collect();
     }
 
+    /// What refines uniform poison need not be uniform.
+    fn varying_classes(&self) -> FxHashSet<ValueId> {
+        let Pairing { candidate, uniformity, links, .. } = self.pairing;
+        let leaves = self.candidate_leaves.iter().filter(|_| candidate.has_poison);
+        leaves
+            .filter(|&&(value, _)| !uniformity.holds(links, value, self.goal.place.block))
+            .flat_map(|it| it.1)
+            .collect()
+    }
+
     fn build(&self, mode: Bounded) -> Result<Built, String> {
         let Pairing { source, candidate, source_classes, .. } = self.pairing;
         let mut terms = Terms::new(candidate.target.lanes());
         let exec = terms.exec();
         let (active, mut assumptions, mut bounded) = (terms.lane_bit(exec), vec![terms.nonzero(exec)], Vec::new());
         let (mut old, mut new) = (Evaluation::new(source.kernel, source_classes), Evaluation::new(candidate, &[]));
+        let varying = self.varying_classes();
         for &leaf in &self.leaves {
-            let spread = if source.is_uniform(leaf, self.goal.place.block) { Spread::Uniform } else { Spread::PerLane };
+            let is_uniform = source.is_uniform(leaf, self.goal.place.block) && !varying.contains(&leaf);
+            let spread = if is_uniform { Spread::Uniform } else { Spread::PerLane };
             let mut scalars = variables(&mut terms, source.kernel, leaf, spread)?;
             if let Some(bound) = source.bound(leaf) {
                 if mode == Bounded::Defined {

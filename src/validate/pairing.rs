@@ -9,7 +9,10 @@ use itertools::{EitherOrBoth, Itertools};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Doubt, Failure, hint};
-use crate::kernel::{Action, Analysis, BlockId, Definitions, Freedom, Kernel, Reach, Step, StepId, ValueId};
+use crate::kernel::{
+    Action, Analysis, BlockId, Computation, Definitions, Freedom, Kernel, Reach, Side, Step, StepId, Uniformity,
+    ValueId,
+};
 
 /// A point in a block, as both kernels have it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,6 +35,7 @@ pub struct Pairing<'k> {
     pub source: &'k Analysis<'k>,
     pub candidate: &'k Kernel,
     pub links: Definitions,
+    pub uniformity: Uniformity,
     /// Of the source's steps, and of the candidate's.
     pub places: [Vec<Place>; 2],
     pub source_classes: Vec<ValueId>,
@@ -58,14 +62,12 @@ struct Key<'k> {
 struct Keys<'k>(FxHashMap<Key<'k>, usize>);
 
 impl<'k> Keys<'k> {
-    fn of(&mut self, kernel: &Kernel, step: &'k Step, operands: Vec<ValueId>, place: Place) -> Key<'k> {
-        let (sees_lanes, freedom) = step.computation().map_or((false, Freedom::None), |it| (it.sees_lanes, it.freedom));
+    fn of(&mut self, step: &'k Step, own: &Computation, operands: Vec<ValueId>, place: Place) -> Key<'k> {
+        let freedom = own.freedom;
         let place = match () {
-            () if freedom == Freedom::None && may_trap(kernel, step) => Some(place),
-            () if sees_lanes => Some(Place { events: 0, ..place }),
-            () if freedom != Freedom::None && !step.uses.is_empty() => {
-                Some(Place { block: place.block, ..Place::default() })
-            }
+            () if own.may_trap => Some(place),
+            () if own.sees_lanes => Some(Place { events: 0, ..place }),
+            () if freedom != Freedom::None => Some(Place { block: place.block, ..Place::default() }),
             () => None,
         };
         let key = Key { text: &step.text, operands, place, turn: 0 };
@@ -74,10 +76,6 @@ impl<'k> Keys<'k> {
         }
         Key { turn: *self.0.entry(key.clone()).and_modify(|turn| *turn += 1).or_default(), ..key }
     }
-}
-
-fn may_trap(kernel: &Kernel, step: &Step) -> bool {
-    step.meaning().is_none_or(|meaning| !kernel.terms.is_zero(meaning.undefined))
 }
 
 fn places(kernel: &Kernel) -> Vec<Place> {
@@ -94,10 +92,12 @@ fn places(kernel: &Kernel) -> Vec<Place> {
 
 impl<'k> Pairing<'k> {
     pub fn new(source: &'k Analysis<'k>, candidate: &'k Kernel) -> Result<Self, Failure> {
+        let links = candidate.definitions();
         let mut pairing = Pairing {
             source,
             candidate,
-            links: candidate.definitions(),
+            uniformity: Uniformity::new(candidate, &links, Side::Candidate),
+            links,
             places: [source.kernel, candidate].map(places),
             source_classes: source.originals.clone(),
             classes: vec![None; candidate.values.len()],
@@ -186,9 +186,9 @@ impl<'k> Pairing<'k> {
     fn number_source(&mut self) -> FxHashMap<Key<'k>, StepId> {
         let (kernel, mut keys, mut by_key) = (self.source.kernel, Keys::default(), FxHashMap::default());
         for (id, step) in self.source.links.steps(kernel) {
-            let Some(meaning) = step.meaning() else { continue };
+            let Some((computation, meaning)) = step.computation().zip(step.meaning()) else { continue };
             let operands = step.uses.iter().map(|value| self.source_classes[value.0]).collect_vec();
-            let first = *by_key.entry(keys.of(kernel, step, operands.clone(), self.places[0][id])).or_insert(id);
+            let first = *by_key.entry(keys.of(step, computation, operands.clone(), self.places[0][id])).or_insert(id);
             for (index, result) in step.results.iter().enumerate() {
                 let same = self.source_classes[kernel.steps[first].results[index].0];
                 self.source_classes[result.0] = meaning.copied(index).map_or(same, |copied| operands[copied]);
@@ -213,9 +213,9 @@ impl<'k> Pairing<'k> {
             let (step, place) = (&candidate.steps[id], self.places[1][id]);
             let operands: Option<Vec<ValueId>> = step.uses.iter().map(|value| self.classes[value.0]).collect();
             let is_new = step.results.iter().any(|result| hint_of(result).is_some());
-            let twin = match step.action {
-                Action::Compute(_) => {
-                    operands.filter(|_| !is_new).and_then(|it| by_key.get(&keys.of(candidate, step, it, place)))
+            let twin = match &step.action {
+                Action::Compute(computation) => {
+                    operands.filter(|_| !is_new).and_then(|it| by_key.get(&keys.of(step, computation, it, place)))
                 }
                 _ => twins.get(&id),
             };
@@ -228,7 +228,7 @@ impl<'k> Pairing<'k> {
             }
             let Some(computation) = step.computation() else { continue };
             let meaning = computation.meaning.as_ref().map_err(|cause| self.failure(Some(id), cause.clone()))?;
-            if may_trap(candidate, step) {
+            if !candidate.terms.is_zero(meaning.undefined) {
                 return Err(self.failure(Some(id), "its behaviour may be undefined, and the source lacks it".into()));
             }
             for (index, result) in step.results.iter().enumerate() {

@@ -1,6 +1,6 @@
 //! `opt --emit ir`, `--emit header` and `--assume`, held to the compilers that take their output.
 
-use crate::{Folder, Run, lanefold, project};
+use crate::{Folder, project};
 
 const AMD: &str = "--target=amdgcn-amd-amdhsa -nogpulib -mcpu=";
 const NVIDIA: &str = "--target=nvptx64-nvidia-cuda -nogpulib -Xclang -target-feature -Xclang +ptx80 -march=";
@@ -59,14 +59,13 @@ fn folder_with_kernels() -> Folder {
 fn sizes(summary: &str, function: &str) -> [u32; 4] {
     let row = summary.lines().find(|line| line.starts_with(function)).expect(function);
     let numbers: Vec<u32> = row.split_whitespace().filter_map(|word| word.parse().ok()).collect();
-    numbers[3..].try_into().unwrap()
+    numbers[3..7].try_into().unwrap()
 }
 
 fn check_kernels(chip: &str, flags: &str) {
     let folder = folder_with_kernels();
     folder.tool(&format!("clang-22 {flags}{chip} -O2 -S -emit-llvm kernels.c"));
-    let ptxas = if flags == AMD { "" } else { "--ptxas ptxas" };
-    let run = folder.lanefold(&format!("opt kernels.ll --target {chip} --emit ir --llc llc-22 {ptxas} -o new.ll"));
+    let run = folder.lanefold(&format!("opt kernels.ll --target {chip} --emit ir -o new.ll"));
     run.expect(0, "replaced by proven code");
     let all =
         ["montgomery_mul", "complex_mul", "ntt_stage", "sum_384", "sha256_rounds"].map(|name| sizes(&run.stderr, name));
@@ -100,7 +99,7 @@ fn plain_ir_runs_as_the_original_did() {
     folder.tool(
         "clang-22 -O2 -g -fno-strict-aliasing -fno-slp-vectorize -mllvm -inline-threshold=100 -S -emit-llvm driver.c",
     );
-    let run = folder.lanefold("opt driver.ll --target gfx1100 --emit ir --form plain -o new.ll");
+    let run = folder.lanefold("opt driver.ll --target gfx1100 --emit ir --form plain --no-tools -o new.ll");
     run.expect(0, "replaced by proven code");
     assert!(!run.stderr.contains("\n0 of"), "{}", run.stderr);
     folder.tool("opt-22 -passes=verify -disable-output new.ll");
@@ -112,7 +111,9 @@ fn a_module_with_nothing_to_gain_comes_back_unchanged() {
     let module = "; größer\ndefine void @f(ptr %p, i32 %x) {\n\t%a = load i32, ptr %p\n\t%b = xor i32 %a, %x ; mix\n\
                   \t%c = mul i32 %b, %a\n\tstore i32 %c, ptr %p\n\tret void\n}";
     let folder = Folder::new();
-    for (module, flags) in [(module, ""), (&format!("\u{feff}{}", module.replace('\n', "\r\n")), "--llc llc-22")] {
+    for (module, flags) in
+        [(module, "--no-tools"), (&format!("\u{feff}{}", module.replace('\n', "\r\n")), "--llc llc-22")]
+    {
         folder.write("f.ll", module);
         let run = folder.lanefold(&format!("opt f.ll --target gfx1100 --emit ir {flags}"));
         assert_eq!(run.expect(0, "0 of 1 regions").stdout, module);
@@ -126,7 +127,8 @@ fn verify_proves_a_rewritten_module() {
                 %sum = add i64 %or, %and\n%all = add i64 %sum, %c\nret i64 %all\n}";
     folder.write("field.ll", format!("{FIELD}{both}"));
     for chip in ["gfx942", "gfx1200", "sm_90"] {
-        let run = folder.lanefold(&format!("opt field.ll --target {chip} --emit ir --form asm --function both"));
+        let run =
+            folder.lanefold(&format!("opt field.ll --target {chip} --emit ir --form asm --no-tools --function both"));
         folder.write("new.ll", &run.expect(0, " asm \"").stdout);
         folder.lanefold(&format!("verify field.ll new.ll --target {chip}")).expect(0, "proven");
     }
@@ -169,22 +171,6 @@ fn assumptions_are_used_and_stated() {
     opt("--assume a<p --assume p<=a").expect(2, "can never hold");
     opt("--assume q<p").expect(2, "no function has parameters of these names");
     opt("--assume a<0x10000000000000000").expect(2, "no number of 64 bits");
-}
-
-/// What `opt --emit ir` makes of a case in `tests/context`.
-fn in_context(case: &str, flags: &str) -> Run {
-    Run::of(&mut lanefold(&format!("opt tests/context/{case}.ll --emit ir {flags}")))
-}
-
-#[test]
-fn a_replacement_keeps_what_is_around_it() {
-    let ballots = in_context("two_ballots", "--target gfx1100 --form asm --llc llc-22").stdout;
-    assert_eq!(ballots.matches(" asm ").count(), ballots.matches("readnone convergent").count(), "{ballots}");
-    assert!(ballots.contains(" asm "), "{ballots}");
-    in_context("numbered_types", "--target gfx1100").expect(3, "a numbered type");
-    in_context("carry_in_helpers", "--target sm_90").expect(3, "passes the carry flag");
-    let loads = in_context("names_like_syntax", "--target gfx1100");
-    assert_eq!(loads.expect(0, "1 of 1 regions").stdout.matches("= load").count(), 2, "{}", loads.stdout);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod bench;
 mod discover;
+mod embedding;
 mod export;
 mod export_readback;
 mod files;

@@ -42,7 +42,7 @@ pub fn sums(names: &[&str]) -> String {
 /// What `opt` makes of a function with this code, which ptxas must accept.
 fn rewritten(folder: &Folder, code: &str) -> String {
     folder.write("in.ptx", HEADER.to_owned() + &function("f", code));
-    let run = folder.lanefold("opt in.ptx --target sm_90");
+    let run = folder.lanefold("opt in.ptx --target sm_90 --no-tools");
     run.expect(0, "");
     folder.write("out.ptx", &run.stdout).tool("ptxas -arch sm_90 -c out.ptx -o out.cubin");
     run.stdout
@@ -98,7 +98,7 @@ fn a_region_stays_where_its_registers_or_instructions_are_not_to_be_had() {
                     or.b32 %t4, %t3, %t2;\nxor.b32 %t5, %t4, %a0;\nand.b32 %s0, %t5, %a1;\n";
     assert!(rewritten(&folder, majority).contains("lop3"));
     let old = ".version 3.1\n.target sm_35\n".to_owned() + &function("f", majority);
-    assert_eq!(folder.write("old.ptx", &old).lanefold("opt old.ptx --target sm_90").stdout, old);
+    assert_eq!(folder.write("old.ptx", &old).lanefold("opt old.ptx --target sm_90 --no-tools").stdout, old);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn nvcc_s_kernels_get_shorter_in_sass() {
         folder.write(name, read_to_string(project("benches/kernels").join(name)).unwrap());
     }
     folder.tool("nvcc -arch=sm_90 -w -lineinfo -ptx kernels.cu -o in.ptx");
-    folder.lanefold("opt in.ptx --target sm_90 --ptxas ptxas -o out.ptx").expect(0, "replaced and proven");
+    folder.lanefold("opt in.ptx --target sm_90 -o out.ptx").expect(0, "replaced by proven code");
     let [before, after] = ["in.ptx", "out.ptx"].map(|file| sass(&folder, file));
     let changes = before.iter().zip_eq(&after).map(|(old, new)| new.1.cmp(&old.1)).collect_vec();
     assert!(changes.iter().all(|change| change.is_le()), "{before:?} {after:?}");

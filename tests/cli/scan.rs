@@ -36,11 +36,11 @@ fn each_language_merges_shapes_and_finds_source_lines() {
     let (amd, nvidia) =
         ("--target=amdgcn-amd-amdhsa -mcpu=gfx900", "--target=nvptx64 -march=sm_90 --cuda-feature=+ptx83");
     let cases = [
-        (format!("{amd} -emit-llvm"), "add.ll", "gfx900 --llc llc-22", "llc"),
-        (format!("{amd} -emit-llvm"), "add.ll", "gfx900", "estimate"),
+        (format!("{amd} -emit-llvm"), "add.ll", "gfx900", "llc"),
+        (format!("{amd} -emit-llvm"), "add.ll", "gfx900 --no-tools", "estimate"),
         (amd.to_owned(), "add.s", "gfx900", "assembly"),
         (format!("{nvidia} -emit-llvm"), "add.ll", "sm_90 --llc llc-22 --ptxas ptxas", "llc-and-ptxas"),
-        (nvidia.to_owned(), "add.s", "sm_90 --ptxas ptxas", "ptxas"),
+        (nvidia.to_owned(), "add.s", "sm_90", "ptxas"),
     ];
     for (flags, file, target, measure) in cases {
         let folder = compiled(&flags);

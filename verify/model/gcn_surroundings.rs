@@ -162,7 +162,7 @@ fn optimized(case: &str, gcn: Gcn) -> String {
     let input = format!("{}/verify/cases/surroundings/{case}.ll", env!("CARGO_MANIFEST_DIR"));
     let directory = tempfile::tempdir().unwrap();
     let output = directory.path().join("out.ll");
-    let flags = format!("--target {} --wave {} --emit ir --form asm -o", gcn.name(), gcn.lanes);
+    let flags = format!("--target {} --wave {} --emit ir --form asm --no-tools -o", gcn.name(), gcn.lanes);
     crate::cli::run_words(["lanefold", "opt", &input].into_iter().chain(flags.split(' ')).chain(output.to_str()));
     std::fs::read_to_string(output).unwrap()
 }

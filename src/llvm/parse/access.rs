@@ -20,14 +20,18 @@ pub fn read(opcode: &str, mut rest: Cursor, names: &Names, types: &Types) -> Opt
         };
         Some(Operand { ty, content })
     };
-    if !matches!(opcode, "load" | "store" | "getelementptr" | "addrspacecast" | "call") {
+    if !matches!(opcode, "load" | "store" | "atomicrmw" | "getelementptr" | "addrspacecast" | "call") {
         return None;
     }
-    rest.until(starts_type);
+    let before_type = rest.until(starts_type);
     let mut items = rest.items().take_while(|item| !item.peek().starts_with('!'));
     match opcode {
         "load" => Some(Access::Load { ty: types.read(&mut items.next()?).ok()?, address: operand(items.next()?)? }),
         "store" => Some(Access::Store { value: operand(items.next()?)?, address: operand(items.next()?) }),
+        "atomicrmw" => {
+            let operation = before_type.0.last()?.text.to_owned();
+            Some(Access::Update { operation, address: operand(items.next()?)?, value: operand(items.next()?)? })
+        }
         "addrspacecast" => Some(Access::Offset { base: operand(items.next()?)?, indices: Vec::new(), bytes: 0 }),
         "getelementptr" => {
             let (ty, base) = (types.read(&mut items.next()?).ok()?, operand(items.next()?)?);

@@ -60,10 +60,14 @@ impl<'a> Names<'a> {
     }
 }
 
-/// `%"x"` is `%x`, but `%"1"` is not `%1`.
+/// `%"x"` is `%x` and `%01` is `%1`, but `%"1"` is not.
 fn key<'a>(token: &Token<'a>) -> Cow<'a, str> {
     let name = token.name();
-    if token.text.contains('"') && name.parse::<u64>().is_ok() { format!("\"{name}\"").into() } else { name }
+    match name.parse::<u64>() {
+        Ok(_) if token.text.contains('"') => format!("\"{name}\"").into(),
+        Ok(number) if name.starts_with('0') => number.to_string().into(),
+        _ => name,
+    }
 }
 
 /// Hands each statement of a body to `visit`, and returns where the body ends.
@@ -165,7 +169,7 @@ fn convention(tokens: &[Token]) -> Option<String> {
     }
 }
 
-fn is_convention(token: &Token) -> bool {
+pub fn is_convention(token: &Token) -> bool {
     let families = ["cc", "amdgpu_", "ptx_", "spir_"];
     token.kind == Kind::Word
         && (token.text.ends_with("cc") || families.iter().any(|start| token.text.starts_with(start)))
@@ -227,13 +231,14 @@ fn read_instruction(
     names: &Names,
     context: &Context,
 ) -> Result<Instruction, LineError> {
-    let (_, word, rest) = opcode(tokens);
+    let (name, word, rest) = opcode(tokens);
+    let opening = &tokens[if name.is_some() { 2 } else { 0 }..tokens.len() - rest.0.len()];
     let line = tokens[0].line;
     let mut instruction = Instruction {
         line,
         span: tokens[0].start..tokens[tokens.len() - 1].end(),
         opcode: word.to_owned(),
-        pattern: word.to_owned(),
+        pattern: itertools::join(opening.iter().map(|token| token.text), " "),
         callee: None,
         result,
         operation: Operation::Ignored,

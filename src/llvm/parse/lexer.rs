@@ -1,8 +1,10 @@
 //! Tokens, and their grouping into statements.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use logos::Logos;
+use rustc_hash::FxHashSet;
 
 use crate::error::LineError;
 
@@ -11,13 +13,41 @@ pub const MAX_NESTING: usize = 256;
 /// A global's initializer may be longer, as it is not read.
 const MAX_STATEMENT_TOKENS: usize = 1 << 20;
 
+type Words = LazyLock<FxHashSet<&'static str>>;
+
+fn words(list: &str) -> FxHashSet<&str> {
+    list.split(' ').collect()
+}
+
 /// Words that begin no statement, and so continue one: types, constants, flags, predicates and common attributes.
-const INNER_WORDS: &str = "void ptr half bfloat float double label metadata token true false null undef poison \
+static INNER_WORDS: Words = LazyLock::new(|| {
+    words(
+        "void ptr half bfloat float double label metadata token true false null undef poison \
     zeroinitializer splat to unwind cleanup catch filter asm sideeffect alignstack nuw nsw exact disjoint nneg samesign \
     inbounds nusw fast nnan ninf nsz arcp contract afn reassoc eq ne ult ule ugt uge slt sle sgt sge oeq one olt ole ogt \
     oge ord ueq une uno align addrspace volatile atomic syncscope unordered monotonic acquire release acq_rel seq_cst \
     noundef inreg zeroext signext range nounwind convergent readnone readonly memory willreturn speculatable nosync \
-    nofree nocallback fastcc global constant section comdat unnamed_addr local_unnamed_addr";
+    nofree nocallback fastcc global constant section comdat unnamed_addr local_unnamed_addr",
+    )
+});
+
+/// Words that begin a statement wherever they stand.
+static OPENERS: Words = LazyLock::new(|| {
+    words(
+        "ret br define declare attributes module source_filename uselistorder uselistorder_bb switch \
+    unreachable indirectbr invoke callbr resume call tail musttail notail load store fence alloca atomicrmw cmpxchg \
+    va_arg phi freeze landingpad",
+    )
+});
+
+/// Words that begin a statement, unless a bracket after their flags makes them a constant expression.
+static OPERATORS: Words = LazyLock::new(|| {
+    words(
+        "target add sub mul udiv sdiv urem srem shl lshr ashr and or xor fneg fadd fsub fmul fdiv frem \
+    icmp fcmp select trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast \
+    addrspacecast getelementptr extractelement insertelement shufflevector extractvalue insertvalue",
+    )
+});
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f]+")]
@@ -80,6 +110,10 @@ impl<'a> Token<'a> {
         let bare = bare.trim_matches('"');
         if bare.contains('\\') { Cow::Owned(unescape(bare)) } else { Cow::Borrowed(bare) }
     }
+}
+
+fn is_integer_or_pointer(word: &str) -> bool {
+    word == "ptr" || word.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok())
 }
 
 fn unescape(mut text: &str) -> String {
@@ -159,18 +193,19 @@ impl<'a> Statements<'a> {
         if matches!(next.text, "}" | "ret" | "br" | "define") {
             return true;
         }
-        if next.line == last.line || matches!(last.text, "," | "=" | "tail" | "musttail" | "notail" | "atomicrmw") {
+        if matches!(last.text, "," | "=" | "tail" | "musttail" | "notail" | "atomicrmw" | "volatile") {
             return false;
         }
+        let mut ahead = self.lexer.clone();
+        let mut following = std::iter::from_fn(|| ahead.find(|kind| *kind != Ok(Kind::Comment)).map(|_| ahead.slice()));
         match next.kind {
-            Kind::Local | Kind::Global | Kind::Metadata | Kind::Linkage => {
-                let mut ahead = self.lexer.clone();
-                ahead.find(|kind| *kind != Ok(Kind::Comment)).is_some() && ahead.slice() == "="
+            Kind::Local | Kind::Global | Kind::Metadata | Kind::Linkage => following.next() == Some("="),
+            Kind::Word if OPERATORS.contains(next.text) => {
+                following.find(|&word| word != "inrange" && !INNER_WORDS.contains(word) || is_integer_or_pointer(word))
+                    != Some("(")
             }
-            Kind::Word => {
-                let is_integer_type = next.text.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok());
-                !is_integer_type && !INNER_WORDS.split(' ').any(|word| word == next.text)
-            }
+            Kind::Word if next.line == last.line => OPENERS.contains(next.text),
+            Kind::Word => !is_integer_or_pointer(next.text) && !INNER_WORDS.contains(next.text),
             Kind::Hash => next.text.starts_with("#dbg_"),
             Kind::Label | Kind::Close => true,
             _ => false,

@@ -47,7 +47,8 @@ impl Module {
                     context.note(&statement)?;
                     let callee = statement.iter().find(|token| token.kind == Kind::Global);
                     let is_intrinsic = callee.is_some_and(|callee| Intrinsic::named(&callee.name()).is_some());
-                    if first.text != "source_filename" && !(first.text == "declare" && is_intrinsic) {
+                    let is_remark = matches!(first.text, "source_filename" | "uselistorder" | "uselistorder_bb");
+                    if !(is_remark || first.text == "declare" && is_intrinsic) {
                         frame.push(statements.spelling(&statement));
                     }
                 }

@@ -4,7 +4,7 @@ use super::Context;
 use super::attributes::{attributes, flags, properties, range};
 use super::constant::constant;
 use super::cursor::{Cursor, Fault, Parsed, unmodelled};
-use super::function::{Named, Names};
+use super::function::{Named, Names, is_convention};
 use super::lexer::{Kind, Token};
 use crate::llvm::instruction::Signedness::{Signed, Unsigned};
 use crate::llvm::instruction::{
@@ -304,6 +304,7 @@ impl<'a> OperationReader<'a> {
 
     fn call(&mut self, opcode: &str) -> Parsed<Operation> {
         let types = &self.context.types;
+        let has_convention = self.cursor.0.first().is_some_and(is_convention);
         let mut promised = attributes(&mut self.cursor, types)?;
         let result = self.ty();
         self.result_type = result.clone().ok();
@@ -323,6 +324,9 @@ impl<'a> OperationReader<'a> {
         }
         if self.cursor.0.iter().any(|token| token.text == "[") {
             return unmodelled("an operand bundle");
+        }
+        if has_convention {
+            return unmodelled("a calling convention on this call");
         }
         let groups = self.cursor.0.iter().filter_map(|token| self.context.attribute_groups.get(token.text)).flatten();
         let marks: Vec<_> = groups.cloned().chain(properties(Cursor(self.cursor.0))).map(|(key, _)| key).collect();

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::lift::Lifter;
-use super::{Instruction, Kind, Operand, Register, Type};
-use crate::kernel::{Address, Effect, EffectKind, Scalar};
+use super::{Function, Instruction, Kind, Operand, Register, Type};
+use crate::kernel::{Address, Effect, EffectKind, Kernel, Scalar};
 use crate::term::{Role, Spread, Term, Terms};
 
 /// The special registers that describe a launch, with what a launch of one thread gives.
@@ -38,11 +38,12 @@ pub fn effect(
 ) -> Option<Box<Effect>> {
     let words = |&(register, words): &(&Register, usize)| lifter.variables(register)[..words].to_vec();
     let variables: Vec<Vec<Scalar>> = read.iter().map(words).collect();
-    let mut reader = Reader { terms: &mut lifter.kernel.terms, read, variables: &variables };
+    let Kernel { terms, frame, .. } = &mut lifter.kernel;
+    let mut reader = Reader { terms, function: lifter.function, declarations: frame, read, variables: &variables };
     let kind = match (targets, &instruction.guard) {
         (Some([_]), None) => EffectKind::Branch(vec![reader.terms.boolean(true)]),
         (Some([_]), Some(guard)) => EffectKind::Branch(vec![reader.value(guard, 1)?, reader.terms.boolean(true)]),
-        (None, None) => reader.unguarded(instruction, lifter.function.parameters.len())?,
+        (None, None) => reader.unguarded(instruction)?,
         _ => return None,
     };
     Some(Box::new(Effect { operands: variables.concat().into_iter().map(|word| vec![word]).collect(), kind }))
@@ -50,16 +51,17 @@ pub fn effect(
 
 struct Reader<'a> {
     terms: &'a mut Terms,
+    function: &'a Function,
+    declarations: &'a str,
     read: &'a [(&'a Register, usize)],
     variables: &'a [Vec<Scalar>],
 }
 
 impl Reader<'_> {
-    fn unguarded(&mut self, instruction: &Instruction, parameters: usize) -> Option<EffectKind> {
+    fn unguarded(&mut self, instruction: &Instruction) -> Option<EffectKind> {
         let ty = element_type(instruction);
         Some(match (instruction.mnemonic(), &instruction.operands[..]) {
             ("bar" | "barrier" | "membar" | "fence", _) if self.read.is_empty() => EffectKind::Gives(Vec::new()),
-            ("mov", [_, Operand::Symbol(name)]) if name.starts_with("__local_depot") => EffectKind::Allocates,
             ("mov" | "cvta", [Operand::Register(register), address]) => {
                 let value = self.value(address, register.ty.bits)?;
                 EffectKind::Gives(self.words(value))
@@ -77,12 +79,12 @@ impl Reader<'_> {
                     let value = extend(self.terms, element, register.ty.bits);
                     parts.extend(self.words(value));
                 }
-                EffectKind::Load { address: self.address(base, *offset, parameters)?, bytes, parts }
+                EffectKind::Load { address: self.address(base, *offset)?, bytes, parts }
             }
             ("st", [Operand::Address(base, offset), values]) => {
                 let parts: Vec<Term> =
                     values.leaves().into_iter().map(|it| self.value(it, ty?.bits)).collect::<Option<_>>()?;
-                EffectKind::Store { address: self.address(base, *offset, parameters)?, bytes: self.terms.join(&parts) }
+                EffectKind::Store { address: self.address(base, *offset)?, bytes: self.terms.join(&parts) }
             }
             _ => return None,
         })
@@ -98,23 +100,34 @@ impl Reader<'_> {
             Operand::Not(inner) => self.value(inner, bits).map(|value| self.terms.not(value)),
             Operand::Integer(value) | Operand::Double(value) => Some(self.terms.constant(*value, bits)),
             Operand::Single(value) => Some(self.terms.constant((*value).into(), bits)),
+            Operand::Symbol(name) if name.starts_with("%ntid.") && self.has_fixed_size() => None,
             Operand::Symbol(name) if name.starts_with('%') => LAUNCH_FACTS
                 .iter()
                 .find(|(start, _)| name.starts_with(start))
                 .map(|&(_, it)| self.terms.constant(it, bits)),
             // The host can set any variable, so its initial value does not count.
             Operand::Symbol(name) if !name.starts_with("param") => {
-                Some(self.terms.constant(Address::of_symbol(name), bits))
+                let has = |text: &str, token: &str| text.split(' ').any(|other| other == token);
+                let local = self.declarations.split(';').filter(|it| has(it, ".local")).position(|it| has(it, name));
+                let address = local.map_or_else(|| Some(Address::of_symbol(name)), Address::of_allocation)?;
+                Some(self.terms.constant(address, bits))
             }
             _ => None,
         }
     }
 
-    fn address(&mut self, base: &Operand, offset: i64, parameters: usize) -> Option<Address> {
+    fn has_fixed_size(&self) -> bool {
+        self.function.source[..self.function.body.start]
+            .rsplit(".entry")
+            .next()
+            .is_some_and(|it| it.contains(".reqntid"))
+    }
+
+    fn address(&mut self, base: &Operand, offset: i64) -> Option<Address> {
         let offset = self.terms.constant(offset as u64, 64);
         Some(match *base {
             Operand::Parameter(index) => Address { parameter: Some(index), offset },
-            Operand::Result(index) => Address { parameter: Some(parameters + index), offset },
+            Operand::Result(index) => Address { parameter: Some(self.function.parameters.len() + index), offset },
             _ => {
                 let base = self.value(base, 64)?;
                 Address { parameter: None, offset: self.terms.add(base, offset) }

@@ -22,6 +22,10 @@ const ORDINARY: [&str; 33] = [
     "dp2a", "selp", "shfl",
 ];
 
+/// Instructions that write their registers some time after they have run, and the waits for them.
+pub const ASYNCHRONOUS: [&str; 2] = ["wgmma.mma_async", "tcgen05.ld"];
+const WAITS: [&str; 2] = ["wgmma.wait_group", "tcgen05.wait"];
+
 /// The slots of the flag, as a carry and as a borrow.
 const FLAG: [Slot; 2] = [0, 1];
 
@@ -165,7 +169,12 @@ impl<'f> Lifter<'f> {
             Some(number) => format!("%{}", registers[number].ty),
             None => token.text.to_owned(),
         };
-        tokens(&self.function.source[statement.span.clone()]).map(spell).join(" ")
+        // A register may have the name of a mnemonic.
+        format!(
+            "{}: {}",
+            instruction.opcode,
+            tokens(&self.function.source[statement.span.clone()]).map(spell).join(" ")
+        )
     }
 
     fn computation(&mut self, statement: &Statement, instruction: &'f Instruction) -> Option<SlotStep> {
@@ -229,6 +238,13 @@ impl<'f> Lifter<'f> {
         }
         let mut reads = read.iter().flat_map(|&(register, words)| (self.slot(register)..).take(words)).collect_vec();
         let mut writes = self.slots(written.iter().copied());
+        let is_among = |starts: [&str; 2], it: &Instruction| starts.iter().any(|start| it.opcode.starts_with(start));
+        if is_among(WAITS, instruction) {
+            let all = self.function.statements.iter().filter_map(|statement| statement.instruction.as_ref());
+            let destinations = all.filter(|it| is_among(ASYNCHRONOUS, it)).filter_map(|it| it.operands.first());
+            writes = self.slots(destinations.flat_map(Operand::registers).unique());
+            reads.extend(&writes);
+        }
         let writes_flag = instruction.opcode.split('.').contains(&"cc");
         reads.extend(
             FLAG.into_iter().filter(|_| matches!(mnemonic, "addc" | "subc" | "madc") || writes_flag && is_guarded),

@@ -21,6 +21,7 @@ mod types;
 
 pub use execute::execute;
 pub use instruction::Instruction;
+pub use lift::ASYNCHRONOUS;
 pub use operand::Operand;
 pub use print::{Body, function_text, module_text, symbol, symbols};
 pub use syntax::{Function, Module, Register, Statement};

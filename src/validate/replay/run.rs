@@ -1,153 +1,81 @@
-//! Looks for a launch of one thread in which two functions leave different memory or results.
-//!
-//! Both run on the same arguments and memory, which are made up as they are first read. What an
-//! event outside the model gives stays a variable, and a difference counts only if it is there
-//! whatever those hold. A run is given up where its way depends on one.
+//! Runs a kernel in one thread, on terms that are mostly constants.
 
 use std::collections::BTreeMap;
 
-use fastrand::Rng;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::kernel::{Action, Address, BlockId, Effect, EffectKind, Evaluation, Kernel, Reach, Scalar, Step, ValueId};
-use crate::prove::{Budget, Check, Claim, Counterexample, Verdict, prove};
+use super::launch::{Cell, Launch, Outcome, name};
+use crate::kernel::{
+    Action, Address, BlockId, Computation, Effect, EffectKind, Evaluation, Kernel, Reach, Scalar, Step, ValueId,
+};
 use crate::target::Type;
-use crate::term::{self, Role, Spread, Term, Terms};
+use crate::term::{Node, Op, Role, Spread, Term, Terms};
 
-const LAUNCHES: u64 = 48;
-/// The most steps in one run, and in all.
-const MAX_RUN: usize = 60_000;
-const MAX_STEPS: usize = 1_200_000;
+/// The most steps in one run, and the most bytes in one copy.
+const MAX_RUN: usize = 40_000;
 const MAX_COPY: u64 = 1 << 12;
-/// How many launches may end in a question to the prover.
-const MAX_QUESTIONS: usize = 6;
-/// How many of the values that were made up a counterexample lists.
-const SHOWN_INPUTS: usize = 48;
-
-/// Addresses fit in 32 bits. Each argument and each allocation has this much room.
-const ROOM: u64 = 1 << 20;
-const ARGUMENTS: u64 = 0x1000_0000;
-const PRIVATE: std::ops::Range<u64> = 0x6000_0000..0x7000_0000;
 
 const UNMODELLED: Role = Role::Unconfirmed("what an operation that is not modelled gives");
 
-/// A parameter of a PTX function or else memory, and an offset.
-type Cell = (Option<usize>, u64);
-
-/// What is the same for both runs.
-struct Launch {
-    terms: Terms,
-    rng: Rng,
-    /// Made-up numbers are below this, but for those in memory when `has_large_data`.
-    small: u64,
-    has_large_data: bool,
-    given: FxHashMap<String, Vec<Term>>,
-    memory: FxHashMap<Cell, Term>,
-    unmodelled: FxHashMap<(String, Vec<Term>, usize), Term>,
-    inputs: Vec<term::Step>,
-}
-
-struct Run<'a> {
+pub struct Run<'a> {
     launch: &'a mut Launch,
     kernel: &'a Kernel,
     values: Evaluation<'a>,
     /// Each byte that was written, with the line that did.
     written: BTreeMap<Cell, (Scalar, u32)>,
-    allocations: u64,
+    allocations: usize,
+    /// For a scout, where each value that is still to be matched was loaded from.
+    sought: Option<FxHashMap<ValueId, Cell>>,
 }
 
-/// Both kernels must be lifted as sources, so that what they leave open refutes nothing.
-pub fn counterexample(source: &Kernel, candidate: &Kernel) -> Option<Box<Counterexample>> {
-    let (mut steps, mut questions) = (0, 0);
-    for seed in 0..LAUNCHES {
-        let (given, memory, unmodelled, inputs) = Default::default();
-        let (terms, rng) = (Terms::new(source.target.lanes()), Rng::with_seed(seed));
-        let (small, has_large_data) = ([2, 4, 9, 80, 300, 1 << 32][seed as usize % 6], seed / 6 % 2 == 0);
-        let mut launch = Launch { terms, rng, small, has_large_data, given, memory, unmodelled, inputs };
-        let Some(old) = Run::outcome(&mut launch, source, &mut steps) else { continue };
-        let Some(claim) = Run::outcome(&mut launch, candidate, &mut steps).and_then(|new| launch.claim(&old, &new))
-        else {
-            continue;
+/// `term` where the first lane alone is active.
+fn in_first_lane(terms: &mut Terms, term: Term) -> Term {
+    let (exec, mut images) = (terms.exec(), FxHashMap::<Term, Term>::default());
+    for part in terms.cone([term]) {
+        let Node { op, args, width } = terms.node(part).clone();
+        let args = args.iter().map(|arg| images[arg]).collect_vec();
+        let image = match op {
+            _ if part == exec => terms.constant(1, width),
+            Op::LaneId => terms.constant(0, width),
+            Op::LaneBit | Op::Ballot => terms.zext(args[0], width),
+            Op::ReadLane if terms.is_zero(args[1]) => args[0],
+            _ => terms.make(op, &args, width),
         };
-        if let Verdict::Refuted(counterexample) = prove(&mut launch.terms, &claim, (), Budget::quick()) {
-            return Some(counterexample);
-        }
-        questions += 1;
-        if questions == MAX_QUESTIONS {
-            break;
-        }
+        images.insert(part, image);
     }
-    None
-}
-
-/// What a run leaves: its results, and the bytes that it wrote outside its own memory.
-type Outcome = (Vec<Scalar>, BTreeMap<Cell, (Scalar, u32)>);
-
-impl Launch {
-    fn number(&mut self, bits: u32, is_large: bool) -> Term {
-        let word = |_| match self.rng.u8(..8) {
-            _ if !is_large => 0,
-            0 => u32::MAX,
-            1 => 0,
-            _ => self.rng.u32(..),
-        };
-        let words = num_bigint::BigUint::new((0..bits.div_ceil(32)).map(word).collect());
-        let low = if is_large { 0 } else { self.rng.u64(..self.small) };
-        self.terms.big_constant(words + low, bits)
-    }
-
-    fn note(&mut self, step: &Step, name: String, value: Term) {
-        if self.inputs.len() < SHOWN_INPUTS {
-            self.inputs.push(term::Step { line: step.line, text: "is given".to_owned(), writes: vec![(name, value)] });
-        }
-    }
-
-    /// `None` if the outcomes are the same.
-    fn claim(&mut self, old: &Outcome, new: &Outcome) -> Option<Claim> {
-        let results = old.0.iter().zip(&new.0).map(|(&old, &new)| ("the result".to_owned(), old, new));
-        let mut pairs =
-            results.filter(|(_, old, new)| self.terms.width(old.bits) == self.terms.width(new.bits)).collect_vec();
-        for cell in old.1.keys().merge(new.1.keys()).dedup() {
-            let initial = *self.memory.entry(*cell).or_insert_with(|| self.terms.constant(self.rng.u64(..), 8));
-            let initial = (Scalar::defined(&mut self.terms, initial), 0);
-            let [(before, _), (after, line)] = [&old.1, &new.1].map(|side| side.get(cell).copied().unwrap_or(initial));
-            let writer =
-                if line > 0 { format!("that line {line} stores") } else { "that only the source stores".to_owned() };
-            pairs.push((format!("the byte {writer} at {}", name(*cell)), before, after));
-        }
-        pairs.retain(|(_, old, new)| old.bits != new.bits && self.terms.is_zero(old.poison));
-        // A difference of plain numbers needs no solver.
-        let is_plain = |(_, old, new): &(String, Scalar, Scalar)| {
-            [old.bits, new.bits].iter().all(|&it| self.terms.as_constant(it).is_some())
-        };
-        if let Some(first) = pairs.iter().position(is_plain) {
-            pairs = vec![pairs.swap_remove(first)];
-        }
-        let (exec, first_lane) = (self.terms.exec(), self.terms.constant(1, self.terms.lanes()));
-        let (when, assumptions) = (self.terms.lane_bit(exec), vec![self.terms.eq(exec, first_lane)]);
-        let checks = pairs
-            .into_iter()
-            .map(|(name, old, new)| Check { name, when, source: old.bits, candidate: new.bits })
-            .collect_vec();
-        (!checks.is_empty()).then(|| Claim { assumptions, checks, trace: std::mem::take(&mut self.inputs) })
-    }
-}
-
-fn name((parameter, offset): Cell) -> String {
-    parameter.map_or(format!("{offset:#x}"), |index| format!("parameter {index} + {offset}"))
+    images[&term]
 }
 
 impl<'a> Run<'a> {
-    /// `None` if the run is given up, or meets undefined behaviour.
-    fn outcome(launch: &'a mut Launch, kernel: &'a Kernel, steps: &mut usize) -> Option<Outcome> {
-        let mut run =
-            Run { launch, kernel, values: Evaluation::new(kernel, &[]), written: BTreeMap::new(), allocations: 0 };
-        let (mut block, mut from, limit) = (0, 0, MAX_STEPS.min(*steps + MAX_RUN));
+    fn new(launch: &'a mut Launch, kernel: &'a Kernel) -> Self {
+        Run {
+            launch,
+            kernel,
+            values: Evaluation::new(kernel, &[]),
+            written: BTreeMap::new(),
+            allocations: 0,
+            sought: None,
+        }
+    }
+
+    /// Puts into memory what the kernel compares it with, so that code behind a test for a match is reached too.
+    pub fn scout(launch: &mut Launch, kernel: &Kernel, steps: &mut usize) {
+        Run { sought: Some(FxHashMap::default()), ..Run::new(launch, kernel) }.finish(steps);
+        launch.inputs.retain(|input| !input.writes[0].0.starts_with('['));
+    }
+
+    /// `None` if the run is given up, or meets undefined behaviour. It counts `steps` down.
+    pub fn outcome(launch: &'a mut Launch, kernel: &'a Kernel, steps: &mut usize) -> Option<Outcome> {
+        Run::new(launch, kernel).finish(steps)
+    }
+
+    fn finish(self, steps: &mut usize) -> Option<Outcome> {
+        let (kernel, mut run) = (self.kernel, self);
+        let (mut block, mut from, limit) = (0, 0, steps.saturating_sub(MAX_RUN));
         loop {
             let code = &kernel.steps[kernel.blocks[block].steps.clone()];
-            *steps += code.len() + 1;
-            (*steps < limit).then_some(())?;
+            *steps = steps.checked_sub(code.len() + 1).filter(|&left| left >= limit)?;
             run.enter(code, from);
             let mut exit = 0;
             for step in code {
@@ -159,7 +87,7 @@ impl<'a> Run<'a> {
                             .iter()
                             .map(|&value| run.values.get(value).cloned())
                             .collect::<Option<Vec<_>>>()?;
-                        run.written.retain(|(_, address), _| !PRIVATE.contains(address));
+                        run.written.retain(|(_, address), _| !Address::PRIVATE.contains(address));
                         return Some((results.concat(), run.written));
                     }
                     None => {}
@@ -191,10 +119,10 @@ impl<'a> Run<'a> {
             Action::Given(outcome) if step.text.starts_with("parameter ") => {
                 let (value, launch) = (&self.kernel.values[step.results[0].0], &mut *self.launch);
                 if !launch.given.contains_key(&step.text) {
-                    let base = ARGUMENTS + ROOM * launch.given.len() as u64;
-                    let scalar = |ty: &Type| match ty {
-                        Type::Pointer { bits, .. } => launch.terms.constant(base, *bits),
-                        _ if outcome.bound.is_some() => launch.terms.constant(0, ty.bits()),
+                    let base = Address::of_argument(launch.given.len());
+                    let scalar = |ty: &Type| match (ty, &outcome.example) {
+                        (Type::Pointer { bits, .. }, _) => launch.terms.constant(base, *bits),
+                        (_, Some(example)) => launch.terms.big_constant(example.clone(), ty.bits()),
                         _ => launch.number(ty.bits(), launch.small >> 32 > 0),
                     };
                     let scalars = value.ty.iter().flat_map(Type::scalars).map(scalar).collect_vec();
@@ -204,13 +132,7 @@ impl<'a> Run<'a> {
                 self.give(step, &self.launch.given[&step.text].clone());
             }
             Action::Given(_) => self.give_unmodelled(step),
-            Action::Compute(computation) => {
-                let meaning = computation.meaning.as_ref().ok()?;
-                let mut images = self.images(step, &meaning.operands);
-                let undefined = self.launch.terms.import(&self.kernel.terms, &[meaning.undefined], &mut images)[0];
-                self.launch.terms.is_zero(undefined).then_some(())?;
-                self.values.run(&mut self.launch.terms, step).ok()?;
-            }
+            Action::Compute(computation) => self.compute(step, computation)?,
             Action::Assume => self.launch.terms.is_all_ones(self.values.get(step.uses[0])?[0].bits).then_some(())?,
             Action::Event(event) => match &event.effect {
                 Some(effect) => return self.effect(step, effect),
@@ -219,6 +141,49 @@ impl<'a> Run<'a> {
             },
         }
         Some(None)
+    }
+
+    fn compute(&mut self, step: &Step, computation: &Computation) -> Option<()> {
+        let meaning = computation.meaning.as_ref().ok()?;
+        if !self.kernel.terms.is_zero(meaning.undefined) {
+            let mut images = self.images(step, &meaning.operands);
+            let undefined = self.launch.terms.import(&self.kernel.terms, &[meaning.undefined], &mut images)[0];
+            let undefined = in_first_lane(&mut self.launch.terms, undefined);
+            self.launch.terms.is_zero(undefined).then_some(())?;
+        }
+        let matched = self.matched(step, &meaning.results);
+        let kept = matched.and_then(|(large, small)| {
+            Some((small, self.values.values.insert(small, self.values.get(large)?.clone())?))
+        });
+        self.values.run(&mut self.launch.terms, step).ok()?;
+        self.values.values.extend(kept);
+        for result in step.results.iter().filter(|_| computation.sees_lanes) {
+            for Scalar { bits, poison } in self.values.values.get_mut(result)? {
+                (*bits, *poison) =
+                    (in_first_lane(&mut self.launch.terms, *bits), in_first_lane(&mut self.launch.terms, *poison));
+            }
+        }
+        Some(())
+    }
+
+    /// A scout takes a large number to equal whatever it is tested against, and puts it where that was loaded from.
+    /// Gives the two operands of such a test, the large one first.
+    fn matched(&mut self, step: &Step, results: &[Vec<Scalar>]) -> Option<(ValueId, ValueId)> {
+        let (own, terms) = (&self.kernel.terms, &mut self.launch.terms);
+        let test = own.node(results.first()?.first()?.bits);
+        let test = if test.op == Op::Not { own.node(test.args[0]) } else { test };
+        let (Some(sought), Op::Eq, &[first, second]) = (&mut self.sought, &test.op, &step.uses[..]) else {
+            return None;
+        };
+        let (large, small) = if sought.contains_key(&first) { (second, first) } else { (first, second) };
+        let whole = terms.join(&self.values.get(large)?.iter().map(|scalar| scalar.bits).collect_vec());
+        terms.as_constant(whole).filter(|value| value.bits() > 20)?;
+        if let Some((parameter, start)) = sought.remove(&small) {
+            let byte = |index: u32| ((parameter, start.wrapping_add(index.into())), terms.extract(whole, 8 * index, 8));
+            let count = own.width(test.args[0]) * results[0].len() as u32 / 8;
+            self.launch.memory.extend((0..count).map(byte));
+        }
+        Some((large, small))
     }
 
     /// What the variables for a step's operands stand for. An address takes the width that its reader gives it.
@@ -260,7 +225,7 @@ impl<'a> Run<'a> {
             }
             EffectKind::Allocates => {
                 self.allocations += 1;
-                let address = Some(PRIVATE.start + ROOM * self.allocations).filter(|it| PRIVATE.contains(it))?;
+                let address = Address::of_allocation(self.allocations)?;
                 let words = [address, 0].map(|word| self.launch.terms.constant(word, 64));
                 self.give(step, &words[..step.results.len()]);
             }
@@ -274,6 +239,9 @@ impl<'a> Run<'a> {
                     self.give_unmodelled(step);
                     return Some(None);
                 };
+                if let (Some(sought), &[result]) = (&mut self.sought, &step.results[..]) {
+                    sought.insert(result, (*parameter, offset));
+                }
                 let loaded = self.load(step, (*parameter, offset), kernel.terms.width(*bytes) / 8);
                 let whole = self.launch.terms.join(&loaded.iter().map(|byte| byte.bits).collect_vec());
                 let parts =
@@ -285,15 +253,23 @@ impl<'a> Run<'a> {
                 let (offset, mut bytes) = (number(self, *offset)?, value(self, *bytes));
                 let terms = &mut self.launch.terms;
                 // Where a thread's own memory lies is not for the program to say.
-                if !PRIVATE.contains(&offset)
-                    && terms.as_u64(bytes).is_some_and(|it| PRIVATE.contains(&it) && it % ROOM < MAX_COPY)
+                if !Address::PRIVATE.contains(&offset)
+                    && terms
+                        .as_u64(bytes)
+                        .is_some_and(|it| Address::PRIVATE.contains(&it) && it % Address::ROOM < MAX_COPY)
                 {
                     bytes = terms.fresh("an address", terms.width(bytes), Spread::PerLane, UNMODELLED);
                 }
-                for byte in 0..terms.width(bytes) / 8 {
-                    let scalar = Scalar { bits: terms.extract(bytes, 8 * byte, 8), poison };
-                    self.written.insert((*parameter, offset.wrapping_add(byte.into())), (scalar, step.line));
-                }
+                self.store(step, (*parameter, offset), Scalar { bits: bytes, poison });
+            }
+            EffectKind::Update { address, old, new } => {
+                let (start, count) =
+                    (number(self, address.offset).filter(|_| is_defined)?, kernel.terms.width(*old) / 8);
+                let loaded = self.load(step, (None, start), count).iter().map(|byte| byte.bits).collect_vec();
+                images.insert(*old, self.launch.terms.join(&loaded));
+                let both = self.launch.terms.import(&kernel.terms, &[*old, *new], &mut images);
+                self.give(step, &both[..1]);
+                self.store(step, (None, start), Scalar { bits: both[1], poison });
             }
             EffectKind::Copy { to, from, byte, count } => {
                 let (to, count) = (number(self, to.offset)?, number(self, *count).filter(|&it| it <= MAX_COPY)?);
@@ -308,17 +284,24 @@ impl<'a> Run<'a> {
         Some(None)
     }
 
+    fn store(&mut self, step: &Step, (parameter, start): Cell, value: Scalar) {
+        for byte in 0..self.launch.terms.width(value.bits) / 8 {
+            let scalar = Scalar { bits: self.launch.terms.extract(value.bits, 8 * byte, 8), ..value };
+            self.written.insert((parameter, start.wrapping_add(byte.into())), (scalar, step.line));
+        }
+    }
+
     fn load(&mut self, step: &Step, (parameter, start): Cell, count: u32) -> Vec<Scalar> {
         let launch = &mut *self.launch;
         let cells = (0..u64::from(count)).map(|index| (parameter, start.wrapping_add(index))).collect_vec();
         if cells.iter().any(|cell| !self.written.contains_key(cell) && !launch.memory.contains_key(cell)) {
             let value = match parameter {
-                _ if PRIVATE.contains(&start) => {
+                _ if Address::PRIVATE.contains(&start) => {
                     launch.terms.fresh("unwritten", 8 * count, Spread::PerLane, UNMODELLED)
                 }
                 // PTX does not say which arguments are addresses.
                 Some(index) if count == 8 && launch.rng.u8(..8) > 0 => {
-                    launch.terms.constant(ARGUMENTS + ROOM * index as u64, 64)
+                    launch.terms.constant(Address::of_argument(index), 64)
                 }
                 Some(_) => launch.number(8 * count, launch.small >> 32 > 0),
                 None => launch.number(8 * count, launch.has_large_data),
@@ -326,10 +309,11 @@ impl<'a> Run<'a> {
             for (index, cell) in (0..).zip(&cells) {
                 launch.memory.entry(*cell).or_insert_with(|| launch.terms.extract(value, 8 * index, 8));
             }
-            let kept = launch.terms.join(&cells.iter().map(|cell| launch.memory[cell]).collect_vec());
-            if !PRIVATE.contains(&start) {
-                launch.note(step, format!("[{}]", name((parameter, start))), kept);
-            }
+        }
+        if !Address::PRIVATE.contains(&start) && cells.iter().all(|cell| !self.written.contains_key(cell)) && count > 0
+        {
+            let given = launch.terms.join(&cells.iter().map(|cell| launch.memory[cell]).collect_vec());
+            launch.note(step, format!("[{}]", name((parameter, start))), given);
         }
         let byte = |cell| {
             self.written.get(cell).map_or_else(|| Scalar::defined(&mut launch.terms, launch.memory[cell]), |it| it.0)
