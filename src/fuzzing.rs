@@ -4,12 +4,13 @@ use crate::codegen::Costs;
 use crate::discover::Workload;
 use crate::error::Error;
 use crate::kernel::{Analysis, Side};
+use crate::program::{Program, Routine};
 use crate::region::Cutter;
 use crate::rule::RuleSet;
 use crate::source::Source;
 use crate::target::Target;
 use crate::term::Terms;
-use crate::verify::{self, Program, Routine, specify};
+use crate::verify::{self, specify};
 
 /// Reads `text` as a file with this extension. It may fail, but must not panic.
 pub fn read_as(extension: &str, text: &str) -> Result<(), Error> {

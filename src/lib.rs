@@ -16,14 +16,17 @@ mod llvm;
 #[path = "../verify/model/mod.rs"]
 mod model_checks;
 mod optimize;
+mod program;
 mod progress;
 mod prove;
 mod region;
+mod rewrite;
 mod rule;
 mod scan;
 mod search;
 mod solve;
 mod source;
+mod splice;
 mod target;
 mod term;
 mod toolchain;

@@ -5,7 +5,7 @@ use super::results::Row;
 use super::suite::Unit;
 use super::tools::Tools;
 use crate::error::Error;
-use crate::optimize::rewrite;
+use crate::rewrite::rewrite;
 use crate::verify::Outcome;
 
 pub fn measure(unit: &Unit, tools: &Tools, notes: &mut Vec<String>) -> Result<Vec<Row>, Error> {

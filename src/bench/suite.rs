@@ -9,10 +9,10 @@ use super::results::Row;
 use super::{Plan, Tools};
 use crate::error::{Error, LineError};
 use crate::llvm;
+use crate::program::Program;
 use crate::rule::Family;
 use crate::source::Source;
 use crate::target::Target;
-use crate::verify::Program;
 
 pub static BENCHES: Dir = include_dir!("$CARGO_MANIFEST_DIR/benches");
 

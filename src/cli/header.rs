@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::{Status, output};
 use crate::error::Error;
-use crate::optimize::{Header, HeaderEntry, OptimizeOptions, write_header};
+use crate::optimize::OptimizeOptions;
+use crate::rewrite::{Header, HeaderEntry, write_header};
 use crate::source::Source;
 use crate::target::Target;
 

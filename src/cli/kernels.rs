@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use super::{Status, output};
 use crate::error::Error;
-use crate::optimize::{FunctionChange, OptimizeOptions, Report, rewrite};
-use crate::solve::Form;
+use crate::optimize::Form;
+use crate::optimize::OptimizeOptions;
+use crate::rewrite::{FunctionChange, Report, rewrite};
 use crate::source::Source;
 use crate::target::Target;
 

@@ -9,12 +9,13 @@ use super::{Status, header, kernels, output, protect};
 use crate::emit::function_from_expr;
 use crate::error::Error;
 use crate::input;
+use crate::optimize::Form;
 use crate::optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize_and_report};
+use crate::program::Language;
 use crate::rule::{Family, Vocabulary};
-use crate::solve::Form;
 use crate::source::Source;
 use crate::target::Target;
-use crate::verify::{Language, Outcome};
+use crate::verify::Outcome;
 
 const JSON_VERSION: u32 = 1;
 

@@ -11,10 +11,10 @@ use super::{Status, output, protect};
 use crate::error::Error;
 use crate::input;
 use crate::optimize::OptimizeOptions;
+use crate::program::{Language, Program};
 use crate::scan::{Scan, scan};
 use crate::source::Source;
 use crate::target::Target;
-use crate::verify::{Language, Program};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,7 +7,8 @@ use super::{Status, output};
 use crate::error::Error;
 use crate::input;
 use crate::optimize::{self, OptimizeOptions};
-use crate::verify::{Finding, Outcome, Program, VerifyOptions, verify_and_report};
+use crate::program::Program;
+use crate::verify::{Finding, Outcome, VerifyOptions, verify_and_report};
 
 const EXAMPLES: &str = "\
 Examples:

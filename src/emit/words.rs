@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::IrWriter;
-use crate::llvm::{rename, type_name};
+use crate::llvm::{names::rename, type_name};
 use crate::target::Type;
 
 impl IrWriter {

@@ -8,10 +8,8 @@ mod intrinsic;
 mod lift;
 mod meaning;
 mod module;
-mod names;
+pub mod names;
 mod parse;
-mod reproducer;
-mod splice;
 #[cfg(test)]
 mod tests;
 
@@ -20,4 +18,3 @@ pub use instruction::{Instruction, Operation, element, type_name};
 pub use intrinsic::{Intrinsic, Wave};
 pub use meaning::Interpreter;
 pub use module::{Function, Module};
-pub use names::rename;

@@ -1,27 +1,19 @@
 //! The way from a specification to proven code.
 
 mod assume;
-mod court;
 mod goal;
-mod header;
 mod module;
 mod options;
 mod ranking;
-mod rewrite;
-mod sites;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
 pub use assume::assume;
-pub use court::compiler;
-pub use header::{Header, HeaderEntry, write_header};
-pub use module::{Optimized, OptimizedFunction, optimize, optimize_and_report};
-pub use options::{OptimizeOptions, Setup};
+pub use module::{Optimized, OptimizedFunction, is_wanted, optimize, optimize_and_report, read_ir, read_module};
+pub use options::{Form, OptimizeOptions, Setup};
 pub use ranking::pareto_front;
-pub use rewrite::rewrite;
-pub use sites::{FunctionChange, Report};
 
 use crate::codegen::{self, Generator};
 use crate::prove::{Proven, Verdict};
@@ -30,7 +22,7 @@ use crate::verify::{Specification, prove_code};
 
 /// Optimizes functions for one target. Making one indexes the rules, so share it between functions.
 pub struct Optimizer<'r> {
-    setup: &'r Setup,
+    pub setup: &'r Setup,
     engine: Engine<'r>,
 }
 

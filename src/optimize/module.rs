@@ -6,11 +6,12 @@ use super::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven, ranking};
 use crate::codegen::{self, Code};
 use crate::emit::{Alternative, Minimality, Statistics, explanation};
 use crate::error::{Error, LineError, contain};
+use crate::program::{Language, Program};
 use crate::prove::{Proven, Verdict};
 use crate::rule::Family;
 use crate::source::Source;
 use crate::target::{Target, ptx};
-use crate::verify::{Language, Outcome, Program, Specification, specify};
+use crate::verify::{Outcome, Specification, specify};
 use crate::{llvm, progress};
 
 /// What became of a module's functions.
@@ -125,7 +126,7 @@ fn apart(
 }
 
 /// The module, with the assumptions of `options` made.
-pub(super) fn read_ir(source: &Source, target: Target, options: &OptimizeOptions) -> Result<llvm::Module, Error> {
+pub fn read_ir(source: &Source, target: Target, options: &OptimizeOptions) -> Result<llvm::Module, Error> {
     let refuse = |cause: String| Err(LineError::new(0, cause).in_file(&source.name));
     let Program::Ir(module) = Program::read(source, target)? else {
         return refuse("this is assembly; give the LLVM IR that it was compiled from".into());
@@ -139,7 +140,7 @@ pub(super) fn read_ir(source: &Source, target: Target, options: &OptimizeOptions
 }
 
 /// IR likewise, or PTX.
-pub(super) fn read_module(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Program, Error> {
+pub fn read_module(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Program, Error> {
     if Language::of(source, target)? != Language::Ptx {
         return read_ir(source, target, options).map(Program::Ir);
     }
@@ -152,7 +153,7 @@ pub(super) fn read_module(source: &Source, target: Target, options: &OptimizeOpt
     }
 }
 
-pub(super) fn is_wanted(function: &llvm::Function, options: &OptimizeOptions) -> bool {
+pub fn is_wanted(function: &llvm::Function, options: &OptimizeOptions) -> bool {
     options.function.as_ref().is_none_or(|name| *name == function.name)
 }
 

@@ -40,13 +40,23 @@ pub struct OptimizeOptions {
     /// The least saving, in percent, for which a function may lose occupancy.
     pub(crate) occupancy_trade: Option<u32>,
     /// The one form that regions of IR may take.
-    pub(crate) form: Option<crate::solve::Form>,
+    pub(crate) form: Option<Form>,
     /// Say which rules and lemmas led to each result.
     pub(crate) explain: bool,
     /// Prove the whole Pareto front, not only the best code.
     pub(crate) front: bool,
     /// Keep the e-graph's text.
     pub(crate) egraph: bool,
+}
+
+/// How a replacement is written in IR.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Form {
+    /// Ordinary instructions and intrinsics
+    Plain,
+    /// Inline assembly
+    #[value(name = "asm")]
+    Assembly,
 }
 
 impl OptimizeOptions {

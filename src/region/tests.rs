@@ -8,7 +8,9 @@ fn cut(head: &str, body: &str) -> Vec<(Region, String)> {
     let module = Module::parse(&format!("define {head} {{\n{}\nret void\n}}", body.replace(" / ", "\n"))).unwrap();
     let kernel = module.lift(Target::new("gfx1100", None).unwrap(), Side::Source).remove(0);
     let cutter = Cutter::new(Analysis::new(&kernel));
-    let reproducer = |region: &Region| module.reproducer(&module.functions[0], &cutter.analysis, region);
+    let reproducer = |region: &Region| {
+        crate::scan::reproducer::ir::reproducer(&module, &module.functions[0], &cutter.analysis, region)
+    };
     cutter.regions().into_iter().map(|region| (region.clone(), reproducer(&region))).collect()
 }
 

@@ -7,12 +7,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::report::Saving;
 use super::{File, Found};
+use crate::optimize::Form;
 use crate::optimize::Optimizer;
+use crate::program::Program;
 use crate::region::{Cutter, Shape};
 use crate::search::Depth;
-use crate::solve::{Form, Offer, Replacement, solve};
+use crate::solve::{Offer, Replacement, solve};
+use crate::splice::splice;
 use crate::toolchain::{Compiler, Sizes};
-use crate::verify::Program;
 
 /// Drops each site whose function the compiler makes no shorter with the better code in the place of that shape.
 pub fn keep_real(
@@ -91,7 +93,7 @@ impl Trial<'_> {
                         choice,
                     }));
                 }
-                let after = self.compiler.sizes(&self.program.splice(&analyses, &replaced)).unwrap_or_default();
+                let after = self.compiler.sizes(&splice(self.program, &analyses, &replaced)).unwrap_or_default();
                 pairs
                     .into_iter()
                     .filter(|&(function, _)| {

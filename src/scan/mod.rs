@@ -6,6 +6,7 @@ mod ir;
 mod lines;
 mod ptx;
 mod report;
+pub mod reproducer;
 
 use std::cmp::Reverse;
 
@@ -17,15 +18,16 @@ pub use report::Scan;
 
 use crate::error::Error;
 use crate::kernel::{Analysis, Side};
-use crate::optimize::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven, compiler};
+use crate::optimize::{OptimizeOptions, Optimizer, Optimum, Setup, Unproven};
+use crate::program::{Language, Program, Routine};
 use crate::region::{Cutter, Region};
+use crate::rewrite::compiler;
 use crate::rule::Operator;
 use crate::search::Depth;
 use crate::solve::depths;
 use crate::source::Source;
 use crate::target::{Machine, Target};
 use crate::toolchain::{Compiler, Toolchain};
-use crate::verify::{Language, Program, Routine};
 use lines::LineTable;
 use report::{FORMAT_VERSION, Finding, Saving, Site, SourceLine, Unknown};
 
@@ -173,7 +175,7 @@ fn saving(
         (Routine::Ir(module, function), _) => {
             let llvm = file.compiler.as_ref().and_then(|compiler| compiler.llvm.clone());
             let tools = llvm.map(|(llvm, _)| Toolchain { llvm, ptxas: setup.ptxas.clone() });
-            let reproducer = module.reproducer(function, found.analysis, &found.region);
+            let reproducer = reproducer::ir::reproducer(module, function, found.analysis, &found.region);
             ir::saving(optimizer, tools.as_ref(), &found.region.shape, &reproducer, depth)
         }
         (Routine::Gcn(function), _) => gcn::saving(optimizer, function, found, depth),

@@ -2,6 +2,7 @@
 
 use super::Found;
 use super::report::{Listing, Measure, Saving};
+use super::reproducer::ptx::{reproducer, spell};
 use crate::optimize::{Optimizer, Optimum, Setup, Unproven};
 use crate::search::Depth;
 use crate::target::ptx::{Function, Module, Ptx, execute, module_text};
@@ -18,7 +19,7 @@ pub fn saving(
     depth: Depth,
 ) -> Result<Option<Saving>, Unproven> {
     let Found { analysis, region, .. } = found;
-    let (signature, text) = function.reproducer(chip, analysis, region);
+    let (signature, text) = reproducer(function, chip, analysis, region);
     let reproducer = module_text(chip, &[text]);
     let specification = specify(&reproducer, chip, signature, setup.target).map_err(Unproven::Unsupported)?;
     let (measure, before) = match &setup.ptxas {
@@ -30,7 +31,7 @@ pub fn saving(
     };
     let booleans = region.shape.outputs.iter().filter(|port| port.ty.bits() == 1).count();
     let saving = |optimum: Optimum| {
-        let code = function.spell(analysis, &region.members, &|register| register.name.clone()).join(";\n") + ";";
+        let code = spell(function, analysis, &region.members, &|register| register.name.clone()).join(";\n") + ";";
         let instructions = optimum.measured.unwrap_or(optimum.candidate.code.instructions);
         let after = Listing { instructions, code: super::instruction_lines(&optimum.text) };
         Saving { measure, before: Listing { instructions: before, code }, after, reproducer }

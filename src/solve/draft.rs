@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::emit::{Assembly, IrWriter};
-use crate::optimize::{Optimizer, Unproven};
+use crate::optimize::{Form, Optimizer, Unproven};
 use crate::rule::{Family, Operator, Sort};
 use crate::search::{Candidate, Depth, Solution};
 use crate::target::{Place, Surroundings, Type};
@@ -13,15 +13,6 @@ use crate::verify::Specification;
 
 /// How many of the best candidates are tried as inline assembly, where their moves are others.
 const ASSEMBLED: usize = 12;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
-pub enum Form {
-    /// Ordinary instructions and intrinsics
-    Plain,
-    /// Inline assembly
-    #[value(name = "asm")]
-    Assembly,
-}
 
 pub struct Draft<'r> {
     solution: Arc<Solution<'r>>,

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-pub use draft::{Draft, Drafter, Form};
+pub use draft::{Draft, Drafter};
 pub use effort::depths;
 pub use surplus::llc_surplus;
 
-use crate::optimize::{Optimizer, Unproven};
+use crate::optimize::{Form, Optimizer, Unproven};
 use crate::region::{Region, Shape};
 use crate::search::Depth;
 use crate::verify::specify_shape;

@@ -23,9 +23,9 @@ pub use replay::counterexample;
 
 use crate::error::contain;
 use crate::kernel::{Analysis, Kernel, Side, StepId};
+use crate::program::Program;
 use crate::prove::{Budget, Proven, Verdict, prove};
 use crate::target::Target;
-use crate::verify::Program;
 use claim::Question;
 use pairing::{Goal, Pairing};
 

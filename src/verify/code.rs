@@ -1,8 +1,8 @@
 //! Holds machine code to a specification.
 
-use super::program::{Program, Routine};
 use super::{Specification, gcn, ptx};
 use crate::error::LineError;
+use crate::program::{Program, Routine};
 use crate::prove::{Budget, Claim, Verdict, prove};
 use crate::target::Obstacle;
 

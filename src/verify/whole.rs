@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::{Finding, Outcome, Program};
+use super::{Finding, Outcome};
 use crate::error::LineError;
 use crate::kernel::{Analysis, Kernel, Side};
+use crate::program::Program;
 use crate::prove::{Budget, Verdict};
 use crate::target::Target;
 use crate::validate::{Validator, counterexample, has_hints};

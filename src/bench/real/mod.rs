@@ -14,10 +14,10 @@ pub use size::ModuleSize;
 use super::results::milliseconds;
 use super::{Plan, Tools};
 use crate::error::Error;
-use crate::optimize::rewrite;
+use crate::program::Language;
+use crate::rewrite::rewrite;
 use crate::search::timed;
 use crate::target::Target;
-use crate::verify::Language;
 use build::Builder;
 
 /// One kernel file on one target.

@@ -9,10 +9,10 @@ use tempfile::TempDir;
 use crate::bench::Tools;
 use crate::bench::tools::needed;
 use crate::error::Error;
+use crate::program::Language;
 use crate::rule::Family;
 use crate::target::Target;
 use crate::toolchain::Tool;
-use crate::verify::Language;
 
 /// The beginnings of the AMD instructions that are not counted. `s_nop` takes time, and is.
 const OVERHEAD: [&str; 6] = ["s_wait", "s_setpc", "s_delay_alu", "s_endpgm", "s_code_end", "s_clause"];

@@ -10,9 +10,7 @@ mod lift;
 mod operand;
 mod parse;
 mod print;
-mod reproducer;
 mod scope;
-mod splice;
 mod syntax;
 mod table;
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use super::read;
 use crate::llvm::Module;
-use crate::optimize::{HeaderEntry, write_header};
 use crate::prove::Budget;
+use crate::rewrite::{HeaderEntry, write_header};
 use crate::{OptimizeOptions, Source, Target};
 
 const WIDE: &str = "define { i160, i1 } @f(i160 %x, i160 %y) {

@@ -1,18 +1,26 @@
-//! The driver of `opt` for whole modules of IR and PTX.
+//! The driver of `opt` for whole modules of IR and PTX. `header` has that for headers.
+
+mod court;
+mod header;
+mod sites;
 
 use itertools::Itertools;
 
-use super::court::Court;
-use super::module::read_module;
-use super::sites::{Report, Sites};
-use super::{OptimizeOptions, Optimizer, Setup};
+pub use court::compiler;
+pub use header::{Header, HeaderEntry, write_header};
+pub use sites::{FunctionChange, Report};
+
 use crate::error::Error;
 use crate::kernel::{Analysis, Side};
+use crate::optimize::read_module;
+use crate::optimize::{OptimizeOptions, Optimizer, Setup};
 use crate::prove::Proven;
 use crate::region::Cutter;
 use crate::source::Source;
 use crate::target::Target;
 use crate::validate::Validator;
+use court::Court;
+use sites::Sites;
 
 /// A module after its regions were replaced.
 pub struct Rewritten {
@@ -22,7 +30,7 @@ pub struct Rewritten {
 
 pub fn rewrite(source: &Source, target: Target, options: &OptimizeOptions) -> Result<Rewritten, Error> {
     let program = read_module(source, target, options)?;
-    let compiler = super::court::compiler(&program, target, options)?;
+    let compiler = compiler(&program, target, options)?;
     let setup = Setup::for_inlining(target, options)?;
     let optimizer = Optimizer::new(&setup);
     let validator = Validator::hasty(setup.budget());

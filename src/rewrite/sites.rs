@@ -6,17 +6,19 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{OptimizeOptions, Optimizer, Unproven};
 use crate::error::{LineError, contain};
 use crate::judge::{Plan, Refusal};
 use crate::kernel::Analysis;
+use crate::optimize::Form;
+use crate::optimize::{OptimizeOptions, Optimizer, Unproven};
+use crate::program::Program;
 use crate::progress;
 use crate::region::{Cutter, Region, Shape};
 use crate::search::Depth;
-use crate::solve::{Choice, Form, Offer, Replacement, depths, solve};
+use crate::solve::{Choice, Offer, Replacement, depths, solve};
+use crate::splice::splice;
 use crate::toolchain::Size;
 use crate::validate::{Doubt, Failure};
-use crate::verify::Program;
 
 /// A region that cannot be proven is cut in halves, down to this many steps.
 const SMALLEST_HALVED: usize = 12;
@@ -202,7 +204,7 @@ impl<'a, 'r> Sites<'a, 'r> {
                 choice: &site.choices()[pick],
             }));
         }
-        self.program.splice(&self.analyses(), &replaced)
+        splice(self.program, &self.analyses(), &replaced)
     }
 
     /// Falls back from each replacement that was not proven to a plainer or a smaller one.

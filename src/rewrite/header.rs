@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::module::{is_wanted, read_ir};
-use super::{OptimizeOptions, Optimizer, Setup, Unproven};
 use crate::error::{Error, LineError, contain};
 use crate::llvm::{Function, element};
+use crate::optimize::{OptimizeOptions, Optimizer, Setup, Unproven};
+use crate::optimize::{is_wanted, read_ir};
 use crate::rule::Family;
 use crate::search::Depth;
 use crate::solve::Drafter;

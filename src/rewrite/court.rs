@@ -4,14 +4,14 @@ use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use super::OptimizeOptions;
 use super::sites::Sites;
 use crate::error::Error;
 use crate::judge::{Item, Judge, Refusal, Rule};
-use crate::solve::Form;
+use crate::optimize::Form;
+use crate::optimize::OptimizeOptions;
+use crate::program::Program;
 use crate::target::{Machine, Target};
 use crate::toolchain::{Compiler, Llvm, Ptxas, Size, find};
-use crate::verify::Program;
 
 /// How often a module is compiled to choose a plan, and again after a part of that was not proven.
 const TRIALS: usize = 32;

@@ -1,4 +1,4 @@
-//! Puts code in the place of regions. The rest of the module keeps its text. Nothing here is trusted.
+//! Writes replacements into LLVM IR.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -6,28 +6,24 @@ use std::ops::Range;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Function, Module, names, type_name};
 use crate::emit::IrWriter;
 use crate::kernel::{Analysis, StepId, ValueId};
+use crate::llvm::{Function, Module, names, type_name};
 use crate::solve::Replacement;
 use crate::source::edit;
 use crate::target::Type;
 use crate::validate::Namer;
 
-impl Module {
-    /// The text with these replacements, of which there is a list for each function.
-    pub fn splice(&self, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
-        let (namer, mut declarations) = (Namer::new(&self.text), BTreeSet::new());
-        let changed =
-            itertools::izip!(&self.functions, analyses, replaced).filter(|(.., replaced)| !replaced.is_empty());
-        let edits = changed.map(|(function, analysis, replaced)| {
-            let splicer = Splicer::new(self, function, analysis, replaced, &namer);
-            (function.span.clone(), splicer.text(&mut declarations))
-        });
-        let mut text = edit(&self.text, 0..self.text.len(), edits.collect_vec(), str::to_owned);
-        self.declare(&mut text, &declarations);
-        if text == self.text { text } else { names::without_use_lists(&text) }
-    }
+pub fn splice(module: &Module, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
+    let (namer, mut declarations) = (Namer::new(&module.text), BTreeSet::new());
+    let changed = itertools::izip!(&module.functions, analyses, replaced).filter(|(.., replaced)| !replaced.is_empty());
+    let edits = changed.map(|(function, analysis, replaced)| {
+        let splicer = Splicer::new(module, function, analysis, replaced, &namer);
+        (function.span.clone(), splicer.text(&mut declarations))
+    });
+    let mut text = edit(&module.text, 0..module.text.len(), edits.collect_vec(), str::to_owned);
+    module.declare(&mut text, &declarations);
+    if text == module.text { text } else { names::without_use_lists(&text) }
 }
 
 struct Splicer<'a> {

@@ -1,11 +1,12 @@
 //! Parsed input in any of the three languages.
 
-use super::language::Language;
-use super::pairing::Name;
+mod language;
+
+pub use language::Language;
+
 use crate::error::{Error, LineError};
-use crate::kernel::{Analysis, Kernel, Side};
+use crate::kernel::{Kernel, Side};
 use crate::llvm;
-use crate::solve::Replacement;
 use crate::source::Source;
 use crate::target::{Machine, Target, gcn, ptx};
 
@@ -112,15 +113,6 @@ impl Program {
         }
     }
 
-    /// The text with these replacements, of which there is a list for each function.
-    pub fn splice(&self, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
-        match self {
-            Program::Ir(module) => module.splice(analyses, replaced),
-            Program::Ptx(module) => module.splice(analyses, replaced),
-            Program::Gcn(_) => unreachable!("AMD assembly is not rewritten"),
-        }
-    }
-
     /// What a compiler calls the function `name` in this language.
     pub fn symbol(&self, name: &str) -> String {
         if matches!(self, Program::Ptx(_)) { ptx::symbol(name) } else { name.to_owned() }
@@ -166,7 +158,7 @@ impl<'a> Routine<'a> {
         if let Routine::Ir(_, function) = self { function.check_target(target) } else { Ok(()) }
     }
 
-    pub fn name(&self) -> Name<'a> {
+    pub fn name(&self) -> Option<&'a str> {
         match self {
             Routine::Ir(_, function) => Some(&function.name),
             Routine::Gcn(function) => function.name.as_deref(),

@@ -1,4 +1,4 @@
-//! Puts code in the place of regions. The rest of the module keeps its text. Nothing here is trusted.
+//! Writes replacements into PTX.
 //!
 //! A replacement works in registers of its own. An input that may be overwritten is copied where the
 //! region first read it, and a result is copied back no earlier than it was written. ptxas drops the copies.
@@ -10,49 +10,45 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 
-use super::{Function, Kind, Module, Register, Type};
 use crate::emit::Word;
 use crate::kernel::{Analysis, StepId, ValueId};
 use crate::solve::Replacement;
 use crate::source::edit;
+use crate::target::ptx::{Function, Kind, Module, Register, Type};
 use crate::validate::Namer;
 
-impl Module {
-    /// The text with these replacements, of which there is a list for each function.
-    pub fn splice(&self, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
-        let (text, namer) = (&*self.text, Namer::new(&self.text));
-        let changed =
-            itertools::izip!(&self.functions, analyses, replaced).filter(|(.., replaced)| !replaced.is_empty());
-        let edits = changed.flat_map(|(function, analysis, replaced)| {
-            let (declarations, lines, results) = Default::default();
-            let writes = analysis
-                .kernel
-                .steps
-                .iter()
-                .flat_map(|step| &step.results)
-                .counts_by(|it| &*analysis.kernel.values[it.0].name);
-            let mut splicer = Splicer {
-                function,
-                analysis,
-                namer: &namer,
-                writes: writes.into_iter().collect(),
-                declarations,
-                lines,
-                results,
-            };
-            for Replacement { number, region, .. } in replaced {
-                splicer.results.extend(region.outputs.iter().map(|&output| (output, namer.result(*number, output))));
-            }
-            replaced.iter().for_each(|replacement| splicer.write(replacement));
-            splicer.edits(replaced.iter().flat_map(|it| &it.region.members).copied().collect())
-        });
-        edit(text, 0..text.len(), edits.collect_vec(), str::to_owned)
-    }
+pub fn splice(module: &Module, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
+    let (text, namer) = (&*module.text, Namer::new(&module.text));
+    let changed = itertools::izip!(&module.functions, analyses, replaced).filter(|(.., replaced)| !replaced.is_empty());
+    let edits = changed.flat_map(|(function, analysis, replaced)| {
+        let (declarations, lines, results) = Default::default();
+        let writes = analysis
+            .kernel
+            .steps
+            .iter()
+            .flat_map(|step| &step.results)
+            .counts_by(|it| &*analysis.kernel.values[it.0].name);
+        let mut splicer = Splicer {
+            function,
+            analysis,
+            namer: &namer,
+            writes: writes.into_iter().collect(),
+            declarations,
+            lines,
+            results,
+        };
+        for Replacement { number, region, .. } in replaced {
+            splicer.results.extend(region.outputs.iter().map(|&output| (output, namer.result(*number, output))));
+        }
+        replaced.iter().for_each(|replacement| splicer.write(replacement));
+        splicer.edits(replaced.iter().flat_map(|it| &it.region.members).copied().collect())
+    });
+    edit(text, 0..text.len(), edits.collect_vec(), str::to_owned)
 }
 
 impl Function {
     /// The register that holds a value which this step reads or writes, and which of its words that is.
-    pub(super) fn home(&self, analysis: &Analysis, step: StepId, value: ValueId) -> Option<(&Register, usize)> {
+    pub fn home(&self, analysis: &Analysis, step: StepId, value: ValueId) -> Option<(&Register, usize)> {
         let instruction = self.statements[analysis.kernel.steps[step].origin?].instruction.as_ref()?;
         let mut words =
             instruction.registers().flat_map(|register| (0..register.words()).map(move |word| (register, word)));
@@ -61,7 +57,7 @@ impl Function {
 }
 
 /// The instruction that makes a whole word of a word of a register.
-pub(super) fn to_word(word: &str, register: &str, bits: u32, position: usize) -> String {
+pub fn to_word(word: &str, register: &str, bits: u32, position: usize) -> String {
     match (bits, position) {
         (1, _) => format!("selp.u32 {word}, 1, 0, {register}"),
         (16, _) => format!("cvt.u32.u16 {word}, {register}"),
@@ -72,7 +68,7 @@ pub(super) fn to_word(word: &str, register: &str, bits: u32, position: usize) ->
 }
 
 /// The instruction that sets a register from its words.
-pub(super) fn from_words(register: &str, bits: u32, words: &[&str]) -> String {
+pub fn from_words(register: &str, bits: u32, words: &[&str]) -> String {
     match bits {
         1 => format!("setp.ne.u32 {register}, {}, 0", words[0]),
         16 => format!("cvt.u16.u32 {register}, {}", words[0]),
