@@ -94,14 +94,6 @@ impl From<Status> for ExitCode {
     }
 }
 
-/// Runs a command within a test, which must not find its input bad.
-#[cfg(test)]
-pub fn run_words<'a>(words: impl Iterator<Item = &'a str>) {
-    let command = Cli::parse_from(words).command;
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().unwrap();
-    assert!(pool.install(|| command.run()).unwrap() < Status::BadInput);
-}
-
 /// The whole of the `lanefold` binary.
 pub fn run_command_line() -> ExitCode {
     let Cli { command, jobs } = Cli::parse();

@@ -5,7 +5,7 @@ use crate::target::ptx::ASYNCHRONOUS;
 use crate::target::{Machine, Target};
 
 /// AMD's waits for its own arithmetic units. All other waits are for memory.
-const PADDING: [&str; 4] = ["s_nop", "s_waitcnt_depctr", "s_wait_alu", "s_delay_alu"];
+const PADDING: [&str; 5] = ["s_nop", "ds_nop", "s_waitcnt_depctr", "s_wait_alu", "s_delay_alu"];
 
 impl InlineAssembly {
     fn mnemonics(&self) -> impl Iterator<Item = &str> {

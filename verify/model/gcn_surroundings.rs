@@ -5,8 +5,14 @@ use rayon::prelude::*;
 
 use super::gcn_expansion::{waits_missing_around_blocks, waits_missing_in_mir};
 use super::gcn_tools::{assert_none, chip, label};
+use crate::kernel::{Analysis, Side};
 use crate::llvm::Module;
-use crate::target::Surroundings;
+use crate::optimize::{Form, Optimizer, Setup};
+use crate::program::Program;
+use crate::region::{Cutter, Region};
+use crate::solve::{Replacement, solve};
+use crate::splice::splice;
+use crate::target::{Machine, Surroundings, Target};
 use crate::target::gcn::{Edges, Gcn, Instruction, Span, insert_waits};
 
 /// With gfx9's mnemonics. They read v0, v1 and s4, and give v2 and s6; VCC and s[8:9] are scratch.
@@ -157,14 +163,20 @@ fn the_wait_at_an_edge_is_just_enough() {
     }
 }
 
-/// The module that `opt` writes for a kernel of `verify/cases/surroundings`, with every region as a block.
+/// A kernel of `verify/cases/surroundings` with every region as a block, whether or not that pays.
 fn optimized(case: &str, gcn: Gcn) -> String {
-    let input = format!("{}/verify/cases/surroundings/{case}.ll", env!("CARGO_MANIFEST_DIR"));
-    let directory = tempfile::tempdir().unwrap();
-    let output = directory.path().join("out.ll");
-    let flags = format!("--target {} --wave {} --emit ir --form asm --no-tools -o", gcn.name(), gcn.lanes);
-    crate::cli::run_words(["lanefold", "opt", &input].into_iter().chain(flags.split(' ')).chain(output.to_str()));
-    std::fs::read_to_string(output).unwrap()
+    let path = format!("{}/verify/cases/surroundings/{case}.ll", env!("CARGO_MANIFEST_DIR"));
+    let (text, target) = (std::fs::read_to_string(path).unwrap(), Target(Machine::Gcn(gcn)));
+    let program = Program::Ir(Module::parse(&text).unwrap());
+    let (kernels, setup) = (program.lift(target, Side::Source), Setup::for_inlining(target, &Default::default()).unwrap());
+    let (cutter, optimizer) = (Cutter::new(Analysis::new(&kernels[0])), Optimizer::new(&setup));
+    let regions = cutter.regions();
+    let offer = |region: &Region| solve(&optimizer, &region.shape, setup.depth, &[Form::Assembly]).unwrap();
+    let offers = regions.iter().map(offer).collect_vec();
+    let replaced = regions.iter().zip(&offers).enumerate().filter_map(|(number, (region, offer))| {
+        offer.choices.first().map(|choice| Replacement { number, region, choice })
+    });
+    splice(&program, &[&cutter.analysis], &[replaced.collect()])
 }
 
 #[test]
@@ -190,5 +202,6 @@ fn the_blocks_that_opt_writes_have_their_waits() {
 #[test]
 fn opt_leaves_the_stack_pointer_alone() {
     let ir = optimized("clobbers_stack_pointer", chip("gfx942", 64));
+    assert!(ir.contains(" asm "), "{ir}");
     assert!((0..4).chain(30..106).all(|number| !ir.contains(&format!("{{s{number}}}"))), "{ir}");
 }

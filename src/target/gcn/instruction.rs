@@ -54,7 +54,7 @@ impl Instruction {
     pub(super) fn assemble(text: &str, gcn: Gcn) -> Result<Instruction, Flaw> {
         let (mnemonic, _) = Syntax::split_mnemonic(text);
         match Opcode::assembled(mnemonic, gcn) {
-            Some(opcode) if opcode.format == Format::Idle => {
+            Some(opcode) if opcode.format == Format::Idle && !opcode.inputs.is_empty() => {
                 let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
                 let operand = memory_wait::operand(mnemonic, rest, gcn)?;
                 Syntax::parse(&format!("{first} {operand}"))?.bind(opcode, gcn, false)
