@@ -25,10 +25,40 @@ const MAX_EXPRESSIONS: usize = 2_000_000;
 const MAX_BLOCKS: usize = 100_000;
 /// How many expressions share one pricer's memory.
 const CHUNK: usize = 2048;
+/// How many expressions are built before the limit on operands is looked at again.
+const BATCH: usize = 32 * CHUNK;
 
 /// Rules that hold on all rows, `witnesses` among them. With a target, each lowers the cost.
 pub fn candidates(workload: &Workload, journal: &Journal, witnesses: &[Witness]) -> Result<Vec<Rewrite>, Error> {
     let mut candidates = Vec::new();
+    for_each_table(workload, witnesses, |grammar, conditions, rows, free| {
+        let mut enumeration = Enumeration::new(grammar, workload.pricing.as_ref(), rows);
+        (1..=grammar.size).try_for_each(|size| enumeration.grow(size, journal))?;
+        let needs_condition = |left: &Expr, right: &Expr| free.values(left) != free.values(right);
+        let wanted = |left: &Expr, right: &Expr| conditions.is_empty() || needs_condition(left, right);
+        let pair = |class: &Vec<Member>| enumeration.pair(class, conditions, wanted);
+        candidates.par_extend(enumeration.classes.members.par_iter().flat_map_iter(pair));
+        Ok(())
+    })?;
+    Ok(candidates.into_iter().unique_by(shape::identity).collect())
+}
+
+/// Fails if a table is over a limit. That depends on values alone, which cost far less than prices.
+pub fn check_limits(workload: &Workload, journal: &Journal) -> Result<(), Error> {
+    for_each_table(workload, &[], |grammar, _, rows, _| {
+        let mut enumeration = Enumeration::new(grammar, workload.pricing.as_ref(), rows);
+        (enumeration.pricing, enumeration.classes.keeps_first_only) = (None, true);
+        (1..grammar.size).try_for_each(|size| enumeration.grow(size, journal))?;
+        enumeration.count(grammar.size)
+    })
+}
+
+/// Visits each table under each of its assumptions, with rows that meet it and with rows that need not.
+fn for_each_table(
+    workload: &Workload,
+    witnesses: &[Witness],
+    mut visit: impl FnMut(&Grammar, &[Expr], Rows, &Rows) -> Result<(), String>,
+) -> Result<(), Error> {
     for grammar in &workload.grammars {
         let locate = |cause: String| LineError::new(grammar.line, cause).in_file(&workload.file);
         let mut free = Rows::sample(&grammar.variables, &grammar.constants, ROWS);
@@ -39,15 +69,10 @@ pub fn candidates(workload: &Workload, journal: &Journal, witnesses: &[Witness])
             if rows.count() < LEAST_ROWS {
                 return Err(locate("too few sampled inputs meet one of this table's assumptions".to_owned()));
             }
-            let mut enumeration = Enumeration::new(grammar, workload.pricing.as_ref(), rows);
-            (1..=grammar.size).try_for_each(|size| enumeration.grow(size, journal)).map_err(locate)?;
-            let needs_condition = |left: &Expr, right: &Expr| free.values(left) != free.values(right);
-            let wanted = |left: &Expr, right: &Expr| conditions.is_empty() || needs_condition(left, right);
-            let pair = |class: &Vec<Member>| enumeration.pair(class, conditions, wanted);
-            candidates.par_extend(enumeration.classes.par_iter().flat_map_iter(pair));
+            visit(grammar, conditions, rows, &free).map_err(locate)?;
         }
     }
-    Ok(candidates.into_iter().unique_by(shape::identity).collect())
+    Ok(())
 }
 
 fn rows_under(grammar: &Grammar, conditions: &[Expr], witnesses: &[Witness]) -> Rows {
@@ -81,13 +106,22 @@ struct Built {
     constant: Option<Expr>,
 }
 
+#[derive(Default)]
+struct Classes {
+    /// Expressions with the same values, smallest first.
+    members: Vec<Vec<Member>>,
+    by_fingerprint: FxHashMap<u64, usize>,
+    /// One member is enough to count the classes, and to build on them.
+    keeps_first_only: bool,
+}
+
 struct Enumeration<'a> {
     grammar: &'a Grammar,
     pricing: Option<&'a Pricing>,
+    /// With a target, the listed constants are the only ones: others would only repeat their rules.
+    builds_on_new_constants: bool,
     rows: Rows,
-    /// Expressions with the same values, smallest first.
-    classes: Vec<Vec<Member>>,
-    by_fingerprint: FxHashMap<u64, usize>,
+    classes: Classes,
     /// By size, then by sort.
     blocks: Vec<[Vec<Block>; 2]>,
     expressions: usize,
@@ -95,40 +129,41 @@ struct Enumeration<'a> {
 
 impl<'a> Enumeration<'a> {
     fn new(grammar: &'a Grammar, pricing: Option<&'a Pricing>, rows: Rows) -> Self {
-        let (classes, by_fingerprint) = Default::default();
         Enumeration {
             grammar,
             pricing,
+            builds_on_new_constants: pricing.is_none(),
             rows,
-            classes,
-            by_fingerprint,
+            classes: Classes::default(),
             blocks: vec![Default::default()],
             expressions: 0,
         }
     }
 
-    /// Adds all expressions of `size` operators and leaves.
-    fn grow(&mut self, size: usize, journal: &Journal) -> Result<(), String> {
-        let over = |what: &str, limit| {
-            format!("size {size} is over the limit of {limit} {what}; lower it, or split the table")
-        };
+    /// Counts the expressions of `size` against the limit, before any is built.
+    fn count(&mut self, size: usize) -> Result<(), String> {
         let count = |(_, pools): (_, Vec<&[Block]>)| pools.iter().fold(1, |all, pool| pool.len().saturating_mul(all));
         self.expressions = self.shapes(size).map(count).fold(self.expressions, usize::saturating_add);
-        if self.expressions > MAX_EXPRESSIONS {
-            return Err(over("expressions", MAX_EXPRESSIONS));
-        }
-        let first_new = self.classes.len();
-        for built in if size == 1 { self.leaves() } else { self.applications(size, journal) } {
-            self.classify(built);
-        }
+        within(size, self.expressions, MAX_EXPRESSIONS, "expressions")
+    }
+
+    /// Adds all expressions of `size` operators and leaves.
+    fn grow(&mut self, size: usize, journal: &Journal) -> Result<(), String> {
+        self.count(size)?;
+        let mut classes = std::mem::take(&mut self.classes);
+        let (first_new, most) = (classes.members.len(), if size < self.grammar.size { MAX_BLOCKS } else { usize::MAX });
+        let mut accept = |batch: Vec<Built>| {
+            batch.into_iter().for_each(|built| classes.add(built));
+            within(size, classes.members.len(), most, "distinct operands")
+        };
+        if size == 1 { accept(self.leaves()) } else { self.applications(size, journal, accept) }?;
+        self.classes = classes;
         let mut blocks: [Vec<Block>; 2] = Default::default();
         if size < self.grammar.size {
-            if self.classes.len() > MAX_BLOCKS {
-                return Err(over("distinct operands", MAX_BLOCKS));
-            }
-            let cheapest = self.classes[first_new..].iter().filter_map(|class| class.iter().min_by_key(|m| m.rank()));
-            // With a target, the listed constants are the only ones: others would only repeat their rules.
-            let is_wanted = |member: &&Member| size == 1 || self.pricing.is_none() || !member.expr.args.is_empty();
+            let cheapest =
+                self.classes.members[first_new..].iter().filter_map(|class| class.iter().min_by_key(|m| m.rank()));
+            let is_wanted =
+                |member: &&Member| size == 1 || self.builds_on_new_constants || !member.expr.args.is_empty();
             for Member { expr, .. } in cheapest.filter(is_wanted) {
                 blocks[expr.sort() as usize].push(Block { expr: expr.clone(), values: self.rows.values(expr).into() });
             }
@@ -154,7 +189,13 @@ impl<'a> Enumeration<'a> {
         })
     }
 
-    fn applications(&self, size: usize, journal: &Journal) -> Vec<Built> {
+    /// Hands the expressions of `size` to `accept` in batches, until it fails.
+    fn applications(
+        &self,
+        size: usize,
+        journal: &Journal,
+        accept: impl FnMut(Vec<Built>) -> Result<(), String>,
+    ) -> Result<(), String> {
         let all = self.shapes(size).flat_map(|(operator, pools)| {
             pools.into_iter().multi_cartesian_product().map(move |operands| (operator, operands))
         });
@@ -172,19 +213,7 @@ impl<'a> Enumeration<'a> {
             progress.inc(chunk.len() as u64);
             chunk.iter().map(one).collect_vec()
         };
-        all.par_chunks(CHUNK).flat_map_iter(build).collect()
-    }
-
-    fn classify(&mut self, Built { member, fingerprint, constant }: Built) {
-        let is_folded = constant.is_some() && member.expr.variables() == 0;
-        let class = match self.by_fingerprint.entry(fingerprint) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                self.classes.push(Vec::from_iter(constant.map(|expr| Member { expr, price: Some(Price::default()) })));
-                *entry.insert(self.classes.len() - 1)
-            }
-        };
-        self.classes[class].extend((!is_folded).then_some(member));
+        all.chunks(BATCH).map(|batch| batch.par_chunks(CHUNK).flat_map_iter(build).collect()).try_for_each(accept)
     }
 
     /// A rule from each member of `class` to its best.
@@ -203,6 +232,28 @@ impl<'a> Enumeration<'a> {
             }
         };
         class.iter().filter_map(rule).collect()
+    }
+}
+
+fn within(size: usize, count: usize, limit: usize, what: &str) -> Result<(), String> {
+    if count > limit {
+        return Err(format!("size {size} is over the limit of {limit} {what}; lower it, or split the table"));
+    }
+    Ok(())
+}
+
+impl Classes {
+    fn add(&mut self, Built { member, fingerprint, constant }: Built) {
+        let is_folded = constant.is_some() && member.expr.variables() == 0;
+        let class = match self.by_fingerprint.entry(fingerprint) {
+            Entry::Occupied(_) if self.keeps_first_only => return,
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                self.members.push(Vec::from_iter(constant.map(|expr| Member { expr, price: Some(Price::default()) })));
+                *entry.insert(self.members.len() - 1)
+            }
+        };
+        self.members[class].extend((!is_folded).then_some(member));
     }
 }
 

@@ -55,6 +55,7 @@ enum Examined {
 /// Runs `workload`. All slow steps are pure functions whose results `journal` keeps, which is why
 /// a resumed run and a merge of shards give what one run does. A shard finds nothing by itself.
 pub fn discover(workload: &Workload, journal: &Journal) -> Result<Discovery, Error> {
+    enumerate::check_limits(workload, journal)?;
     let mut discovery = Discovery { peepholes: sequences::discover(workload, journal)?, ..Discovery::default() };
     let harvested = harvest::harvest(workload, journal)?;
     let mut witnesses: Vec<Witness> = Vec::new();

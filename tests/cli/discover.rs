@@ -147,3 +147,20 @@ fn bad_workloads_get_line_and_cause() {
         Folder::new().write("w.toml", good.replace(from, to)).lanefold("discover w.toml --out o").expect(2, message);
     }
 }
+
+#[test]
+fn a_table_over_a_limit_is_refused_before_any_other_work() {
+    let workload = r#"version = 1
+target = "gfx900"
+peepholes = ["s_mov_b64 !mask, ?mask", "s_and_b64 !mask, ?mask, exec"]
+[[enumerate]]
+operators = ["and", "not", "xor", "add", "sub"]
+variables = ["a", "b"]
+constants = [0, 1]
+size = 12
+"#;
+    let folder = Folder::new();
+    let run = folder.write("w.toml", workload).lanefold("discover w.toml --out o");
+    run.expect(2, "w.toml:8: size 11 is over the limit of 100000 distinct operands");
+    assert_eq!(folder.read("o/w.journal").lines().count(), 1, "the journal has work in it");
+}
