@@ -157,3 +157,20 @@ fn a_flag_with_no_effect_is_an_error() {
         folder.lanefold(&format!("{command} {flag} 1")).expect(2, &format!("{flag} has no effect"));
     }
 }
+
+#[test]
+fn ptx_for_sm_90a_is_judged_by_ptxas() {
+    let folder = Folder::new();
+    folder.write(
+        "a.ptx",
+        ".version 8.3\n.target sm_90a\n.address_size 64
+.visible .func (.param .b32 r) f(.param .b32 a, .param .b32 b) {
+.reg .b32 %r<6>;\n.reg .pred %p<2>;
+ld.param.u32 %r1, [a];\nld.param.u32 %r2, [b];
+add.u32 %r3, %r1, %r2;\nsetp.lt.u32 %p1, %r3, %r1;\nselp.u32 %r4, 1, 0, %p1;\nadd.u32 %r5, %r3, %r4;
+st.param.b32 [r], %r5;\nret;\n}\n",
+    );
+    folder.lanefold("opt a.ptx -t sm_90 --ptxas ptxas -o b.ptx").expect(2, "pass --target sm_90a");
+    folder.lanefold("opt a.ptx -t sm_90a --ptxas ptxas -o b.ptx").expect(0, "replaced by proven code for sm_90a");
+    assert!(folder.read("b.ptx").contains(".target sm_90a"));
+}
