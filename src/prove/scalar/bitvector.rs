@@ -4,20 +4,20 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use z3::ast::{Ast, BV, Bool, forall_const};
 
-use super::{Answer, Model, solver};
+use super::{Answer, Budget, Model, solver};
 use crate::term::{Node, Op, Term, Terms};
 
 /// The size of 32 multipliers of 64 bits. Z3 counts no work while it builds them, and more take gigabytes.
 const MOST_ARRAY_CELLS: u64 = 32 * 64 * 64;
+/// The bits of 2,048 adders of words, which take about a gigabyte. A larger budget allows more.
+const MOST_ADDER_BITS: u64 = 2048 * 32;
 
 /// Looks for values that make `goal` true whatever the `bound` variables hold.
 pub fn solve(terms: &Terms, goal: Term, bound: &[Term], work: u32) -> Answer<Model> {
     if terms.is_zero(goal) {
         return Answer::Impossible;
     }
-    let nodes = terms.cone([goal]).into_iter().map(|term| terms.node(term));
-    let arrays = nodes.filter(|node| matches!(node.op, Op::Mul | Op::UDiv | Op::URem));
-    if arrays.map(|node| u64::from(node.width).pow(2)).sum::<u64>() > MOST_ARRAY_CELLS {
+    if is_too_large(terms, goal, work) {
         return Answer::Undecided;
     }
     solver::in_fresh_context(|| {
@@ -28,6 +28,18 @@ pub fn solve(terms: &Terms, goal: Term, bound: &[Term], work: u32) -> Answer<Mod
             Model(variables.iter().filter_map(|(term, ast)| Some((*term, model.eval(ast, true)?.as_u64()?))).collect())
         })
     })
+}
+
+fn is_too_large(terms: &Terms, goal: Term, work: u32) -> bool {
+    let (mut array_cells, mut adder_bits) = (0, 0);
+    for node in terms.cone([goal]).into_iter().map(|term| terms.node(term)) {
+        match node.op {
+            Op::Mul | Op::UDiv | Op::URem => array_cells += u64::from(node.width).pow(2),
+            Op::Add | Op::Sub | Op::Ult | Op::Slt => adder_bits += u64::from(terms.width(node.args[0])),
+            _ => {}
+        }
+    }
+    array_cells > MOST_ARRAY_CELLS || adder_bits > MOST_ADDER_BITS * u64::from(work / Budget::default().work).max(1)
 }
 
 fn logic(bound: &[Term]) -> &'static str {

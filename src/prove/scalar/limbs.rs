@@ -7,7 +7,7 @@ use super::{LIMB, slices};
 use crate::term::{Node, Op, Term, Terms, ones};
 
 /// Wider products stay whole, as their limb products grow with the square of the width.
-const WIDEST_PRODUCT: u32 = 1024;
+pub const WIDEST_PRODUCT: u32 = 2048;
 const DEEPEST_OR: u32 = 8;
 
 type Adder = fn(&mut Terms, Term, Term, Term) -> (Term, Term);
@@ -71,6 +71,7 @@ impl Splitter<'_> {
             }
             (Op::Add | Op::Sub, ..) if wide => self.sum(node),
             (Op::Mul, [left, right], _) if wide && width <= WIDEST_PRODUCT => self.product(left, right),
+            (Op::Popcount, [value], _) if wide => self.count_ones(value, width),
             (Op::Eq, [left, right], _) => {
                 let equal =
                     left.iter().zip(right).map(|(&left, &right)| self.equal(left, right, DEEPEST_OR)).collect_vec();
@@ -89,6 +90,17 @@ impl Splitter<'_> {
     fn whole(&mut self, node: &Node, args: &[Vec<Term>]) -> Vec<Term> {
         let operands = args.iter().map(|limbs| self.terms.join(limbs)).collect_vec();
         vec![self.terms.make(node.op.clone(), &operands, node.width)]
+    }
+
+    /// The limbs' counts, added in one limb: no term has 2^32 bits.
+    fn count_ones(&mut self, limbs: &[Term], width: u32) -> Vec<Term> {
+        let terms = &mut *self.terms;
+        let total = limbs.iter().fold(terms.constant(0, LIMB), |total, &limb| {
+            let word = terms.zext(limb, LIMB);
+            let count = terms.popcount(word);
+            terms.add(total, count)
+        });
+        vec![total, terms.constant(0, width - LIMB)]
     }
 
     /// Words are added to a product whole: limb by limb, ranges cannot show that `a * b + c + d` fits.

@@ -47,6 +47,9 @@ impl Algebra {
         let form = match form {
             Some(form) if form.parts.len() <= MOST_PARTS => self.bounded(form, Range::unsigned(width)),
             Some(form) => self.define(Definition::Alias(form), Range::unsigned(width)),
+            None if node.op == Op::Popcount => {
+                self.define(Definition::Opaque(term), Range::between(BigInt::ZERO, width.into()))
+            }
             None => self.define(Definition::Opaque(term), Range::unsigned(width)),
         };
         // Teaches the algebra that nothing carries out of this value.

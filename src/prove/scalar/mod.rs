@@ -22,6 +22,7 @@ use rustc_hash::FxHashSet;
 use super::{Answer, Budget, Encoding};
 use crate::term::{Batch, Column, Op, Term, Terms};
 use algebra::Algebra;
+pub use limbs::WIDEST_PRODUCT;
 use limbs::WideShifts;
 use sample::Samples;
 use sweep::Sweeper;

@@ -4,6 +4,7 @@ use egg::Id;
 use itertools::Itertools;
 
 use super::{Fill, Split, Splitter};
+use crate::prove::WIDEST_PRODUCT;
 use crate::rule::{Family, Operator};
 use crate::search::reciprocal::reciprocal;
 use crate::term::{Op, Term};
@@ -59,20 +60,23 @@ impl Splitter<'_> {
         })
     }
 
-    pub(super) fn multiply(&mut self, left: Term, right: Term) -> Split {
+    pub(super) fn multiply(&mut self, left: Term, right: Term) -> Result<Split, String> {
         let width = self.terms.width(left);
+        if width > WIDEST_PRODUCT && [left, right].iter().all(|&factor| self.terms.as_constant(factor).is_none()) {
+            return Err(format!("a product has {width} bits, over the limit of {WIDEST_PRODUCT} that can be proven"));
+        }
         if width > 32 && [left, right].iter().all(|&factor| self.is_signed_word(factor)) {
             let factors = [left, right].map(|factor| self.limbs(factor, Fill::Any)[0]);
             let mut limbs = vec![self.op(Operator::Mul, factors), self.op(Operator::SignedMulHigh, factors)];
             limbs.resize(width.div_ceil(32) as usize, self.with_constant(Operator::Ashr, limbs[1], 31));
-            return Split::Limbs(limbs, Fill::Sign);
+            return Ok(Split::Limbs(limbs, Fill::Sign));
         }
         let (left, right) = (self.limbs(left, Fill::Any), self.limbs(right, Fill::Any));
         let product = match self.family {
             Family::Gcn => self.product_by_columns(&left, &right),
             Family::Ptx => self.product_by_rows(&left, &right),
         };
-        Split::Limbs(product, Fill::Any)
+        Ok(Split::Limbs(product, Fill::Any))
     }
 
     fn is_signed_word(&self, term: Term) -> bool {

@@ -196,7 +196,7 @@ impl Splitter<'_> {
             (Op::Not | Op::And | Op::Or | Op::Xor | Op::Ite, args) => self.logic_on_limbs(&node.op, args),
             (Op::Add, &[left, right]) => self.add_or_subtract([Operator::Sum, Operator::Carry], left, right),
             (Op::Sub, &[left, right]) => self.add_or_subtract([Operator::Diff, Operator::Borrow], left, right),
-            (Op::Mul, &[left, right]) => self.multiply(left, right),
+            (Op::Mul, &[left, right]) => self.multiply(left, right)?,
             (Op::UDiv | Op::URem, &[left, right]) => self.divide(left, right, node.op == Op::URem)?,
             (Op::Shl | Op::Lshr | Op::Ashr, &[value, count]) => self.shift(&node.op, value, count),
             (Op::Eq, &[left, right]) => Split::Boolean(self.equal(left, right)),
