@@ -110,7 +110,7 @@ impl<'r> Optimizer<'r> {
                 return Ok(None);
             }
             let text = candidate.code.text(&specification.signature);
-            depth = match (timed(&mut proof_time, || self.prove(specification, &text)), depth) {
+            depth = match (timed(&mut proof_time, || self.prove(specification, &text)), search.depth) {
                 (Verdict::Proven(proof), _) => {
                     return Ok(Some(Optimum { proof, text, candidate, measured, search, proof_time }));
                 }

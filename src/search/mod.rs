@@ -44,8 +44,14 @@ use split::Boundary;
 
 /// The most rounds of proposals. They end sooner when one gains nothing.
 const ROUNDS: usize = 5;
+/// The most e-graph nodes that the rounds may start from, added up. A round's work grows with them.
+const ROUND_NODES: usize = 250_000;
 /// The most nodes that a function may split into.
 const MAX_SOURCE_NODES: usize = 40_000;
+/// Past this many, lemmas are proven before use: the proof of the whole would be slow to find a false one.
+const MAX_NODES_FOR_GUESSES: usize = 400;
+/// Past this many, rounds go without proposals, each of which looks at the whole solution.
+const MAX_NODES_FOR_PROPOSALS: usize = 2500;
 
 /// What a function computes, word by word, in an active lane.
 #[derive(Clone, Debug)]
@@ -109,6 +115,8 @@ pub struct Search<'r> {
     pub candidates: Vec<Candidate<'r>>,
     /// The length up to which every program was tried, and the constants that they were over.
     pub exhausted: Option<(u32, Vec<u32>)>,
+    /// A large function gets proven proposals where it was to get unproven ones.
+    pub depth: Depth,
     pub times: Times,
     graph: Graph,
     boundary: Boundary,
@@ -156,9 +164,12 @@ impl<'r> Engine<'r> {
         if size > MAX_SOURCE_NODES {
             return Err(too_large(size));
         }
+        let depth = if proposes && size > MAX_NODES_FOR_GUESSES { Depth::ProvenProposals } else { depth };
+        tracing::debug!(size, ?depth, "split");
         let mut search = Search {
             candidates: Vec::new(),
             exhausted: None,
+            depth,
             times: Times::default(),
             graph,
             boundary,
@@ -191,27 +202,32 @@ impl<'r> Engine<'r> {
                 patience: 2,
                 memory: propose::Memory::default(),
             };
+            let mut spent = 0;
             for _ in 0..ROUNDS {
-                let Some(best) = solution.take() else { break };
-                solution = self.improve(&mut search, &mut proposer, &mut forms, generator, &best);
+                spent += search.graph.size();
+                let Some(best) = solution.take().filter(|_| spent <= ROUND_NODES) else { break };
+                let proposer = (size <= MAX_NODES_FOR_PROPOSALS).then_some(&mut proposer);
+                solution = self.improve(&mut search, proposer, &mut forms, generator, &best);
             }
             search.exhausted = proposer.memory.exhausted;
         }
+        tracing::debug!(size = ?search.size(), lemmas = search.lemmas.len(), times = ?search.times, "searched");
         Ok(search)
     }
 
-    /// One round of proposals around `best`. Returns the new best if it is worth another.
+    /// One round of proposals and rewrites around `best`. Returns the new best if it is worth another.
     fn improve(
         &self,
         search: &mut Search<'r>,
-        proposer: &mut Proposer,
+        proposer: Option<&mut Proposer>,
         forms: &mut Forms,
         generator: Generator,
         best: &Candidate<'r>,
     ) -> Option<Candidate<'r>> {
         let before = (search.graph.size(), search.applications.len());
         search.graph.set_generation_of_new_classes(0);
-        let lemmas = timed(&mut search.times.propose, || proposer.propose(&mut search.graph, &best.solution));
+        let propose = |proposer: &mut Proposer| proposer.propose(&mut search.graph, &best.solution);
+        let lemmas = timed(&mut search.times.propose, || proposer.map(propose).unwrap_or_default());
         best.solution.classes.iter().flatten().for_each(|&class| search.graph.rejuvenate(class));
         search.saturate(&self.explorer, 2, 400 + 8 * best.solution.circuit.size() + 20 * lemmas.len());
         if lemmas.is_empty() && before == (search.graph.size(), search.applications.len()) {
@@ -219,6 +235,7 @@ impl<'r> Engine<'r> {
         }
         search.lemmas.extend(lemmas);
         let next = self.extract(search, forms, generator, Some(&best.solution))?;
+        tracing::debug!(instructions = next.code.instructions, nodes = search.graph.size(), "round");
         (next.code.cost + ONE_INSTRUCTION / 2 < best.code.cost).then_some(next)
     }
 

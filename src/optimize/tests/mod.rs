@@ -4,6 +4,7 @@ mod generated;
 mod mutation;
 mod oracle;
 mod respelling;
+mod scale;
 
 use fastrand::Rng;
 

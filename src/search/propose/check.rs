@@ -13,6 +13,8 @@ use crate::search::{Circuit, Facts, Gate};
 use crate::term::{Batch, Column, Role, Spread, Term, Terms};
 
 const ROWS: usize = 768;
+/// Where every lemma must be proven, a larger one is dropped: Z3 would take long to build it, and then give up.
+const MAX_PROVEN_GATES: usize = 256;
 
 /// What may be assumed in one window, in terms of its inputs.
 #[derive(Default)]
@@ -83,6 +85,9 @@ impl<'w> Conjecture<'w> {
 
     /// Each proof that runs out of budget takes one from `patience`. With none left, doubt means no.
     pub fn holds(&self, terms: &mut Terms, context: &mut Context, always_prove: bool, patience: &mut u32) -> bool {
+        if always_prove && self.circuit.size() > MAX_PROVEN_GATES {
+            return false;
+        }
         let values = context.sample(terms, &self.circuit, &self.window.inputs, ROWS, 1);
         if values[self.sides[0]] != values[self.sides[1]] {
             return false;

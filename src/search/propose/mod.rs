@@ -107,6 +107,9 @@ impl<'a> Proposer<'a> {
         for (leaves, targets) in
             by_cut.into_iter().sorted_by_key(|(_, targets)| std::cmp::Reverse(targets.iter().max().copied()))
         {
+            if self.is_spent() {
+                break;
+            }
             let mut window = Window::new(graph, solution, &leaves);
             let class = |gate: Gate| solution.classes[gate].map(|class| graph.find(class));
             let own = |leaf: usize| {
@@ -122,6 +125,9 @@ impl<'a> Proposer<'a> {
                 .filter_map(|target| Some((target, *window.gates.get(&class(target)?)?)))
                 .collect_vec();
             for (target, gate) in targets.into_iter().filter(|&(_, gate)| gate >= window.inputs.len()) {
+                if self.is_spent() {
+                    break;
+                }
                 let twins = twins(&window, gate).map(|twin| ("equal values", twin)).collect_vec();
                 let built =
                     self.synthesize(graph, solution, &window, target, gate).into_iter().map(|expr| ("synthesis", expr));
@@ -147,6 +153,11 @@ impl<'a> Proposer<'a> {
             &mut self.memory.shrunk,
         ));
         lemmas
+    }
+
+    /// Whether no new conjecture could be accepted.
+    fn is_spent(&self) -> bool {
+        self.always_prove && self.patience == 0
     }
 
     /// Merges the proposal into the target's class if it is new and holds.
