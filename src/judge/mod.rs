@@ -48,8 +48,10 @@ pub struct Ruling {
     pub sizes: Sizes,
 }
 
+type Compile<'a> = dyn Fn(&str) -> Result<Sizes, Error> + Sync + 'a;
+
 pub struct Judge<'a> {
-    compile: Box<dyn Fn(&str) -> Result<Sizes, Error> + Sync + 'a>,
+    compile: Box<Compile<'a>>,
     rule: Rule,
     /// The names that each cluster's functions have in compiled code.
     clusters: Vec<Vec<String>>,

@@ -251,9 +251,9 @@ impl Lifter<'_> {
             read.into_iter().map(|(half, index)| Some((half, self.flag?[index]))).collect::<Option<_>>()?;
         let writes_flag = flag_after != flag;
         // Past a branch, threads that went another way may take part in a vote.
-        let is_open_vote = self.kernel.has_loose_carry
-            && !self.is_in_entry
-            && Computation::new(&self.kernel.terms, source.clone()).sees_lanes;
+        let votes = matches!(instruction.operation, Operation::Intrinsic(Intrinsic::Wave(_)))
+            || assembly.is_some_and(|it| it.text.contains("vote") || it.text.contains("activemask"));
+        let is_open_vote = votes && self.kernel.has_loose_carry && !self.is_in_entry;
         if is_open_vote || assembly.is_some() && results.is_empty() && !writes_flag {
             return None;
         }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::search::Goal;
-use crate::term::{Term, Terms};
+use crate::term::{Op, Term, Terms};
 use crate::verify::Specification;
 
 pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
@@ -28,7 +28,17 @@ pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
     let mut assumptions = terms.substitute(&specification.assumptions, &in_active_lane);
     assumptions = assumptions.into_iter().flat_map(|assumption| conjuncts(terms, assumption)).unique().collect();
     assumptions.retain(|&assumption| !terms.cone([assumption]).contains(&exec));
+    assumptions.extend(conjuncts(terms, matters).into_iter().filter(|&it| bounds_wide_argument(terms, it)));
     Goal { inputs, outputs, assumptions, matters, spellings: FxHashMap::default() }
+}
+
+/// Outside its range an argument is poison. For a wide one, knowing the range saves whole carry chains.
+fn bounds_wide_argument(terms: &Terms, condition: Term) -> bool {
+    let node = terms.node(condition);
+    let is_given = |term: Term| matches!(terms.node(term).op, Op::Var(_) | Op::Const(_) | Op::Concat | Op::Extract(_));
+    node.op == Op::Ult
+        && terms.width(node.args[0]) > 64
+        && terms.cone(node.args.iter().copied()).into_iter().all(is_given)
 }
 
 fn conjuncts(terms: &mut Terms, condition: Term) -> Vec<Term> {

@@ -17,7 +17,7 @@ use itertools::Itertools;
 
 pub use claim::{Check, Claim};
 pub use counterexample::Counterexample;
-pub use scalar::WIDEST_PRODUCT;
+pub use scalar::{Algebra, Atom, Definition, Form, Range, WIDEST_PRODUCT};
 
 use crate::term::{Op, Role, Term, Terms};
 use lanes::{Flat, Lanes};

@@ -11,8 +11,8 @@ use crate::kernel::{Analysis, BlockId, Reach, StepId, ValueId};
 use crate::target::Type;
 
 /// The most steps in a long sum of products, which gains little in pieces and is quick to solve.
-const PRODUCT_WINDOW: usize = 1024;
-const STEPS_PER_PRODUCT: usize = 10;
+const PRODUCT_WINDOW: usize = 4096;
+const STEPS_PER_PRODUCT: usize = 16;
 
 /// A point is just before the step of that number.
 #[derive(Clone, Default)]

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Region;
 use super::members::{Members, keeping_denormals};
-use crate::kernel::{Action, Analysis, Evaluation, Scalar, StepId, ValueId};
+use crate::kernel::{Action, Analysis, Evaluation, Scalar, Step, StepId, ValueId};
 use crate::target::{Machine, Surroundings, Type};
 use crate::term::{Keyed, Op, Role, Spread, Term, Terms};
 
@@ -25,11 +25,13 @@ pub struct Shape {
     pub surroundings: Surroundings,
     /// The instructions that a replacement removes.
     pub size: usize,
+    /// In assembly, how many of those do more than move or convert. 0 in IR.
+    pub work: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Port {
-    /// An integer input lacks the upper words that are known to be zero.
+    /// An integer input lacks the upper words that are known to be zero. One that is 0 or 1 is a Boolean.
     pub ty: Type,
     pub scalars: Vec<Scalar>,
 }
@@ -73,9 +75,11 @@ pub fn region(analysis: &Analysis, standing: &Members, members: Vec<StepId>, anc
         |value: &ValueId| links.readers[value.0].iter().any(|reader| members.binary_search(reader).is_err());
     let outputs = steps().flat_map(|step| &step.results).copied().filter(is_read_outside).collect_vec();
     let size = steps().filter_map(|step| step.computation()).map(|it| it.size).sum();
+    let is_work = |step: &&Step| !kernel.has_poison && !["mov", "cvt"].iter().any(|it| step.text.starts_with(it));
+    let work = steps().filter(is_work).count();
     let (inputs, ports, assumptions, carried) = Default::default();
     let (terms, surroundings) = (Keyed(Terms::new(kernel.target.lanes())), kernel.surroundings);
-    let shape = Shape { terms, inputs, outputs: ports, assumptions, carried, surroundings, size };
+    let shape = Shape { terms, inputs, outputs: ports, assumptions, carried, surroundings, size, work };
     let (block, evaluation) = (links.block_of[anchor], Evaluation::new(kernel, &analysis.originals));
     let mut builder = Builder { analysis, block, evaluation, shape, inputs: Vec::new(), zeros: Vec::new() };
 
@@ -144,8 +148,9 @@ impl Builder<'_> {
             return Some(());
         }
         for field in whole.fields() {
-            let ty = bound
-                .map_or(field.clone(), |it| Type::Int(field.bits().min((it.max.bits() as u32).next_multiple_of(32))));
+            let narrowed =
+                |bits: u32| Type::Int(if bits == 1 { 1 } else { field.bits().min(bits.next_multiple_of(32)) });
+            let ty = bound.map_or(field.clone(), |it| narrowed(it.max.bits() as u32));
             let variable = |scalar: &Type| {
                 let bits = terms.fresh("input", scalar.bits(), spread, Role::Input);
                 Scalar::defined(terms, bits)

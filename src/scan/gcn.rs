@@ -56,6 +56,8 @@ fn specify(
 ) -> Result<(Specification, Vec<String>), String> {
     let mut terms = shape.terms.0.clone();
     let (exec, values) = (terms.exec(), shape.outputs.iter().map(|port| port.scalars[0].bits).collect_vec());
+    // A shader cannot return a Boolean.
+    let values = values.into_iter().map(|value| terms.zext(value, terms.width(value).max(32))).collect_vec();
     let leaves = leaves(&terms, &values, exec);
     let registers: FxHashMap<Term, &str> =
         shape.inputs.iter().zip(inputs).map(|(port, input)| (port.scalars[0].bits, &*input.name)).collect();

@@ -6,7 +6,7 @@ use crate::llvm::Module;
 use crate::optimize::{Optimizer, Optimum, Unproven};
 use crate::region::Shape;
 use crate::search::Depth;
-use crate::solve::llc_surplus;
+use crate::solve::compiled_length;
 use crate::toolchain::{self, Chip, Toolchain};
 use crate::verify::specify;
 
@@ -34,7 +34,7 @@ pub fn saving(
             (measure, compiled(tools, chip, reproducer).map_err(Unproven::Tool)?)
         }
         None => {
-            let instructions = optimizer.plain_length(&specification)? + llc_surplus(shape);
+            let instructions = compiled_length(shape, optimizer.plain_length(&specification)?);
             (Measure::Estimate, Listing { instructions, code: reproducer.trim_end().to_owned() })
         }
     };

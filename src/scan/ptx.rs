@@ -5,6 +5,7 @@ use super::report::{Listing, Measure, Saving};
 use super::reproducer::ptx::{reproducer, spell};
 use crate::optimize::{Optimizer, Optimum, Setup, Unproven};
 use crate::search::Depth;
+use crate::solve::compiled_length;
 use crate::target::ptx::{Function, Module, Ptx, execute, module_text};
 use crate::target::{Signature, Target};
 use crate::term::{Role, Terms};
@@ -27,7 +28,7 @@ pub fn saving(
             let costs = ptxas.inlined_costs(&reproducer, chip.name()).map_err(Unproven::Tool)?;
             (Measure::Ptxas, costs.values().next().map_or(0, |cost| cost.instructions))
         }
-        None => (Measure::Estimate, optimizer.plain_length(&specification)?),
+        None => (Measure::Estimate, compiled_length(&region.shape, optimizer.plain_length(&specification)?)),
     };
     let booleans = region.shape.outputs.iter().filter(|port| port.ty.bits() == 1).count();
     let saving = |optimum: Optimum| {

@@ -6,6 +6,9 @@ use smallvec::SmallVec;
 use super::{Facts, Node};
 use crate::rule::{Expr, Operator, Sort};
 
+/// The generation of classes that are already as the target wants them. No rewrite applies to those.
+pub const SETTLED: u8 = u8::MAX;
+
 #[derive(Clone, Debug)]
 pub struct Data {
     pub sort: Sort,

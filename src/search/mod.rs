@@ -9,6 +9,7 @@ mod facts;
 mod graph;
 mod matcher;
 mod node;
+mod products;
 mod propose;
 mod reciprocal;
 mod recognise;
@@ -38,6 +39,7 @@ use crate::target::{Place, Target};
 use crate::term::{Term, Terms};
 use extract::{Action, Effort, Tiles};
 use node::Node;
+use products::Regrouped;
 use propose::{Proposer, Repertoire};
 use saturate::Application;
 use split::Boundary;
@@ -155,15 +157,39 @@ impl<'r> Engine<'r> {
             return Err(too_large(size));
         }
         let (mut graph, mut goal) = (Graph::default(), goal.clone());
-        let proposes = matches!(depth, Depth::Proposals | Depth::ProvenProposals);
-        if proposes && self.recognises {
+        if matches!(depth, Depth::Proposals | Depth::ProvenProposals) && self.recognises {
             recognise::recognise(terms, &mut goal);
         }
-        let boundary = split::split(&mut graph, terms, &goal, Family::of(self.target), depth != Depth::Plain)?;
-        let size = graph.size();
-        if size > MAX_SOURCE_NODES {
-            return Err(too_large(size));
+        let (boundary, start) = split::split(&mut graph, terms, &goal, Family::of(self.target))?;
+        if graph.size() > MAX_SOURCE_NODES {
+            return Err(too_large(graph.size()));
         }
+        let regroups = depth != Depth::Plain;
+        let versions = regroups.then(|| products::regroup(&start, &graph, &boundary, Family::of(self.target)));
+        let rank = |search: &Search| search.candidates.first().map_or((u32::MAX, 0), |it| generator.rank(&it.code));
+        let (mut best, mut shortest) = (None::<Search>, None);
+        for Regrouped { graph, boundary, estimate } in versions.into_iter().flatten() {
+            // A longer version may still win by its waits, or by its registers.
+            let is_close = 10 * estimate <= 11 * *shortest.get_or_insert(estimate);
+            if is_close || best.as_ref().is_some_and(|best| rank(best).0 > 0) {
+                // Proposals would spend long on the sums, and find nothing.
+                let search = self.search_from(terms, &goal, graph, boundary, generator, Depth::Rules);
+                best = best.into_iter().chain([search]).min_by_key(rank);
+            }
+        }
+        Ok(best.unwrap_or_else(|| self.search_from(terms, &goal, graph, boundary, generator, depth)))
+    }
+
+    fn search_from(
+        &self,
+        terms: &mut Terms,
+        goal: &Goal,
+        graph: Graph,
+        boundary: Boundary,
+        generator: Generator,
+        depth: Depth,
+    ) -> Search<'r> {
+        let (size, proposes) = (graph.size(), matches!(depth, Depth::Proposals | Depth::ProvenProposals));
         let depth = if proposes && size > MAX_NODES_FOR_GUESSES { Depth::ProvenProposals } else { depth };
         tracing::debug!(size, ?depth, "split");
         let mut search = Search {
@@ -212,7 +238,7 @@ impl<'r> Engine<'r> {
             search.exhausted = proposer.memory.exhausted;
         }
         tracing::debug!(size = ?search.size(), lemmas = search.lemmas.len(), times = ?search.times, "searched");
-        Ok(search)
+        search
     }
 
     /// One round of proposals and rewrites around `best`. Returns the new best if it is worth another.

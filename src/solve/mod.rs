@@ -2,7 +2,7 @@
 
 mod draft;
 mod effort;
-mod surplus;
+mod estimate;
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 pub use draft::{Draft, Drafter};
 pub use effort::depths;
-pub use surplus::llc_surplus;
+pub use estimate::compiled_length;
 
 use crate::optimize::{Form, Optimizer, Unproven};
 use crate::region::{Region, Shape};
@@ -52,7 +52,7 @@ pub fn solve<'r>(
 ) -> Result<Offer<'r>, Unproven> {
     let specification = specify_shape(shape, optimizer.target()).map_err(Unproven::Unsupported)?;
     let drafter = Drafter { optimizer, specification, carried: &shape.carried, surroundings: shape.surroundings };
-    let before = optimizer.plain_length(&drafter.specification)? + llc_surplus(shape);
+    let before = compiled_length(shape, optimizer.plain_length(&drafter.specification)?);
     let drafts = drafter.drafts(depth)?.into_iter().map(Arc::new).collect_vec();
     let (best, registers) = (&drafts[0], |draft: &Draft| draft.assembly.as_ref().map_or(u32::MAX, |it| it.registers));
 

@@ -70,7 +70,7 @@ pub enum Doubt {
 /// Only [`Validator::module`] makes one.
 pub struct AllPartsProven(());
 
-type Answer = Result<(), (Doubt, String)>;
+type Answer<T = ()> = Result<T, (Doubt, String)>;
 
 /// It remembers its answers, so that a part which comes again is not proven again.
 pub struct Validator {
@@ -121,7 +121,7 @@ impl Validator {
             Ok(pairing) => pairing,
             Err(failure) => return vec![failure],
         };
-        let mut outcomes: Vec<Option<Result<Vec<StepId>, (Doubt, String)>>> = vec![None; pairing.goals.len()];
+        let mut outcomes: Vec<Option<Answer<Vec<StepId>>>> = vec![None; pairing.goals.len()];
         for &Attempt { after, depth, parts } in self.attempts {
             let doubt = |index: usize| outcomes[index].as_ref().map(|it| it.as_ref().err().map(|&(doubt, _)| doubt));
             let open = (0..outcomes.len()).filter(|&index| doubt(index) == after.map(Some)).collect_vec();
@@ -143,7 +143,7 @@ impl Validator {
             }
         }
         let mut picked = FxHashSet::default();
-        let failure = |(goal, outcome): (&Goal, Result<Vec<StepId>, (Doubt, String)>)| {
+        let failure = |(goal, outcome): (&Goal, Answer<Vec<StepId>>)| {
             let (doubt, cause) = match outcome {
                 Ok(picks) if picks.iter().all(|&step| picked.insert(step)) => return None,
                 Ok(_) => {

@@ -165,12 +165,12 @@ fn scalar_name(value: &str, index: usize, count: usize) -> String {
 mod tests {
     use crate::{Source, Target, VerifyOptions, verify};
 
-    /// Each case is a comment that starts with its verdict, a source and a candidate.
-    fn check_cases(cases: &str, chip: &str) {
+    /// Each case is a comment that starts with its verdict, a source and a candidate. `rest` follows each.
+    fn check_cases(cases: &str, chip: &str, rest: &str) {
         let target = Target::new(chip, None).unwrap();
         for case in cases.split("\n;").skip(1) {
             let (source, candidate) = case.split_at(case.rfind("define").unwrap());
-            let [source, candidate] = [source, candidate].map(|text| Source::new("case.ll", text));
+            let [source, candidate] = [source, candidate].map(|text| Source::new("case.ll", &format!("{text}{rest}")));
             let report = verify(&source, &candidate, target, &VerifyOptions::default()).unwrap();
             assert!(case.starts_with(&format!("; {}:", report.findings()[0].outcome())), "{case}{report}");
         }
@@ -178,17 +178,18 @@ mod tests {
 
     #[test]
     fn each_case_gets_its_verdict() {
-        check_cases(include_str!("../../verify/cases/ir/refinements.ll"), "gfx1100");
+        check_cases(include_str!("../../verify/cases/ir/refinements.ll"), "gfx1100", "");
     }
 
     #[test]
     fn a_candidates_inline_assembly_must_be_safe_at_its_edges() {
-        check_cases(include_str!("../../verify/cases/ir/inline_edges.ll"), "gfx942");
+        let caller = "\ndefine void @caller(ptr %unknown) {\ncall void %unknown()\ncall i32 @f(i32 0)\nret void\n}";
+        check_cases(include_str!("../../verify/cases/ir/inline_edges.ll"), "gfx942", caller);
     }
 
     #[test]
     fn inline_assembly_is_held_to_its_constraints() {
-        check_cases(include_str!("../../verify/cases/ir/inline_gfx900.ll"), "gfx900");
-        check_cases(include_str!("../../verify/cases/ir/inline_sm_90.ll"), "sm_90");
+        check_cases(include_str!("../../verify/cases/ir/inline_gfx900.ll"), "gfx900", "");
+        check_cases(include_str!("../../verify/cases/ir/inline_sm_90.ll"), "sm_90", "");
     }
 }

@@ -83,7 +83,10 @@ pub fn verify_and_report(
     report: impl Fn(&Finding) + Sync,
 ) -> Result<Report, Error> {
     let original = narrow(Program::read_mixed(source, target)?)?;
-    let counterpart = original.read_counterpart(candidate, target)?;
+    let mut counterpart = original.read_counterpart(candidate, target)?;
+    if let Program::Ir(module) = &mut counterpart {
+        module.close();
+    }
     let programs = [original, counterpart];
     let live_out = check_usage(&programs, target, options).map_err(Error::new)?;
     let [sources, candidates] = programs.each_ref().map(Program::routines);

@@ -91,9 +91,9 @@ fn a_region_stays_where_its_registers_or_instructions_are_not_to_be_had() {
     let folder = Folder::new();
     let hidden = SUM.replace("    add.u32 %s2, %t3, %t2;", "{ .reg .b32 %a0;\nadd.u32 %s2, %t3, %t2; }");
     let in_parts = SUM.to_owned() + "vadd.u32.u32.u32 %s0, %t2.b0, %s0;\n";
-    for code in [hidden, in_parts] {
-        assert!(rewritten(&folder, &code).contains(&code));
-    }
+    assert!(rewritten(&folder, &hidden).contains(&hidden));
+    folder.write("parts.ptx", HEADER.to_owned() + &function("f", &in_parts));
+    folder.lanefold("opt parts.ptx --target sm_90").expect(3, "names a register").expect(3, &in_parts);
     let majority = "\nand.b32 %t0, %a0, %a1;\nand.b32 %t1, %a0, %a2;\nand.b32 %t2, %a1, %a2;\nor.b32 %t3, %t0, %t1;\n\
                     or.b32 %t4, %t3, %t2;\nxor.b32 %t5, %t4, %a0;\nand.b32 %s0, %t5, %a1;\n";
     assert!(rewritten(&folder, majority).contains("lop3"));

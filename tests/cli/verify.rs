@@ -45,15 +45,15 @@ fn nothing_unpaired_or_unmodelled_passes_in_silence() {
     let folder = Folder::new();
     let renamed = |name| CARRY.replace("carry", name);
     folder.write("a.ll", [CARRY, LOAD, &renamed("lost")].concat());
-    folder.write("b.ll", [&renamed("extra"), LOAD, CARRY].concat());
+    folder.write("b.ll", [&renamed("extra"), &LOAD.replace("= load", "= load volatile"), CARRY].concat());
     let run = folder.lanefold("verify a.ll b.ll --target gfx900");
     let expected = "\
 carry: proven
-load: skipped: a.ll:8: `load` is not modelled
+load: unknown: b.ll:8: this is not modelled, and differs from line 8 of the source
 lost: skipped: b.ll has no function of this name
 ";
     assert_eq!(run.stdout, expected);
-    run.expect(3, "1 proven, 2 skipped\nnot checked, as only the candidate has them: extra");
+    run.expect(3, "1 proven, 1 unknown, 1 skipped\nnot checked, as only the candidate has them: extra");
     assert_eq!(folder.lanefold("verify a.ll b.ll --target gfx900 --jobs 1"), run);
     folder.lanefold("verify a.ll b.ll --target gfx900 --function carry").expect(0, "1 proven");
     folder.lanefold("verify a.ll b.ll --target gfx900 --function cary").expect(2, "did you mean carry?");

@@ -30,10 +30,10 @@ fn clangs_assembly_matches_its_ir() {
 fn rustcs_ir_is_read_at_every_level() {
     let folder = folder_with("verify/cases/ir/routines.rs", "routines.rs");
     folder.tool("rustc --crate-type=lib --emit=llvm-ir -g routines.rs -o debug.ll");
-    folder.lanefold("verify debug.ll debug.ll --target sm_90").expect(3, "describe: skipped");
+    folder.lanefold("verify debug.ll debug.ll --target sm_90").expect(0, "describe: proven");
     folder.tool("rustc --crate-type=lib --emit=llvm-ir -g -O routines.rs -o fast.ll");
     let run = folder.lanefold("verify fast.ll fast.ll --target sm_90");
-    run.expect(3, "add_carry: proven").expect(3, "order: proven").expect(3, "describe: skipped");
+    run.expect(0, "add_carry: proven").expect(0, "order: proven").expect(0, "describe: proven");
 }
 
 #[test]
@@ -46,14 +46,12 @@ fn old_syntax_means_what_llvm_upgrades_it_to() {
 }
 
 #[test]
-fn whole_kernels_are_read_and_skipped_by_name() {
+fn whole_kernels_are_read_at_every_level() {
     let folder = folder_with("benches/kernels/kernels.c", "kernels.c");
     for level in ["-O0", "-O3"] {
         folder.tool(&format!(
             "clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx900 -nogpulib {level} -g -S -emit-llvm kernels.c"
         ));
-        folder
-            .lanefold("verify kernels.ll kernels.ll --target gfx900")
-            .expect(3, "montgomery_mul: skipped: kernels.ll:");
+        folder.lanefold("verify kernels.ll kernels.ll --target gfx900").expect(0, "montgomery_mul: proven");
     }
 }

@@ -12,8 +12,8 @@ use crate::program::Program;
 use crate::region::{Cutter, Region};
 use crate::solve::{Replacement, solve};
 use crate::splice::splice;
-use crate::target::{Machine, Surroundings, Target};
 use crate::target::gcn::{Edges, Gcn, Instruction, Span, insert_waits};
+use crate::target::{Machine, Surroundings, Target};
 
 /// With gfx9's mnemonics. They read v0, v1 and s4, and give v2 and s6; VCC and s[8:9] are scratch.
 const BLOCKS: [&str; 6] = [
@@ -168,7 +168,8 @@ fn optimized(case: &str, gcn: Gcn) -> String {
     let path = format!("{}/verify/cases/surroundings/{case}.ll", env!("CARGO_MANIFEST_DIR"));
     let (text, target) = (std::fs::read_to_string(path).unwrap(), Target(Machine::Gcn(gcn)));
     let program = Program::Ir(Module::parse(&text).unwrap());
-    let (kernels, setup) = (program.lift(target, Side::Source), Setup::for_inlining(target, &Default::default()).unwrap());
+    let (kernels, setup) =
+        (program.lift(target, Side::Source), Setup::for_inlining(target, &Default::default()).unwrap());
     let (cutter, optimizer) = (Cutter::new(Analysis::new(&kernels[0])), Optimizer::new(&setup));
     let regions = cutter.regions();
     let offer = |region: &Region| solve(&optimizer, &region.shape, setup.depth, &[Form::Assembly]).unwrap();

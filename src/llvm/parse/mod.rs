@@ -56,12 +56,17 @@ impl Module {
         }
         let functions = definitions.into_iter().map(|(header, body)| function::read(&header, body, &context));
         let mut functions = functions.collect::<Result<Vec<_>, _>>()?;
-        surroundings::assign(text, &mut functions);
+        surroundings::assign(text, &mut functions, true);
         let mut names = FxHashSet::default();
         if let Some(again) = functions.iter().find(|function| !names.insert(&function.name)) {
             return Err(LineError::new(again.line, format!("@{} is defined twice", again.name)));
         }
         Ok(Module { text: text.to_owned(), triple: context.types.triple, functions, frame })
+    }
+
+    /// Takes the module to be compiled as it stands, so that only its own code is beside its inline assembly.
+    pub fn close(&mut self) {
+        surroundings::assign(&self.text, &mut self.functions, false);
     }
 }
 

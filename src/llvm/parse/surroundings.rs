@@ -28,8 +28,8 @@ const PLAIN_INTRINSICS: &str = "assume expect trap invariant ptrmask memcpy memm
     amdgcn.dispatch amdgcn.implicitarg amdgcn.kernarg amdgcn.s amdgcn.wave.barrier amdgcn.sched amdgcn.is amdgcn.mbcnt \
     amdgcn.ds.bpermute amdgcn.ds.permute amdgcn.ds.swizzle amdgcn.raw amdgcn.struct amdgcn.make";
 
-/// Sets the surroundings of all of a module's `functions`.
-pub fn assign(text: &str, functions: &mut [Function]) {
+/// Sets the surroundings of all of a module's `functions`. If it `is_open`, other modules may inline them.
+pub fn assign(text: &str, functions: &mut [Function], is_open: bool) {
     let has_linkage = |function: &Function, linkages: [&str; 2]| {
         let before_name = text[function.span.clone()].split('@').next().unwrap_or_default();
         before_name.split_whitespace().any(|word| linkages.contains(&word))
@@ -52,7 +52,7 @@ pub fn assign(text: &str, functions: &mut [Function]) {
     for (function, kinds) in functions.iter().zip(&mut kinds) {
         let is_entry = function.convention.as_deref().is_some_and(|convention| is_among(ENTRIES, convention));
         let is_local = has_linkage(function, ["internal", "private"]) && !pointed_at.contains(&function.name);
-        if !is_entry && !is_local {
+        if is_open && !is_entry && !is_local {
             *kinds = Surroundings::ANY;
         }
     }

@@ -4,12 +4,14 @@
 //! every floor. The carries out of a column therefore add up to one floor of the column's total,
 //! in whatever order it was summed. Everything recorded here holds for all inputs.
 
+use itertools::Itertools;
 use num_bigint::BigInt;
 use num_traits::{One, Signed};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::LIMB;
 use super::form::{Atom, Form, Range, power};
+use super::words::{self, Samples};
 use crate::term::Term;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,9 +43,38 @@ pub struct Algebra {
     defined: FxHashMap<Definition, Form>,
     /// By core. Parts cancel, so these are often far tighter than the atoms' ranges suggest.
     ranges: FxHashMap<Form, Range>,
+    /// Only for sums of products: each atom's samples, and the forms that were written over words.
+    samples: Option<(Vec<Samples>, FxHashSet<Form>)>,
 }
 
 impl Algebra {
+    /// One for long sums of products. It keeps a product of two words whole, multiplies by a constant
+    /// exactly, and looks closely at each carry that seems to be constant.
+    pub fn for_products() -> Self {
+        Algebra { samples: Some(Default::default()), ..Algebra::default() }
+    }
+
+    pub(super) fn is_for_products(&self) -> bool {
+        self.samples.is_some()
+    }
+
+    /// Records the range that `form` has over words, if its samples are such that this may be news.
+    pub(super) fn look_closely(&mut self, form: &Form, is_promising: impl Fn(&Samples) -> bool) {
+        if let Some((atoms, seen)) = &mut self.samples
+            && is_promising(&words::sample(atoms, form))
+            && seen.insert(form.clone())
+        {
+            self.bounded(form.clone(), self.range_in_words(form));
+        }
+    }
+
+    /// Records that `form` is an unsigned number of this width, and that nothing carries out of it.
+    pub fn word(&mut self, form: Form, width: u32) -> Form {
+        let form = self.bounded(form, Range::unsigned(width));
+        self.floor(&form, width);
+        form
+    }
+
     /// In order of creation: each is defined by earlier ones.
     pub fn atoms(&self) -> &[(Definition, Range)] {
         &self.atoms
@@ -52,6 +83,9 @@ impl Algebra {
     pub fn define(&mut self, definition: Definition, range: Range) -> Form {
         let atom: Atom = self.atoms.len();
         let form = self.defined.entry(definition).or_insert_with_key(|definition| {
+            if let Some((atoms, _)) = &mut self.samples {
+                atoms.push(words::sample_atom(atoms, definition, &range));
+            }
             self.atoms.push((definition.clone(), range.clone()));
             Form::atom(atom)
         });
@@ -129,6 +163,9 @@ impl Algebra {
         if rest.leans_negative(&power(bits - 1)) {
             return self.floor(&form.affine(-1, -1), bits).affine(-1, -1);
         }
+        if self.is_for_products() && self.plain_floor(form, bits).is_none() {
+            self.look_closely(form, |samples| samples.iter().map(|value| value >> bits).all_equal());
+        }
         let rounded = self.floor_of_rest(&rest, bits);
         let Some(plain) = self.plain_floor(form, bits) else {
             let range = self.range(form).shifted_right(bits);
@@ -204,6 +241,11 @@ impl Algebra {
         let step = self.product(bit, &difference);
         let Range { low, high } = self.range(if_set);
         let range = self.range(if_clear).hull(low).hull(high);
-        self.bounded(if_clear.plus(&BigInt::one(), &step), range)
+        let form = if_clear.plus(&BigInt::one(), &step);
+        // The range of a name holds over words too, where that of the parts is far wider.
+        if self.is_for_products() && difference.as_constant().is_none() && range.high > BigInt::one() {
+            return self.define(Definition::Alias(form), range);
+        }
+        self.bounded(form, range)
     }
 }

@@ -8,6 +8,7 @@ use crate::term::{Node, Op, Term, Terms, ones};
 
 /// Wider products stay whole, as their limb products grow with the square of the width.
 pub const WIDEST_PRODUCT: u32 = 2048;
+const FEWEST_PRODUCTS: u32 = 8;
 const DEEPEST_OR: u32 = 8;
 
 type Adder = fn(&mut Terms, Term, Term, Term) -> (Term, Term);
@@ -22,7 +23,8 @@ pub enum WideShifts {
 /// A term equal to `root`, in which only adders, products and rare operators exceed a limb, and no
 /// shift has a constant count.
 pub fn split(terms: &mut Terms, root: Term, shifts: WideShifts) -> Term {
-    let mut splitter = Splitter { terms, shifts, limbs: FxHashMap::default() };
+    let has_products = has_products(terms, root);
+    let mut splitter = Splitter { terms, shifts, has_products, limbs: FxHashMap::default() };
     for term in splitter.terms.cone([root]) {
         let limbs = splitter.split(&splitter.terms.node(term).clone());
         splitter.limbs.insert(term, limbs);
@@ -30,9 +32,16 @@ pub fn split(terms: &mut Terms, root: Term, shifts: WideShifts) -> Term {
     splitter.terms.join(&splitter.limbs[&root])
 }
 
+/// Whether it has enough products of words to hold a long sum of them.
+pub fn has_products(terms: &Terms, root: Term) -> bool {
+    let products = terms.cone([root]).into_iter().filter(|&term| terms.node(term).op == Op::Mul);
+    products.map(|term| (terms.width(term) / (2 * LIMB)).pow(2)).sum::<u32>() >= FEWEST_PRODUCTS
+}
+
 struct Splitter<'a> {
     terms: &'a mut Terms,
     shifts: WideShifts,
+    has_products: bool,
     /// Lowest first; only the last may be narrower than a limb.
     limbs: FxHashMap<Term, Vec<Term>>,
 }
@@ -72,6 +81,10 @@ impl Splitter<'_> {
             (Op::Add | Op::Sub, ..) if wide => self.sum(node),
             (Op::Mul, [left, right], _) if wide && width <= WIDEST_PRODUCT => self.product(left, right),
             (Op::Popcount, [value], _) if wide => self.count_ones(value, width),
+            (Op::Eq, [value, zero], _) if self.has_products && self.is_carry_test(node) => {
+                let carries = self.below(zero, value);
+                vec![self.terms.not(carries)]
+            }
             (Op::Eq, [left, right], _) => {
                 let equal =
                     left.iter().zip(right).map(|(&left, &right)| self.equal(left, right, DEEPEST_OR)).collect_vec();
@@ -108,6 +121,14 @@ impl Splitter<'_> {
         let whole = self.terms.join(product);
         let is_small = self.terms.is_zero(addend[1]) || self.as_bit(&addend[1..]).is_some();
         is_small && matches!(self.terms.node(whole).op, Op::Mul | Op::Add)
+    }
+
+    /// Compilers make `x != 0` of the carry out of `x + -x`, which a Montgomery reduction has in each row.
+    fn is_carry_test(&self, equation: &Node) -> bool {
+        let value = self.terms.node(equation.args[0]);
+        self.terms.is_zero(equation.args[1])
+            && value.width == 2 * LIMB
+            && matches!(value.op, Op::Add | Op::Mul | Op::Extract(_))
     }
 
     /// The limbs of the value that `pieces` make up, lowest first.

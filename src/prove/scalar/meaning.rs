@@ -11,6 +11,7 @@ use crate::term::{Node, Op, Term, Terms};
 
 /// Beyond these sizes a form is kept behind an atom, which can only lose a proof.
 const MOST_PARTS: usize = 200;
+const MOST_PARTS_OF_PRODUCTS: usize = 1200;
 const MOST_MONOMIALS: usize = 16;
 const MOST_SCALED_PARTS: usize = 4;
 const MOST_MASK_EDGES: usize = 8;
@@ -44,17 +45,16 @@ impl Algebra {
             let total = self.unwrapped_sum(terms, term, known, DEEPEST_SUM);
             Some(self.wrap(&total, width))
         });
+        let most_parts = if self.is_for_products() { MOST_PARTS_OF_PRODUCTS } else { MOST_PARTS };
         let form = match form {
-            Some(form) if form.parts.len() <= MOST_PARTS => self.bounded(form, Range::unsigned(width)),
+            Some(form) if form.parts.len() <= most_parts => form,
             Some(form) => self.define(Definition::Alias(form), Range::unsigned(width)),
             None if node.op == Op::Popcount => {
                 self.define(Definition::Opaque(term), Range::between(BigInt::ZERO, width.into()))
             }
             None => self.define(Definition::Opaque(term), Range::unsigned(width)),
         };
-        // Teaches the algebra that nothing carries out of this value.
-        self.floor(&form, width);
-        form
+        self.word(form, width)
     }
 
     /// Equal to `term` modulo its width. Wrapping `a + b + carry` once shows that at most 1 carries out.
@@ -176,6 +176,9 @@ impl Algebra {
 
     /// Small forms are multiplied out, so that bits above a narrow factor drop out of a narrow product.
     fn multiply(&mut self, left: &Form, right: &Form) -> Form {
+        if self.is_for_products() {
+            return self.product(left, right);
+        }
         for (form, other) in [(left, right), (right, left)] {
             let is_dense = |factor: &BigInt| edges(factor).len() > MOST_MASK_EDGES;
             if form.parts.len() > MOST_SCALED_PARTS && other.as_constant().is_some_and(is_dense) {
@@ -235,8 +238,9 @@ impl Algebra {
     }
 
     /// The conjunction of two Booleans, which is linear if one of its four cases cannot occur.
-    fn both(&mut self, left: &Form, right: &Form) -> Form {
+    pub fn both(&mut self, left: &Form, right: &Form) -> Form {
         let (total, difference) = (self.sum(left, 1, right), self.sum(left, -1, right));
+        self.look_closely(&total, |samples| !samples.contains(&0) || !samples.contains(&2));
         let (sum, difference) = (self.range(&total), self.range(&difference));
         match () {
             () if sum.high <= BigInt::one() => Form::constant(0),

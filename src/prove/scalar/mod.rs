@@ -15,13 +15,15 @@ mod sweep;
 mod table;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use num_bigint::BigUint;
 use rustc_hash::FxHashSet;
 
 use super::{Answer, Budget, Encoding};
 use crate::term::{Batch, Column, Op, Term, Terms};
-use algebra::Algebra;
+pub use algebra::{Algebra, Definition};
+pub use form::{Atom, Form, Range};
 pub use limbs::WIDEST_PRODUCT;
 use limbs::WideShifts;
 use sample::Samples;
@@ -78,6 +80,9 @@ struct Portfolio<'a> {
 
 impl Portfolio<'_> {
     fn solve(&mut self, whole: Term) -> Answer<Model> {
+        // A bound on a value of several limbs is hard to make out once it is split.
+        let whole =
+            if limbs::has_products(self.terms, whole) { narrow::bound_top_words(self.terms, whole) } else { whole };
         let first = limbs::split(self.terms, whole, WideShifts::ByLimbs);
         self.solve_in_limbs(first).or_else(|| match limbs::split(self.terms, whole, WideShifts::Whole) {
             second if second == first => Answer::Undecided,
@@ -89,6 +94,7 @@ impl Portfolio<'_> {
         if let Some(model) = Samples::new(self.terms, goal).find(self.terms, goal) {
             return Answer::Found(model);
         }
+        let goal = self.merge_products(goal);
         let goal = self.simplify(goal);
         let (mut model, mut undecided) = (Model::default(), false);
         for part in independent_parts(self.terms, goal) {
@@ -100,6 +106,21 @@ impl Portfolio<'_> {
             }
         }
         if undecided { Answer::Undecided } else { Answer::Found(model) }
+    }
+
+    /// Merges the words of long sums of products, however each side has grouped them.
+    fn merge_products(&mut self, mut goal: Term) -> Term {
+        if !limbs::has_products(self.terms, goal) {
+            return goal;
+        }
+        let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::for_products(), work: self.work };
+        // Some bounds become conjuncts only once the goal is simplified.
+        for _ in 0..2 {
+            goal = narrow::narrow(portfolio.terms, goal).unwrap_or(goal);
+            goal = portfolio.simplify(goal);
+            tracing::trace!(size = portfolio.terms.cone([goal]).len(), "merged");
+        }
+        if limbs::has_products(portfolio.terms, goal) { portfolio.sweep(goal) } else { goal }
     }
 
     /// Each method in turn, cheapest first.

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::LIMB;
 use crate::term::{Op, Term, Terms};
 
 /// A goal that is true for the same inputs, with each value that a conjunct keeps below a constant,
@@ -13,8 +14,8 @@ pub fn narrow(terms: &mut Terms, goal: Term) -> Option<Term> {
             bounds.push(conjunct);
             replacements.insert(variable, extension);
         }
-        let Some((value, most)) = upper_bound(terms, conjunct, holds) else { continue };
-        let (width, bits) = (terms.width(value), most.max(1).ilog2() + 1);
+        let Some((value, bits)) = upper_bound(terms, conjunct, holds) else { continue };
+        let width = terms.width(value);
         if bits >= width {
             continue;
         }
@@ -34,6 +35,22 @@ pub fn narrow(terms: &mut Terms, goal: Term) -> Option<Term> {
     })
 }
 
+/// The same goal, with a conjunct for the top word of each wider value that a conjunct keeps below a constant.
+pub fn bound_top_words(terms: &mut Terms, goal: Term) -> Term {
+    let mut conjuncts = Vec::new();
+    for (conjunct, holds) in terms.conjuncts(goal) {
+        let Some((value, bits)) = upper_bound(terms, conjunct, holds) else { continue };
+        if terms.width(value) > LIMB && terms.width(value).is_multiple_of(LIMB) {
+            for low in (bits / LIMB * LIMB..terms.width(value)).step_by(LIMB as usize) {
+                let (word, limit) =
+                    (terms.extract(value, low, LIMB), terms.constant(1 << bits.saturating_sub(low), LIMB));
+                conjuncts.push(terms.ult(word, limit));
+            }
+        }
+    }
+    terms.all(conjuncts.into_iter().chain([goal]))
+}
+
 /// The sides of an equation between a variable and a term over that variable alone.
 fn self_description(terms: &Terms, condition: Term) -> Option<(Term, Term)> {
     let node = Some(terms.node(condition)).filter(|node| node.op == Op::Eq)?;
@@ -41,12 +58,13 @@ fn self_description(terms: &Terms, condition: Term) -> Option<(Term, Term)> {
     (terms.variables([other]) == [variable]).then_some((variable, other))
 }
 
-/// A value and the most that it can be, if `condition` comes out as `holds`.
-fn upper_bound(terms: &Terms, condition: Term, holds: bool) -> Option<(Term, u64)> {
+/// A value and the most bits that it can have, if `condition` comes out as `holds`.
+fn upper_bound(terms: &Terms, condition: Term, holds: bool) -> Option<(Term, u32)> {
     let node = terms.node(condition);
-    match (&node.op, &node.args[..], holds) {
-        (Op::Ult, &[value, limit], true) => Some((value, terms.as_u64(limit)?.checked_sub(1)?)),
-        (Op::Ult, &[limit, value], false) => Some((value, terms.as_u64(limit)?)),
-        _ => None,
-    }
+    let (value, most) = match (&node.op, &node.args[..], holds) {
+        (Op::Ult, &[value, limit], true) => (value, terms.as_constant(limit).filter(|it| it.bits() > 0)? - 1u8),
+        (Op::Ult, &[limit, value], false) => (value, terms.as_constant(limit)?.clone()),
+        _ => return None,
+    };
+    Some((value, most.bits().max(1) as u32))
 }

@@ -2,11 +2,12 @@
 
 use egg::{Id, Language};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::codegen::{Cost, Form, Forms, Kind, Kinds, ONE_INSTRUCTION};
-use crate::rule::{Family, Home, Operator, Slot, Sort, Tile};
+use crate::rule::{Expr, Family, Home, Operator, Slot, Sort, Tile};
+use crate::search::graph::SETTLED;
 use crate::search::matcher::{self, Bindings, Pattern};
 use crate::search::{Boundary, Graph};
 use crate::target::Place;
@@ -116,7 +117,32 @@ impl<'r> Tiles<'r> {
                 }
             }
         }
+        builder.cover.keep_multiply_adds_whole(graph);
         builder.cover
+    }
+}
+
+impl Cover<'_> {
+    /// In a regrouped sum, one half of a multiply-add can look cheaper by itself, and then both are paid for.
+    fn keep_multiply_adds_whole(&mut self, graph: &Graph) {
+        fn has_high_half(expr: &Expr) -> bool {
+            expr.op == Operator::MulHigh || expr.args.iter().any(has_high_half)
+        }
+        let is_whole = |candidate: &Candidate| match candidate.action {
+            Action::Tile { tile, .. } => {
+                tile.results.len() > 1 && tile.results.iter().any(|it| has_high_half(&it.value))
+            }
+            _ => false,
+        };
+        let class = |&demand: &Demand| self.demands[demand].0;
+        let wholes = self.candidates.iter().filter(|it| it.outputs.iter().flatten().count() > 1 && is_whole(it));
+        let mut fused: FxHashSet<Id> = wholes.flat_map(|it| it.outputs.iter().flatten()).map(class).collect();
+        fused.retain(|&it| graph.data(it).generation == SETTLED && !graph.data(it).uniform);
+        self.candidates.retain(|candidate| {
+            let is_moved = |output: Id| candidate.inputs.iter().map(class).any(|input| input == output);
+            let mut outputs = candidate.outputs.iter().flatten().map(class);
+            outputs.all(|output| !fused.contains(&output) || is_moved(output)) || is_whole(candidate)
+        });
     }
 }
 

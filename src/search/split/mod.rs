@@ -2,7 +2,6 @@
 
 mod arithmetic;
 mod bits;
-mod products;
 
 use egg::Id;
 use rustc_hash::FxHashMap;
@@ -39,36 +38,29 @@ struct Splitter<'a> {
     terms: &'a mut Terms,
     family: Family,
     done: FxHashMap<Term, Split>,
-    rows: Option<products::Rows>,
     spellings: &'a FxHashMap<Term, Term>,
 }
 
-/// Fails with the operation that no target has code for.
-pub fn split(
-    graph: &mut Graph,
-    terms: &mut Terms,
-    goal: &Goal,
-    family: Family,
-    regroups: bool,
-) -> Result<Boundary, String> {
-    let rows = regroups.then(|| products::Rows::new(terms, goal.outputs.iter().map(|&(_, term)| term))).flatten();
-    let mut splitter = Splitter { graph, terms, family, done: FxHashMap::default(), rows, spellings: &goal.spellings };
+/// Also gives what the graph was with only the inputs and the assumptions in it. Fails with the
+/// operation that no target has code for.
+pub fn split(graph: &mut Graph, terms: &mut Terms, goal: &Goal, family: Family) -> Result<(Boundary, Graph), String> {
+    let mut splitter = Splitter { graph, terms, family, done: FxHashMap::default(), spellings: &goal.spellings };
     let inputs = goal.inputs.iter().map(|&place| (place, splitter.input(place))).collect();
     goal.assumptions.iter().for_each(|&assumption| splitter.assume(assumption));
+    let start = splitter.graph.clone();
     splitter.lower_cone(goal.outputs.iter().map(|&(_, term)| term))?;
     let outputs = goal.outputs.iter().map(|&(place, term)| {
         let word = splitter.limbs(term, Fill::Any)[0];
         let from_first_lane = matches!(place, Place::Sgpr(_)) && !splitter.graph.data(word).uniform;
         (place, if from_first_lane { splitter.op(Operator::FirstLane, [word]) } else { word })
     });
-    Ok(Boundary { inputs, outputs: outputs.collect() })
+    Ok((Boundary { inputs, outputs: outputs.collect() }, start))
 }
 
 /// Whether there is code for `roots`, whatever their variables hold.
 pub fn has_code(terms: &mut Terms, roots: &[Term], family: Family) -> bool {
     let (mut graph, spellings, exec) = (Graph::default(), FxHashMap::default(), terms.exec());
-    let mut splitter =
-        Splitter { graph: &mut graph, terms, family, done: FxHashMap::default(), rows: None, spellings: &spellings };
+    let mut splitter = Splitter { graph: &mut graph, terms, family, done: FxHashMap::default(), spellings: &spellings };
     for variable in splitter.terms.variables(roots.iter().copied()) {
         if variable != exec && splitter.terms.as_variable(variable).is_some_and(|it| it.role == Role::Input) {
             let (width, is_uniform) = (splitter.terms.width(variable), splitter.terms.is_uniform(variable));
@@ -179,9 +171,6 @@ impl Splitter<'_> {
     fn lower(&mut self, term: Term) -> Result<Split, String> {
         if let Some(value) = self.unfrozen(term) {
             return Ok(self.done[&value].clone());
-        }
-        if let Some(step) = self.step(term) {
-            return Ok(step);
         }
         let node = self.terms.node(term).clone();
         let (width, exec) = (node.width, self.terms.exec());

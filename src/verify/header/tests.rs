@@ -56,7 +56,7 @@ fn integer_code_must_not_follow_the_denormal_mode() {
         format!(
             "#pragma once\nnamespace lanefold {{\n#if (defined(__HIP__) && !defined(__HIP_DEVICE_COMPILE__)) || defined(__gfx900__)
             static inline __attribute__((device, always_inline)) bool f(unsigned a) {{
-              unsigned x;\n bool r;\n __asm__(\n \"{compare}\\n\\t\"\n \"v_cndmask_b32_e64 %0, 0, 1, vcc\\n\\t\"
+              unsigned x;\n bool r;\n __asm__(\n \"{compare}\\n\\t\"\n \"v_cndmask_b32_e64 %0, 0, 1, vcc\\n\\t\"\n \"s_nop 2\\n\\t\"
               : \"=v\"(x)\n : \"v\"(a), \"v\"(0x60u)\n : \"vcc\"\n );\n r = x;\n return r;
             }}\n#else\n#error \"this header is for gfx900\"\n#endif\n}} // namespace lanefold"
         )

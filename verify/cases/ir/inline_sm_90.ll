@@ -36,7 +36,7 @@ define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   ret i32 %r
 }
 
-;; refuted: the carry flag is read before it is written
+;; unknown: the carry flag is read before it is written
 define i32 @f(i32 noundef %a, i32 noundef %b, i32 noundef %c) {
   %below = icmp ult i32 %a, %b
   %bit = zext i1 %below to i32

@@ -1,10 +1,15 @@
-//! Where llc is known to need more than the plain lowering, which stands in for it in estimates.
+//! What a compiler is taken to make of a region, where there is none to ask.
 
 use crate::region::Shape;
 use crate::term::Op;
 
-/// How many more instructions llc needs for `shape`, at least.
-pub fn llc_surplus(shape: &Shape) -> u32 {
+/// The least instructions for `shape`, whose plain lowering has `plain`. ptxas fuses about two statements into one at best.
+pub fn compiled_length(shape: &Shape, plain: u32) -> u32 {
+    (plain + llc_surplus(shape)).max(shape.work as u32 / 2)
+}
+
+/// How many more instructions than the plain lowering llc needs, at least.
+fn llc_surplus(shape: &Shape) -> u32 {
     let (terms, mut sums, mut widenings, mut orders) = (&shape.terms, 0, 0, 0);
     for node in shape.operations().into_iter().map(|term| terms.node(term)) {
         let is_wide = node.width > 64 && node.width.is_multiple_of(32);

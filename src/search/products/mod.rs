@@ -1,0 +1,68 @@
+//! Regroups long sums of products into the order that suits the target.
+//!
+//! A source may spell a product in rows or columns, with limbs of any size, and with carries that
+//! come from wider sums or from compares. [`linear`] gives each word its exact value, in which those
+//! differences cancel. [`columns`] reads from that which products meet in which column, and
+//! [`moduli`] simplifies what has constant factors. [`build`] then adds the products up anew.
+
+mod adder;
+mod build;
+mod columns;
+mod linear;
+mod moduli;
+mod plan;
+mod polynomial;
+mod source;
+mod total;
+
+use egg::Id;
+use itertools::Itertools;
+
+use super::Graph;
+use super::graph::SETTLED;
+use super::split::Boundary;
+use crate::rule::{Family, Operator};
+use build::Built;
+use plan::Plan;
+use source::Source;
+use total::Layout;
+
+/// In a shorter sum, the search does as well by itself.
+const MIN_PRODUCTS: usize = 8;
+
+/// The same function, regrouped.
+pub struct Regrouped {
+    pub graph: Graph,
+    pub boundary: Boundary,
+    /// Roughly, the instructions of its sums.
+    pub estimate: u32,
+}
+
+/// One version for each layout, the shortest first, or none if there is no long sum. `start` is
+/// what `graph` was with only the inputs and the assumptions in it.
+pub fn regroup(start: &Graph, graph: &Graph, boundary: &Boundary, family: Family) -> Vec<Regrouped> {
+    let source = Source::new(start.size(), graph, boundary);
+    let products = (0..source.circuit.size()).filter(|&gate| source.circuit.op(gate) == Operator::MulHigh);
+    let Some(plan) = (products.count() >= MIN_PRODUCTS).then(|| Plan::new(&source)).flatten() else {
+        return Vec::new();
+    };
+    let layouts =
+        if family == Family::Ptx { [Layout::EvenAndOdd, Layout::Columns] } else { [Layout::Columns, Layout::Rows] };
+    let version = |layout| {
+        let Built { circuit, outputs, estimate, in_sums } = build::build(&source, &plan, layout)?;
+        tracing::debug!(?layout, estimate, "regrouped");
+        let (mut graph, needed) = (start.clone(), circuit.cone(outputs.iter().copied()));
+        let mut classes = vec![Id::from(0); circuit.size()];
+        for gate in needed.into_iter().positions(|is_needed| is_needed) {
+            graph.set_generation_of_new_classes(if in_sums.contains(&gate) { SETTLED } else { 0 });
+            classes[gate] = match circuit.op(gate) {
+                Operator::Var(index, _) => source.given[usize::from(index)],
+                op => graph.add(op, &circuit.args(gate).iter().map(|&arg| classes[arg]).collect_vec()),
+            };
+        }
+        graph.set_generation_of_new_classes(0);
+        let outputs = boundary.outputs.iter().zip(outputs).map(|(&(place, _), gate)| (place, classes[gate])).collect();
+        Some(Regrouped { graph, boundary: Boundary { inputs: boundary.inputs.clone(), outputs }, estimate })
+    };
+    layouts.into_iter().filter_map(version).sorted_by_key(|it| it.estimate).collect()
+}
