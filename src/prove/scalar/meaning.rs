@@ -122,7 +122,10 @@ impl Algebra {
             }
             (Op::UDiv, [value, divisor]) => self.quotient(value, divisor)?,
             (Op::URem, [value, divisor]) => {
-                self.quotient(value, divisor)?.affine(-&divisor.constant, 0).plus(&BigInt::one(), value)
+                let rest = self.quotient(value, divisor)?.affine(-&divisor.constant, 0).plus(&BigInt::one(), value);
+                let range = Range::between(BigInt::ZERO, &divisor.constant - 1);
+                let rest = self.bounded(rest, range.clone());
+                if self.is_for_products() { self.define(Definition::Alias(rest), range) } else { rest }
             }
             (Op::Eq, [left, right]) => {
                 let (below, above) = (self.less(left, right, last_width), self.less(right, left, last_width));

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod bitvector;
+mod congruence;
 mod form;
 mod integer;
 mod limbs;
@@ -26,6 +27,7 @@ pub use algebra::{Algebra, Definition};
 pub use form::{Atom, Form, Range};
 pub use limbs::WIDEST_PRODUCT;
 use limbs::WideShifts;
+use narrow::Spelling;
 use sample::Samples;
 use sweep::Sweeper;
 
@@ -115,10 +117,16 @@ impl Portfolio<'_> {
         }
         let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::for_products(), work: self.work };
         // Some bounds become conjuncts only once the goal is simplified.
-        for _ in 0..2 {
-            goal = narrow::narrow(portfolio.terms, goal).unwrap_or(goal);
-            goal = portfolio.simplify(goal);
+        for is_first in [true, false] {
+            let narrowed = narrow::narrow(portfolio.terms, goal, Spelling::Remainder);
+            let Some(narrowed) = narrowed.or(is_first.then_some(goal)) else { break };
+            goal = portfolio.simplify(narrowed);
             tracing::trace!(size = portfolio.terms.cone([goal]).len(), "merged");
+        }
+        if !congruence::remainders(portfolio.terms, goal).is_empty()
+            && portfolio.fails_in_all_cases(goal, DEEPEST_SPLIT)
+        {
+            return self.terms.boolean(false);
         }
         if limbs::has_products(portfolio.terms, goal) { portfolio.sweep(goal) } else { goal }
     }
@@ -148,7 +156,7 @@ impl Portfolio<'_> {
     }
 
     fn attempt_narrowed(&mut self, goal: Term) -> Answer<Model> {
-        let Some(narrowed) = narrow::narrow(self.terms, goal) else { return Answer::Undecided };
+        let Some(narrowed) = narrow::narrow(self.terms, goal, Spelling::LowBits) else { return Answer::Undecided };
         let narrowed = self.simplify(narrowed);
         self.attempt(narrowed, self.work.min(FIRST_TRY))
     }
@@ -171,11 +179,18 @@ impl Portfolio<'_> {
         self.simplify(goal)
     }
 
+    fn fails_by_congruence(&mut self, goal: Term) -> bool {
+        let (equations, yes) = (congruence::equations(self.terms, &mut self.algebra, goal), self.terms.boolean(true));
+        let rest = self.terms.substitute(&[goal], &equations.into_iter().map(|it| (it, yes)).collect())[0];
+        self.terms.is_zero(rest)
+    }
+
     /// Whether simplifying shows `goal` false once some selects are taken each way. This settles
     /// code that selects after a sum against code that masks an operand.
     fn fails_in_all_cases(&mut self, goal: Term, depth: u32) -> bool {
-        if self.terms.is_zero(goal) || depth == 0 {
-            return self.terms.is_zero(goal);
+        let fails = self.terms.is_zero(goal) || self.algebra.is_for_products() && self.fails_by_congruence(goal);
+        if fails || depth == 0 {
+            return fails;
         }
         let selects = self.terms.cone([goal]).into_iter().map(|term| self.terms.node(term));
         let conditions = selects.filter(|node| node.op == Op::Ite && node.width > 1).map(|node| node.args[0]);

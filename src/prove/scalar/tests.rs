@@ -124,7 +124,7 @@ fn narrowing_keeps_the_goal() {
         let compare = if holds { terms.ult(either, limit) } else { terms.ult(limit, either) };
         let (bound, other) = (terms.literal(compare, holds), terms.eq(sum, either));
         let goal = terms.and(bound, other);
-        let narrowed = narrow::narrow(&mut terms, goal).unwrap();
+        let narrowed = narrow::narrow(&mut terms, goal, Spelling::LowBits).unwrap();
         assert_eq!(batch.evaluate(&terms, narrowed).clone(), *batch.evaluate(&terms, goal));
     }
 }
@@ -140,7 +140,7 @@ fn narrowing_uses_an_extension_only_where_it_holds() {
         let (is_extended, other) = (terms.eq(word, extended), terms.sign(square));
         let promise = terms.literal(is_extended, holds);
         let goal = terms.and(promise, other);
-        let narrowed = narrow::narrow(&mut terms, goal);
+        let narrowed = narrow::narrow(&mut terms, goal, Spelling::LowBits);
         assert_eq!(narrowed.is_some(), holds);
         assert_eq!(batch.evaluate(&terms, narrowed.unwrap_or(goal)).clone(), *batch.evaluate(&terms, goal));
     }

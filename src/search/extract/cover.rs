@@ -143,6 +143,14 @@ impl Cover<'_> {
             let mut outputs = candidate.outputs.iter().flatten().map(class);
             outputs.all(|output| !fused.contains(&output) || is_moved(output)) || is_whole(candidate)
         });
+        let is_half = |class: Id| {
+            graph.data(class).generation == SETTLED
+                && graph.nodes(class).iter().any(|node| matches!(node.op, Operator::Mul | Operator::MulHigh))
+        };
+        for candidate in self.candidates.iter_mut().filter(|candidate| !is_whole(candidate)) {
+            let halves = candidate.inputs.iter().filter(|&&input| is_half(self.demands[input].0)).count();
+            candidate.cost += 2 * ONE_INSTRUCTION * halves as Cost;
+        }
     }
 }
 

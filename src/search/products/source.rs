@@ -112,9 +112,10 @@ impl Source {
         self.circuit.op(gate).as_constant()
     }
 
-    /// A bound that the prover can follow, as it only knows which high bits are zero.
+    /// A bound that the prover can follow. Of a computed word, it may know only which high bits are zero.
     pub fn max(&self, gate: Gate) -> u32 {
-        self.constant(gate).unwrap_or(u32::MAX.checked_shr(self.facts[gate].max.leading_zeros()).unwrap_or(0))
+        let max = self.facts[gate].max;
+        if self.circuit.args(gate).is_empty() { max } else { u32::MAX.checked_shr(max.leading_zeros()).unwrap_or(0) }
     }
 }
 

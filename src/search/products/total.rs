@@ -167,7 +167,10 @@ impl Total {
                 Entry::Product(factors) => chains[column % 2].extend((column..).zip(adder.multiply(factors))),
                 Entry::Word(word) => {
                     let is_free = |side: &usize| !chains[*side].contains_key(&column);
-                    let side = (0..2).filter(is_free).max_by_key(|&side| chains[side].len()).unwrap_or(0);
+                    let side = (0..2)
+                        .filter(is_free)
+                        .max_by_key(|&side| (column == start && side == start % 2, chains[side].len()))
+                        .unwrap_or(0);
                     chains[side].insert(column, Some(word));
                     adder.instructions += 1;
                 }
