@@ -14,6 +14,7 @@ mod slices;
 mod solver;
 mod sweep;
 mod table;
+mod tails;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -128,7 +129,23 @@ impl Portfolio<'_> {
         {
             return self.terms.boolean(false);
         }
-        if limbs::has_products(portfolio.terms, goal) { portfolio.sweep(goal) } else { goal }
+        for sweeps in [false, true] {
+            if !limbs::has_products(portfolio.terms, goal) {
+                break;
+            }
+            goal = if sweeps { portfolio.sweep(goal) } else { goal };
+            if portfolio.fails_without_sums(goal) {
+                return self.terms.boolean(false);
+            }
+        }
+        goal
+    }
+
+    fn fails_without_sums(&mut self, goal: Term) -> bool {
+        let tail = tails::without_sums(self.terms, &mut self.algebra, goal);
+        tracing::trace!(size = self.terms.cone([tail]).len(), "cut");
+        let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::default(), work: self.work };
+        !limbs::has_products(portfolio.terms, tail) && matches!(portfolio.solve_in_limbs(tail), Answer::Impossible)
     }
 
     /// Each method in turn, cheapest first.

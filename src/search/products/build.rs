@@ -177,7 +177,7 @@ impl Builder<'_> {
             progress.waiting.iter().position(|it| *it == added).map(|position| progress.waiting.remove(position));
         }
         let entries: Row = row.iter().map(|&(it, entry)| (it.column, entry)).collect();
-        progress.total.add_row(&mut self.adder, &entries, readings[next].column);
+        progress.total.add_row(&mut self.adder, entries, readings[next].column);
         true
     }
 

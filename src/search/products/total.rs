@@ -149,17 +149,22 @@ impl Total {
     }
 
     /// Adds entries that lie side by side. `due` is the next column to be read.
-    pub fn add_row(&mut self, adder: &mut Adder, row: &Row, due: usize) {
-        let Some(&start) = row.keys().next() else { return };
+    pub fn add_row(&mut self, adder: &mut Adder, mut row: Row, due: usize) {
+        let Some((&start, &first)) = row.first_key_value() else { return };
         if self.layout == Layout::Columns {
             return row.iter().for_each(|(&column, &entry)| self.put(column, entry));
         }
         if start <= due {
+            // The carry of a word at the very start goes into a chain for nothing.
+            if matches!(first, Entry::Word(_)) && self.layout == Layout::EvenAndOdd {
+                self.put(start, first);
+                row.remove(&start);
+            }
             self.read(adder, start);
         }
         self.max += row.iter().map(|(column, entry)| BigUint::from(entry.max()) << (32 * column)).sum::<BigUint>();
         if self.layout == Layout::Rows {
-            return self.add_in_steps(adder, row, start);
+            return self.add_in_steps(adder, &row, start);
         }
         let mut chains = [BTreeMap::new(), BTreeMap::new()];
         for (&column, entry) in row.iter().sorted_by_key(|(_, entry)| matches!(entry, Entry::Word(_))) {
@@ -167,10 +172,7 @@ impl Total {
                 Entry::Product(factors) => chains[column % 2].extend((column..).zip(adder.multiply(factors))),
                 Entry::Word(word) => {
                     let is_free = |side: &usize| !chains[*side].contains_key(&column);
-                    let side = (0..2)
-                        .filter(is_free)
-                        .max_by_key(|&side| (column == start && side == start % 2, chains[side].len()))
-                        .unwrap_or(0);
+                    let side = (0..2).filter(is_free).max_by_key(|&side| chains[side].len()).unwrap_or(0);
                     chains[side].insert(column, Some(word));
                     adder.instructions += 1;
                 }
