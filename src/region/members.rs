@@ -11,6 +11,9 @@ use crate::term::{Op, Term, Terms};
 
 /// A region with wider values would be past the search's limits.
 const MAX_BITS: u32 = 2048;
+/// Of a long sum, and the steps that follow it up to the next product.
+const FEWEST_PRODUCTS: usize = 8;
+const SHORTEST_REST: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Standing {
@@ -66,6 +69,29 @@ impl Members {
 
     pub fn is_product(&self, step: StepId) -> bool {
         self.0[step] == Standing::Member { is_product: true }
+    }
+
+    /// `steps` in runs, which are in turn a long sum of products and what follows it, such as the subtraction of a modulus.
+    pub fn sums_and_rest<'s>(&self, kernel: &Kernel, steps: &'s [StepId]) -> Vec<&'s [StepId]> {
+        let ends_sum = |&step: &StepId| {
+            let results = kernel.steps[step].meaning().into_iter().flat_map(|it| it.results.iter().flatten());
+            kernel.terms.cone(results.map(|it| it.bits)).into_iter().map(|it| kernel.terms.node(it)).any(|node| {
+                let has_constant =
+                    node.args.iter().any(|&it| kernel.terms.as_constant(it).is_some_and(|it| it.bits() > 0));
+                matches!(node.op, Op::Sub | Op::Ite) || matches!(node.op, Op::Add | Op::Ult) && has_constant
+            })
+        };
+        let products = steps.iter().positions(|&step| self.is_product(step)).chain([steps.len()]).collect_vec();
+        let (mut cuts, mut count) = (vec![0], 0);
+        for (&product, &next) in products.iter().tuple_windows() {
+            count += 1;
+            let end = steps[product..next].iter().position(ends_sum).map(|offset| product + offset);
+            if let Some(end) = end.filter(|&end| count >= FEWEST_PRODUCTS && next - end >= SHORTEST_REST) {
+                cuts.extend([end, next]);
+                count = 0;
+            }
+        }
+        cuts.into_iter().chain([steps.len()]).dedup().tuple_windows().map(|(start, end)| &steps[start..end]).collect()
     }
 }
 

@@ -56,14 +56,14 @@ impl<'k> Cutter<'k> {
         blocks.flat_map(|&block| self.cut(block, &|step| self.members.contains(step), WINDOW)).collect()
     }
 
-    /// The same steps, in regions of about half the size.
-    pub fn halves(&self, region: &Region) -> Vec<Region> {
+    /// The same steps in smaller regions: the sums of products apart from what is done with them, or else in halves.
+    pub fn parts(&self, region: &Region) -> Vec<Region> {
         let block = self.analysis.links.block_of[region.anchor];
-        let mut parts = self.cut(
-            block,
-            &|step| region.members.binary_search(&step).is_ok(),
-            (region.members.len() / 2).min(WINDOW - 1),
-        );
+        let cut = |steps: &[StepId], window| self.cut(block, &|step| steps.binary_search(&step).is_ok(), window);
+        let mut parts = match self.members.sums_and_rest(self.analysis.kernel, &region.members)[..] {
+            [] | [_] => cut(&region.members, (region.members.len() / 2).min(WINDOW - 1)),
+            ref runs => runs.iter().flat_map(|run| cut(run, WINDOW)).collect(),
+        };
         parts.retain(|part| part.members.len() < region.members.len());
         parts
     }

@@ -42,6 +42,10 @@ impl Shape {
         self.terms.cone(self.outputs.iter().flat_map(|output| &output.scalars).map(|scalar| scalar.bits))
     }
 
+    pub fn has_products(&self) -> bool {
+        self.operations().into_iter().any(|term| self.terms.node(term).op == Op::Mul)
+    }
+
     /// Compilers already do well on one narrow instruction, and on the arithmetic of addresses.
     fn is_promising(&self, is_wide: bool) -> bool {
         let is_arithmetic = |term: Term| {

@@ -15,13 +15,13 @@ use crate::program::Program;
 use crate::progress;
 use crate::region::{Cutter, Region, Shape};
 use crate::search::Depth;
-use crate::solve::{Choice, Offer, Replacement, depths, solve};
+use crate::solve::{Choice, MAX_PROPOSED_SHAPE, Offer, Replacement, depths, solve};
 use crate::splice::splice;
 use crate::toolchain::Size;
 use crate::validate::{Doubt, Failure};
 
-/// A region that cannot be proven is cut in halves, down to this many steps.
-const SMALLEST_HALVED: usize = 12;
+/// A region that cannot be proven is cut in parts, down to this many steps.
+const SMALLEST_PARTED: usize = 12;
 
 pub struct Site<'r> {
     pub function: usize,
@@ -35,7 +35,7 @@ pub struct Site<'r> {
     pub refusal: Option<Refusal>,
     /// Why it has no code, or no proof.
     setback: Option<String>,
-    is_halved: bool,
+    is_parted: bool,
 }
 
 pub struct Sites<'a, 'r> {
@@ -72,8 +72,8 @@ pub struct FunctionChange {
 
 impl<'r> Site<'r> {
     fn new(function: usize, region: Region, depth: Depth, forms: &[Form]) -> Self {
-        let (offer, pick, refusal, setback, is_halved) = Default::default();
-        Site { function, region, depth: Some(depth), forms: forms.to_vec(), offer, pick, refusal, setback, is_halved }
+        let (offer, pick, refusal, setback, is_parted) = Default::default();
+        Site { function, region, depth: Some(depth), forms: forms.to_vec(), offer, pick, refusal, setback, is_parted }
     }
 
     pub fn choices(&self) -> &[Choice<'r>] {
@@ -253,20 +253,24 @@ impl<'a, 'r> Sites<'a, 'r> {
         };
         if site.depth.is_none() {
             site.give_up(format!("no replacement was proven: {cause}"));
-            let halves = if site.region.members.len() > SMALLEST_HALVED {
-                self.cutters[site.function].halves(&site.region)
+            let parts = if site.region.members.len() > SMALLEST_PARTED {
+                self.cutters[site.function].parts(&site.region)
             } else {
                 Vec::new()
             };
-            site.is_halved = !halves.is_empty();
+            site.is_parted = !parts.is_empty();
             let (function, forms) = (site.function, site.forms.clone());
-            let half = |region| Site { pick: Some(0), ..Site::new(function, region, Depth::Rules, &forms) };
-            self.list.extend(halves.into_iter().map(half));
+            let was_long = site.region.shape.size > MAX_PROPOSED_SHAPE;
+            let part = |region: Region| {
+                let depth = if was_long && !region.shape.has_products() { Depth::Proposals } else { Depth::Rules };
+                Site { pick: Some(0), ..Site::new(function, region, depth, &forms) }
+            };
+            self.list.extend(parts.into_iter().map(part));
         }
     }
 
     pub fn report(&self, sizes: Vec<Option<[Size; 2]>>) -> Report {
-        let (routines, sites) = (self.program.routines(), || self.list.iter().filter(|site| !site.is_halved));
+        let (routines, sites) = (self.program.routines(), || self.list.iter().filter(|site| !site.is_parted));
         let by_function = sites().into_group_map_by(|site| site.function);
         let change = |(function, sizes): (usize, _)| {
             let own = by_function.get(&function).map_or(&[][..], Vec::as_slice);

@@ -9,7 +9,7 @@ use crate::search::Depth;
 use crate::term::Op;
 
 /// Proposals take most of a search's time. They go to shapes up to this size,
-const MAX_PROPOSED_SHAPE: usize = 160;
+pub const MAX_PROPOSED_SHAPE: usize = 160;
 /// the most frequent first, until this many instructions and a share of the module have had them.
 const PROPOSED_INSTRUCTIONS: usize = 600;
 const PROPOSED_SHARE: usize = 32;

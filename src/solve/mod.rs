@@ -9,7 +9,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 pub use draft::{Draft, Drafter};
-pub use effort::depths;
+pub use effort::{MAX_PROPOSED_SHAPE, depths};
 pub use estimate::compiled_length;
 
 use crate::optimize::{Form, Optimizer, Unproven};

@@ -150,7 +150,9 @@ impl Algebra {
 
     /// `form` divided by `2^bits`, rounded down.
     pub fn floor(&mut self, form: &Form, bits: u32) -> Form {
-        let twos = form.twos(bits);
+        // Among columns, a floor by fewer bits than a word would be a second name for a carry.
+        let twos =
+            Some(form.twos(bits)).filter(|&twos| twos == bits || bits < LIMB || !self.is_for_products()).unwrap_or(0);
         if twos > 0 || bits == 0 {
             let halved = form.map(|coefficient| coefficient >> twos, &form.constant >> twos);
             return if twos == bits { halved } else { self.floor(&halved, bits - twos) };

@@ -129,16 +129,10 @@ impl Portfolio<'_> {
         {
             return self.terms.boolean(false);
         }
-        for sweeps in [false, true] {
-            if !limbs::has_products(portfolio.terms, goal) {
-                break;
-            }
-            goal = if sweeps { portfolio.sweep(goal) } else { goal };
-            if portfolio.fails_without_sums(goal) {
-                return self.terms.boolean(false);
-            }
+        if limbs::has_products(portfolio.terms, goal) && portfolio.fails_without_sums(goal) {
+            return self.terms.boolean(false);
         }
-        goal
+        if limbs::has_products(portfolio.terms, goal) { portfolio.sweep(goal) } else { goal }
     }
 
     fn fails_without_sums(&mut self, goal: Term) -> bool {

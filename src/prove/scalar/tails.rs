@@ -31,7 +31,9 @@ fn words_of_sums(terms: &Terms, goal: Term) -> Vec<Term> {
             (Op::Add | Op::Concat | Op::Extract(_), latest) if !has_constant => latest,
             _ => Part::After,
         };
-        words.extend((matches!(part, Part::Sum | Part::Step) && node.op != Op::Concat && node.width <= LIMB).then_some(term));
+        words.extend(
+            (matches!(part, Part::Sum | Part::Step) && node.op != Op::Concat && node.width <= LIMB).then_some(term),
+        );
         parts.insert(term, part);
     }
     words
