@@ -160,12 +160,12 @@ impl<'r> Engine<'r> {
         if matches!(depth, Depth::Proposals | Depth::ProvenProposals) && self.recognises {
             recognise::recognise(terms, &mut goal);
         }
-        let (boundary, start) = split::split(&mut graph, terms, &goal, Family::of(self.target))?;
+        let (boundary, _) = split::split(&mut graph, terms, &goal, Family::of(self.target))?;
         if graph.size() > MAX_SOURCE_NODES {
             return Err(too_large(graph.size()));
         }
-        let regroups = depth != Depth::Plain;
-        let versions = regroups.then(|| products::regroup(&start, &graph, &boundary, Family::of(self.target)));
+        let regroups = depth != Depth::Plain && products::has_enough(&graph);
+        let versions = regroups.then(|| products::regroup(terms, &goal, Family::of(self.target)));
         let rank = |search: &Search| search.candidates.first().map_or((u32::MAX, 0), |it| generator.rank(&it.code));
         let (mut best, mut shortest) = (None::<Search>, None);
         for Regrouped { graph, boundary, estimate } in versions.into_iter().flatten() {

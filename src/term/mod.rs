@@ -6,6 +6,7 @@
 
 mod bounds;
 mod build;
+mod carries;
 mod eval;
 mod float;
 mod op;

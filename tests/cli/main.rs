@@ -11,6 +11,7 @@ mod headers;
 mod inputs;
 mod kernels;
 mod opt;
+mod products;
 mod ptx_kernels;
 mod readme;
 mod references;

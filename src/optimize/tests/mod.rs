@@ -3,6 +3,7 @@
 mod generated;
 mod mutation;
 mod oracle;
+mod products;
 mod respelling;
 mod scale;
 

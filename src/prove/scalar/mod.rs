@@ -82,10 +82,12 @@ struct Portfolio<'a> {
 }
 
 impl Portfolio<'_> {
-    fn solve(&mut self, whole: Term) -> Answer<Model> {
-        // A bound on a value of several limbs is hard to make out once it is split.
-        let whole =
-            if limbs::has_products(self.terms, whole) { narrow::bound_top_words(self.terms, whole) } else { whole };
+    fn solve(&mut self, mut whole: Term) -> Answer<Model> {
+        if limbs::has_products(self.terms, whole) {
+            // A bound or a carry of a value of several limbs is hard to make out once that is split.
+            whole = narrow::bound_top_words(self.terms, whole);
+            whole = self.terms.with_plain_carries(&[whole])[0];
+        }
         let first = limbs::split(self.terms, whole, WideShifts::ByLimbs);
         self.solve_in_limbs(first).or_else(|| match limbs::split(self.terms, whole, WideShifts::Whole) {
             second if second == first => Answer::Undecided,

@@ -20,7 +20,7 @@ pub struct Adder {
 }
 
 impl Adder {
-    fn arithmetic(&mut self, op: Operator, args: &[Gate]) -> Gate {
+    pub fn arithmetic(&mut self, op: Operator, args: &[Gate]) -> Gate {
         let gate = self.circuit.add(op, args);
         self.in_sums.insert(gate);
         gate

@@ -129,7 +129,9 @@ impl Builder<'_> {
         }
         let word = progress.total.read(&mut self.adder, *column);
         let Limb { mut gate, mut max } = word.unwrap_or_else(|| self.adder.constant(0));
-        if *factor != 1 {
+        if *factor == u32::MAX && self.layout == Layout::EvenAndOdd {
+            (gate, max) = (self.negate(progress, *value, *column, word), u32::MAX);
+        } else if *factor != 1 {
             let factor = self.adder.constant(*factor).gate;
             (gate, max) = (self.adder.circuit.add(Operator::Mul, &[gate, factor]), u32::MAX);
             self.adder.instructions += 1;
@@ -143,6 +145,22 @@ impl Builder<'_> {
         self.blocked.clear();
         progress.next += 1;
         Some(())
+    }
+
+    /// ptxas folds a plain negation into each product, which then takes two instructions. So this is `!(word - 1)`,
+    /// whose carry is also that of adding the result to the word.
+    fn negate(&mut self, progress: &mut Progress, value: Value, column: usize, word: Option<Limb>) -> Gate {
+        let ones = self.adder.constant(u32::MAX);
+        let (less, carry) = self.adder.add(word, Some(ones), None);
+        let is_next =
+            |it: &Waiting| (it.column, it.addend, it.due) == (column, [Factor::Value(value), ONE], progress.next + 1);
+        if let Some(position) = progress.waiting.iter().position(is_next) {
+            progress.waiting.remove(position);
+            progress.total.cancel(column, carry);
+        }
+        let less = self.adder.gate(less);
+        self.adder.instructions += 1;
+        self.adder.arithmetic(Operator::Not, &[less])
     }
 
     /// Adds the row of a product that the next reading needs, or one that should go before that. Tells if there was any.

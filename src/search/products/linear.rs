@@ -36,16 +36,13 @@ pub struct Linear<'a> {
     names: Terms,
     /// Atoms that were made for a gate that turned out to be no carry.
     strays: FxHashSet<Atom>,
-    /// Compares that are no carry, though one that goes on with them may be.
-    borrows: FxHashMap<Gate, Form>,
 }
 
 impl<'a> Linear<'a> {
     pub fn new(source: &'a Source, standings: &'a [Standing]) -> Self {
-        let (forms, has_product, addends, atoms, strays, borrows) = Default::default();
+        let (forms, has_product, addends, atoms, strays) = Default::default();
         let (algebra, names) = (Algebra::for_products(), Terms::new(1));
-        let mut linear =
-            Linear { source, standings, algebra, forms, has_product, addends, atoms, names, strays, borrows };
+        let mut linear = Linear { source, standings, algebra, forms, has_product, addends, atoms, names, strays };
         let needed = source.circuit.cone(source.outputs.iter().copied());
         for (gate, &standing) in standings.iter().enumerate() {
             let form = (needed[gate] && standing != Standing::Copied).then(|| linear.form(gate)).flatten();
@@ -59,12 +56,6 @@ impl<'a> Linear<'a> {
 
     pub fn is_open(&self, gate: Gate) -> bool {
         self.forms[gate].is_some() && self.standings[gate] == Standing::Open
-    }
-
-    /// Whether the form of `gate` is made from that of its operand, which then need not be computed.
-    pub fn sees_through(&self, gate: Gate, operand: Gate) -> bool {
-        let goes_on = self.source.circuit.op(gate) == Operator::Borrow && self.borrows.contains_key(&operand);
-        goes_on || self.factors(gate).is_none() && self.is_open(operand)
     }
 
     /// Of a half of a product, unless one of them is 1.
@@ -137,7 +128,7 @@ impl<'a> Linear<'a> {
                 return (self.algebra.range(&bit).high <= BigInt::one()).then(|| bit.affine(-1, 1));
             }
             Or | Xor | BoolAnd | BoolXor => return self.logic(op, [args[0], args[1]]),
-            Borrow => return self.carry_by_compare(gate, [args[0], args[1], args[2]]),
+            Borrow => return self.carry_by_compare([args[0], args[1], args[2]]),
             _ => return None,
         };
         let form = if matches!(op, Sum | Mul) { self.algebra.wrap(&total, 32) } else { self.algebra.floor(&total, 32) };
@@ -159,24 +150,19 @@ impl<'a> Linear<'a> {
     }
 
     /// A sum is below its operand exactly if it has carried, and so is `!a` below `b`.
-    fn carry_by_compare(&mut self, gate: Gate, [left, right, borrow]: [Gate; 3]) -> Option<Form> {
-        let own = self.forms[left].clone()?;
-        let borrow = self.borrows.get(&borrow).cloned().unwrap_or_else(|| self.operand(borrow));
+    fn carry_by_compare(&mut self, [left, right, borrow]: [Gate; 3]) -> Option<Form> {
+        let (own, borrow) = (self.forms[left].clone()?, self.operand(borrow));
         let is_complement = self.source.circuit.op(left) == Operator::Not;
-        let (rights, mut first) = ([Some(self.operand(right)), self.forms[right].clone()], None);
-        let carry = rights.into_iter().flatten().find_map(|right| {
-            let mut carry = |algebra: &mut Algebra| {
+        let rights = [Some(self.operand(right)), self.forms[right].clone()];
+        rights.into_iter().flatten().find_map(|right| {
+            let carry = |algebra: &mut Algebra| {
                 let gap = algebra.sum(&own, -1, &right);
                 let gap = algebra.sum(&gap, -1, &borrow);
                 let below = algebra.floor(&gap, 32).affine(-1, 0);
-                let below = algebra.word(below, 1);
-                first.get_or_insert_with(|| below.clone());
-                below
+                algebra.word(below, 1)
             };
             if is_complement { Some(carry(&mut self.algebra)) } else { self.without_new_atoms(carry) }
-        });
-        self.borrows.extend(first.filter(|_| carry.is_none()).map(|form| (gate, form)));
-        carry
+        })
     }
 
     fn without_new_atoms(&mut self, make: impl FnOnce(&mut Algebra) -> Form) -> Option<Form> {

@@ -18,10 +18,11 @@ mod total;
 use egg::Id;
 use itertools::Itertools;
 
-use super::Graph;
 use super::graph::SETTLED;
-use super::split::Boundary;
+use super::split::{Boundary, split};
+use super::{Goal, Graph};
 use crate::rule::{Family, Operator};
+use crate::term::Terms;
 use build::Built;
 use plan::Plan;
 use source::Source;
@@ -38,14 +39,18 @@ pub struct Regrouped {
     pub estimate: u32,
 }
 
-/// One version for each layout, the shortest first, or none if there is no long sum. `start` is
-/// what `graph` was with only the inputs and the assumptions in it.
-pub fn regroup(start: &Graph, graph: &Graph, boundary: &Boundary, family: Family) -> Vec<Regrouped> {
-    let source = Source::new(start.size(), graph, boundary);
-    let products = (0..source.circuit.size()).filter(|&gate| source.circuit.op(gate) == Operator::MulHigh);
-    let Some(plan) = (products.count() >= MIN_PRODUCTS).then(|| Plan::new(&source)).flatten() else {
-        return Vec::new();
-    };
+pub fn has_enough(graph: &Graph) -> bool {
+    graph.egraph().nodes().iter().filter(|node| node.op == Operator::MulHigh).count() >= MIN_PRODUCTS
+}
+
+/// One version for each layout, the shortest first, or none if there is no long sum.
+pub fn regroup(terms: &mut Terms, goal: &Goal, family: Family) -> Vec<Regrouped> {
+    let (places, values): (Vec<_>, Vec<_>) = goal.outputs.iter().copied().unzip();
+    let goal = Goal { outputs: places.into_iter().zip(terms.with_plain_carries(&values)).collect(), ..goal.clone() };
+    let mut graph = Graph::default();
+    let Ok((boundary, start)) = split(&mut graph, terms, &goal, family) else { return Vec::new() };
+    let source = Source::new(start.size(), &graph, &boundary);
+    let Some(plan) = Plan::new(&source) else { return Vec::new() };
     let layouts =
         if family == Family::Ptx { [Layout::EvenAndOdd, Layout::Columns] } else { [Layout::Columns, Layout::Rows] };
     let version = |layout| {

@@ -92,7 +92,7 @@ fn wanted(source: &Source, linear: &Linear) -> Vec<usize> {
         is_summed[gate] |= is_wanted[gate] && linear.has_product[gate];
         for arg in source.circuit.args(gate) {
             let is_copied = is_wanted[gate] && !linear.has_product[gate];
-            let is_seen_through = linear.sees_through(gate, arg);
+            let is_seen_through = linear.factors(gate).is_none() && linear.is_open(arg);
             is_summed[arg] |= is_summed[gate] && is_seen_through;
             is_wanted[arg] |= is_copied || is_summed[gate] && !is_seen_through;
         }

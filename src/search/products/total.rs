@@ -87,6 +87,13 @@ impl Total {
         true
     }
 
+    /// Adds the negative of the word that was just read from this column, which leaves only this carry.
+    pub fn cancel(&mut self, column: usize, carry: Option<Gate>) {
+        self.max += BigUint::from(u32::MAX) << (32 * column);
+        self.columns[column].words = [None; 2];
+        self.columns.get_mut(column + 1).into_iter().for_each(|next| next.carries.extend(carry));
+    }
+
     /// The word in this column. `None` is zero.
     pub fn read(&mut self, adder: &mut Adder, column: usize) -> Option<Limb> {
         for lower in 0..=column {
@@ -154,7 +161,11 @@ impl Total {
         if self.layout == Layout::Columns {
             return row.iter().for_each(|(&column, &entry)| self.put(column, entry));
         }
-        if start <= due {
+        // A row that starts just above a carry takes that in, which is cheaper than to add it first.
+        let is_above_cancelled = start > 0 && self.columns[start - 1].words.iter().all(Option::is_none);
+        let takes_carry =
+            self.layout == Layout::EvenAndOdd && is_above_cancelled && !self.columns[start].carries.is_empty();
+        if start <= due && !takes_carry {
             // The carry of a word at the very start goes into a chain for nothing.
             if matches!(first, Entry::Word(_)) && self.layout == Layout::EvenAndOdd {
                 self.put(start, first);
@@ -178,8 +189,9 @@ impl Total {
                 }
             }
         }
-        // The chain that starts higher goes first, and takes the carry of the column that was just summed.
-        for side in [self.side(start + 1), self.side(start)] {
+        // The chain that takes a carry goes first, as there is only one flag.
+        let first = if takes_carry { start } else { start + 1 };
+        for side in [self.side(first), self.side(first + 1)] {
             self.add_chain(adder, side, &chains[side]);
         }
     }
