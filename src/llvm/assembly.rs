@@ -1,5 +1,9 @@
 //! What inline assembly may be for, besides its results. Proofs trust this.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::instruction::InlineAssembly;
 use crate::target::ptx::ASYNCHRONOUS;
 use crate::target::{Machine, Target};
@@ -8,32 +12,46 @@ use crate::target::{Machine, Target};
 const PADDING: [&str; 5] = ["s_nop", "ds_nop", "s_waitcnt_depctr", "s_wait_alu", "s_delay_alu"];
 
 impl InlineAssembly {
-    fn mnemonics(&self) -> impl Iterator<Item = &str> {
-        self.text.lines().filter_map(|line| line.split_whitespace().next())
+    /// In lower case, and without the comments that both vendors have.
+    fn code(&self) -> String {
+        static COMMENT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"//.*|(?s:/\*.*?\*/)").expect("a valid pattern"));
+        COMMENT.replace_all(&self.text.replace('\r', "\n"), " ").to_ascii_lowercase()
     }
 
     /// Whether other code must not take its place. With `keeps_timing`, its order and its padding count too.
     pub(super) fn does_more_than_compute(&self, keeps_timing: bool) -> bool {
-        let is_padding = |mnemonic: &str| PADDING.contains(&mnemonic);
+        let code = self.code();
         self.constraints.contains("~{memory}")
-            || self.mnemonics().all(is_padding)
-            || self.text.matches("s_wait").count()
-                > self.mnemonics().filter(|it| it.starts_with("s_wait") && is_padding(it)).count()
-            || self.declares_for_others()
-            || keeps_timing && (self.has_side_effects || PADDING.iter().any(|it| self.text.contains(it)))
+            || mnemonics(&code).all(|mnemonic| PADDING.contains(&mnemonic))
+            || self.waits_for_memory()
+            || declares_for_others(&code)
+            || keeps_timing && (self.has_side_effects || PADDING.iter().any(|it| code.contains(it)))
+    }
+
+    pub(super) fn waits_for_memory(&self) -> bool {
+        let code = self.code();
+        code.match_indices("s_wait").any(|(at, _)| !PADDING.iter().any(|padding| code[at..].starts_with(padding)))
     }
 
     /// If it is not modelled, whether it may rely on the time at which other statements run.
     pub(super) fn may_need_timing(&self, target: Target) -> bool {
         match target.0 {
-            Machine::Gcn(_) => self.mnemonics().any(|first| !first.starts_with([';', '/'])),
+            Machine::Gcn(_) => mnemonics(&self.code()).next().is_some(),
             Machine::Ptx(_) => ASYNCHRONOUS.iter().any(|it| self.text.contains(it)),
         }
     }
+}
 
-    /// A PTX register that is declared outside a pair of braces lives on after the statement.
-    fn declares_for_others(&self) -> bool {
-        let depth = |text: &str| text.matches('{').count() as isize - text.matches('}').count() as isize;
-        depth(&self.text) != 0 || self.text.match_indices(".reg").any(|(at, _)| depth(&self.text[..at]) <= 0)
-    }
+fn mnemonics(code: &str) -> impl Iterator<Item = &str> {
+    code.lines().filter_map(|line| line.split_whitespace().next()).filter(|first| !first.starts_with(';'))
+}
+
+/// In PTX, a variable or a label that is declared outside a pair of braces lives on after the statement.
+fn declares_for_others(code: &str) -> bool {
+    static DECLARATION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)(?:^|[;}])\s*(?<name>\.[a-z]|[\w$%]+\s*:)").expect("a valid pattern"));
+    let depth = |text: &str| text.matches('{').count() as isize - text.matches('}').count() as isize;
+    let mut starts = DECLARATION.captures_iter(code).filter_map(|found| Some(found.name("name")?.start()));
+    depth(code) != 0 || starts.any(|start| depth(&code[..start]) <= 0)
 }

@@ -45,7 +45,7 @@ impl<'a> Whole<'a> {
         let has_same_header = sources[source].frame == candidates[candidate].frame;
         match has_same_header.then(|| counterexample(&sources[source], &as_sources[candidate])).flatten() {
             Some(counterexample) => Finding::new(Verdict::Refuted(counterexample)),
-            None if finding.outcome() == Outcome::Skipped => {
+            None if has_same_header && finding.outcome() == Outcome::Skipped => {
                 Finding::stopped(Outcome::Unknown, doubt.in_file(self.name))
             }
             None => finding,

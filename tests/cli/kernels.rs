@@ -126,7 +126,7 @@ fn verify_proves_a_rewritten_module() {
     let both = "define i64 @both(i64 %a, i64 %b, i64 %c) {\n%or = or i64 %a, %b\n%and = and i64 %a, %b\n\
                 %sum = add i64 %or, %and\n%all = add i64 %sum, %c\nret i64 %all\n}";
     folder.write("field.ll", format!("{FIELD}{both}"));
-    for chip in ["gfx942", "gfx1200", "sm_90"] {
+    for chip in ["gfx942", "gfx1100", "sm_90"] {
         let run =
             folder.lanefold(&format!("opt field.ll --target {chip} --emit ir --form asm --no-tools --function both"));
         folder.write("new.ll", &run.expect(0, " asm \"").stdout);

@@ -36,7 +36,7 @@ static OPENERS: Words = LazyLock::new(|| {
     words(
         "ret br define declare attributes module source_filename uselistorder uselistorder_bb switch \
     unreachable indirectbr invoke callbr resume call tail musttail notail load store fence alloca atomicrmw cmpxchg \
-    va_arg phi freeze landingpad",
+    va_arg phi freeze landingpad cleanupret catchret catchswitch catchpad cleanuppad",
     )
 });
 
@@ -69,10 +69,10 @@ pub enum Kind {
     Float,
     #[regex(r#""[^"]*""#)]
     String,
-    #[regex(r"![-a-zA-Z$._0-9\\]*")]
+    #[regex(r"![0-9]*|![-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*")]
     Metadata,
     /// An attribute group, or a debug record.
-    #[regex("#[a-z_0-9]+")]
+    #[regex("#[0-9]+|#[a-z_][a-z_0-9]*")]
     Hash,
     /// A comdat, or an entry of a link-time summary.
     #[regex(r"\$(?&name)|\^[0-9]+")]

@@ -35,7 +35,7 @@ pub fn split(terms: &mut Terms, root: Term, shifts: WideShifts) -> Term {
 /// Whether it has enough products of words to hold a long sum of them.
 pub fn has_products(terms: &Terms, root: Term) -> bool {
     let products = terms.cone([root]).into_iter().filter(|&term| terms.node(term).op == Op::Mul);
-    products.map(|term| (terms.width(term) / (2 * LIMB)).pow(2)).sum::<u32>() >= FEWEST_PRODUCTS
+    products.map(|term| (terms.width(term) / (2 * LIMB)).pow(2)).fold(0, u32::saturating_add) >= FEWEST_PRODUCTS
 }
 
 struct Splitter<'a> {

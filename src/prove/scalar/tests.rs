@@ -44,17 +44,18 @@ fn value_of(form: &Form, atoms: &[BigInt]) -> BigInt {
 
 #[test]
 fn limbs_and_forms_have_the_values_of_their_terms() {
-    for seed in seeds(400) {
+    for (seed, new_algebra) in seeds(400).cartesian_product([Algebra::default, Algebra::for_products]) {
         let (mut terms, pool, _) = random_terms(seed, 24);
         let whole = terms.join(&pool);
         let mut batch = Samples::new(&terms, whole).batch;
-        let (mut algebra, mut forms) = (Algebra::default(), Vec::new());
+        let (mut algebra, mut forms) = (new_algebra(), Vec::new());
         // The second round sees what the first has learnt.
         for &term in pool.iter().chain(&pool) {
             let split = limbs::split(&mut terms, term, WideShifts::ByLimbs);
             assert_eq!(batch.evaluate(&terms, split).clone(), *batch.evaluate(&terms, term), "seed {seed}");
             forms.push((term, algebra.form(&terms, split, &mut FxHashMap::default())));
         }
+        let in_words = forms.iter().map(|(_, form)| algebra.range_in_words(form)).collect_vec();
         for row in 0..48 {
             let mut atoms: Vec<BigInt> = Vec::new();
             for (definition, range) in algebra.atoms() {
@@ -69,8 +70,8 @@ fn limbs_and_forms_have_the_values_of_their_terms() {
                 assert!(range.low <= value && value <= range.high, "seed {seed}: {definition:?}");
                 atoms.push(value);
             }
-            for (term, form) in &forms {
-                let (value, range) = (value_of(form, &atoms), algebra.range(form));
+            for ((term, form), in_words) in forms.iter().zip(&in_words) {
+                let (value, range) = (value_of(form, &atoms), algebra.range(form).meet(in_words.clone()));
                 assert_eq!(value, batch.evaluate(&terms, *term).get(row).into(), "seed {seed}");
                 assert!(range.low <= value && value <= range.high, "seed {seed}");
             }
@@ -115,7 +116,8 @@ fn merging_and_sweeping_keep_the_goal() {
 
 #[test]
 fn narrowing_keeps_the_goal() {
-    for (limit, holds) in (1..8).cartesian_product([false, true]) {
+    for (limit, holds, spelling) in itertools::iproduct!(1..8, [false, true], [Spelling::LowBits, Spelling::Remainder])
+    {
         let (mut terms, mut batch) = (Terms::new(1), Batch::new(256));
         let both = terms.input("both", 8, Spread::Uniform);
         batch.set(both, Column::Narrow((0..256).collect()));
@@ -124,8 +126,26 @@ fn narrowing_keeps_the_goal() {
         let compare = if holds { terms.ult(either, limit) } else { terms.ult(limit, either) };
         let (bound, other) = (terms.literal(compare, holds), terms.eq(sum, either));
         let goal = terms.and(bound, other);
-        let narrowed = narrow::narrow(&mut terms, goal, Spelling::LowBits).unwrap();
+        let narrowed = narrow::narrow(&mut terms, goal, spelling).unwrap();
         assert_eq!(batch.evaluate(&terms, narrowed).clone(), *batch.evaluate(&terms, goal));
+    }
+}
+
+#[test]
+fn plain_carries_and_bounds_on_top_words_keep_the_goal() {
+    let mut terms = Terms::new(1);
+    let [x, y, z] = ["x", "y", "z"].map(|name| {
+        let limbs = [0, 1].map(|limb| terms.input(&format!("{name}{limb}"), LIMB, Spread::Uniform));
+        terms.join(&limbs)
+    });
+    let inner = terms.add(x, y);
+    let (sum, limit) = (terms.add(z, inner), terms.constant(0x8000_0000_0000_0001, 64));
+    let (carries, is_small) = (terms.ult(sum, x), terms.ult(y, limit));
+    let goal = terms.and(carries, is_small);
+    let mut batch = Samples::new(&terms, goal).batch;
+    for changed in [terms.with_plain_carries(&[goal])[0], narrow::bound_top_words(&mut terms, goal)] {
+        assert_ne!(changed, goal);
+        assert_eq!(batch.evaluate(&terms, changed).clone(), *batch.evaluate(&terms, goal));
     }
 }
 

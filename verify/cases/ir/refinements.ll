@@ -157,7 +157,7 @@ define i32 @candidate(i1 %c, i1 %x) {
   ret i32 %r
 }
 
-;; unknown: Under one, only some lanes vote.
+;; skipped: Under one, only some lanes vote.
 define i32 @source(i1 %c) {
   br i1 %c, label %then, label %else
 then:

@@ -422,3 +422,30 @@ define i32 @f() {
   %v = load i32, ptr @k
   ret i32 %v
 }
+
+;; refuted: a store follows a number with no space between
+; - !note !0
+; + !note !0store i32 0, ptr %p
+define void @f(ptr %p, i32 %x) {
+  store i32 %x, ptr %p
+  %y = add i32 %x, 1, !note !0
+  ret void
+}
+!0 = !{}
+
+;; unknown: a wait in capitals is dropped
+; - S_WAITCNT vmcnt(0)\0A
+; +
+define void @f(ptr %p, i32 %x) {
+  %y = call i32 asm "S_WAITCNT vmcnt(0)\0Av_not_b32 $0, $1", "=v,v"(i32 %x)
+  store i32 %y, ptr %p
+  ret void
+}
+
+;; unknown: a helper with no memory of its own loses its wait
+; - s_waitcnt vmcnt(0)\0A
+; +
+define i32 @f(i32 %x) {
+  %y = call i32 asm "s_waitcnt vmcnt(0)\0Av_not_b32 $0, $1", "=v,v"(i32 %x)
+  ret i32 %y
+}

@@ -45,3 +45,12 @@ define void @f(ptr %p, i32 inreg noundef %x) convergent {
   store i1 %v, ptr %p
   ret void
 }
+
+;; unknown: a variable that a later statement needs is dropped
+; - .shared .b32 t;
+; +
+define void @f(ptr %p, i32 %a) {
+  %unused = call i32 asm sideeffect ".shared .b32 t; not.b32 $0, $1;", "=r,r"(i32 %a)
+  call void asm sideeffect "st.shared.b32 [t], $0;", "r"(i32 %a)
+  ret void
+}

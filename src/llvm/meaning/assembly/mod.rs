@@ -82,6 +82,9 @@ impl Interpreter<'_> {
         arguments: &[Vec<Scalar>],
         result: &Type,
     ) -> Meaning<Vec<Scalar>> {
+        if assembly.waits_for_memory() {
+            return Err("inline assembly that waits for memory is not modelled".into());
+        }
         let template = Template::new(assembly, &instruction.operands, result)?;
         let arguments = arguments.concat();
         // A user's chain is read as it is meant. A candidate's must also hold wherever llc puts other code.
