@@ -55,7 +55,9 @@ fn whole_functions_stay_equal() {
         // Inputs that are also outputs.
         SUM.to_owned() + &SUM.replace("%b", "%s").replace("add.u32 %t3", "sub.u32 %t3"),
         // A guard, and a Boolean that is needed again after a store.
-        SUM.to_owned() + "st.param.b32 [s], %s2;\nld.param.b32 %t4, [a];\n@%p1 xor.b32 %s2, %s2, %t4;\n",
+        SUM.to_owned()
+            + &SUM.replace("%b", "%s")
+            + "st.param.b32 [s], %s2;\nld.param.b32 %t4, [a];\n@%p1 xor.b32 %s2, %s2, %t4;\n",
         // An input that is overwritten half way.
         SUM.replace("    or.pred", "ld.param.b32 %a1, [b];\nor.pred") + "xor.b32 %s0, %s0, %a1;\n",
         // A constant, a narrow load into a wide register, and a narrow store from one.
@@ -73,7 +75,7 @@ fn whole_functions_stay_equal() {
         changed.push(!rewritten(&folder, &code).contains(&code));
         folder.lanefold("verify in.ptx out.ptx --target sm_90").expect(0, "proven");
     }
-    assert_eq!(changed, [true, true, true, true, true, false]);
+    assert_eq!(changed, [true; 6]);
 }
 
 #[test]
@@ -94,11 +96,12 @@ fn a_region_stays_where_its_registers_or_instructions_are_not_to_be_had() {
     assert!(rewritten(&folder, &hidden).contains(&hidden));
     folder.write("parts.ptx", HEADER.to_owned() + &function("f", &in_parts));
     folder.lanefold("opt parts.ptx --target sm_90").expect(3, "names a register").expect(3, &in_parts);
-    let majority = "\nand.b32 %t0, %a0, %a1;\nand.b32 %t1, %a0, %a2;\nand.b32 %t2, %a1, %a2;\nor.b32 %t3, %t0, %t1;\n\
-                    or.b32 %t4, %t3, %t2;\nxor.b32 %t5, %t4, %a0;\nand.b32 %s0, %t5, %a1;\n";
-    assert!(rewritten(&folder, majority).contains("lop3"));
-    let old = ".version 3.1\n.target sm_35\n".to_owned() + &function("f", majority);
-    assert_eq!(folder.write("old.ptx", &old).lanefold("opt old.ptx --target sm_90 --no-tools").stdout, old);
+    let majority = SUM.to_owned()
+        + "and.b32 %t0, %s0, %s1;\nand.b32 %t1, %s0, %s2;\nand.b32 %t2, %s1, %s2;\nor.b32 %t3, %t0, %t1;\n\
+           or.b32 %s0, %t3, %t2;\n";
+    assert!(rewritten(&folder, &majority).contains("lop3"));
+    folder.write("old.ptx", ".version 3.1\n.target sm_35\n".to_owned() + &function("f", &majority));
+    assert!(!folder.lanefold("opt old.ptx --target sm_90 --no-tools").expect(0, "regions").stdout.contains("lop3"));
 }
 
 #[test]

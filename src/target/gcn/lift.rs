@@ -50,7 +50,13 @@ impl Function {
         let mut lifter = Lifter { function: self, kernel, code, slots, masked, unread };
         let labels = self.statements.iter().filter(|statement| matches!(statement.action, Action::Label));
         let labels = labels.map(|label| label.text.trim_end_matches(':')).collect_vec();
+        let branches = self.statements.iter().filter(|it| is_branch(it));
+        let targets: BTreeSet<usize> = branches.flat_map(|it| targets(it, &labels)).collect();
         for (origin, statement) in self.statements.iter().enumerate() {
+            // Debug information brings labels that nothing branches to.
+            if matches!(statement.action, Action::Label) && targets.contains(&lifter.code.labels.len()) {
+                lifter.end_mask();
+            }
             lifter.statement(origin, statement, &labels);
         }
         lifter.end_mask();
@@ -62,25 +68,30 @@ impl Function {
     }
 }
 
+fn is_branch(statement: &Statement) -> bool {
+    ["s_branch", "s_cbranch"].iter().any(|start| statement.text.to_ascii_lowercase().starts_with(start))
+}
+
+/// The positions of the labels that a branch may go to.
+fn targets(branch: &Statement, labels: &[&str]) -> Vec<usize> {
+    let named = labels.iter().position(|&label| branch.text.split(' ').next_back() == Some(label));
+    named.map_or_else(|| (0..labels.len()).collect(), |label| vec![label])
+}
+
 impl Lifter<'_> {
     fn statement(&mut self, origin: usize, statement: &Statement, labels: &[&str]) {
         let text = statement.text.to_ascii_lowercase();
         let exit = |labels, falls_through| Some(kernel::Exit { labels, falls_through });
         let reading = |reads| Use { reads, writes: Vec::new(), ends_mask: true };
         let (used, exit) = match &statement.action {
-            Action::Label => {
-                self.end_mask();
-                return self.code.labels.push(self.code.steps.len());
-            }
+            Action::Label => return self.code.labels.push(self.code.steps.len()),
             Action::Execute(instructions) => (modelled(instructions), None),
             Action::Leave(Exit::EndsProgram) => (reading(Vec::new()), exit(Vec::new(), false)),
             Action::Leave(_) => (reading(statement.named_registers()), exit(vec![labels.len()], false)),
-            Action::Blocked(_) if text.starts_with("s_branch") || text.starts_with("s_cbranch") => {
-                let named = labels.iter().position(|&label| statement.text.split(' ').next_back() == Some(label));
+            Action::Blocked(_) if is_branch(statement) => {
                 let flags = [("_vcc", self.function.gcn.vcc()), ("_scc", Span::SCC)];
                 let reads = flags.into_iter().filter(|(name, _)| text.contains(name)).map(|(_, span)| span).collect();
-                let targets = named.map_or_else(|| (0..labels.len()).collect(), |label| vec![label]);
-                (reading(reads), exit(targets, text.starts_with("s_cbranch")))
+                (reading(reads), exit(targets(statement, labels), text.starts_with("s_cbranch")))
             }
             Action::Blocked(_) => (unmodelled(self.function, statement, &text), None),
         };
