@@ -43,9 +43,11 @@ impl<'a> Whole<'a> {
         }
         let Err(doubt) = early.unwrap_or_else(in_parts) else { return Finding::proven() };
         let has_same_header = sources[source].frame == candidates[candidate].frame;
+        let [old, new] = [(0, source), (1, candidate)].map(|(side, position)| self.programs[side].routines()[position]);
+        let is_edited_copy = old.name() == new.name();
         match has_same_header.then(|| counterexample(&sources[source], &as_sources[candidate])).flatten() {
             Some(counterexample) => Finding::new(Verdict::Refuted(counterexample)),
-            None if has_same_header && finding.outcome() == Outcome::Skipped => {
+            None if is_edited_copy && finding.outcome() == Outcome::Skipped => {
                 Finding::stopped(Outcome::Unknown, doubt.in_file(self.name))
             }
             None => finding,
