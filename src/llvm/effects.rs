@@ -89,7 +89,9 @@ pub fn event(kernel: &mut Kernel, function: &Function, instruction: &Instruction
 fn is_restricted(function: &Function, instruction: &Instruction, fact: Option<&LaunchFact>) -> bool {
     let Some(&(_, _, value)) = fact else {
         let promises = [" !range ", " !nonnull ", " !align ", " !nofpclass "];
-        return promises.iter().any(|promise| instruction.pattern.contains(promise));
+        let has_example =
+            matches!(instruction.access.as_deref(), Some(Access::Load { least: Some(_), ty: Type::Int(_), .. }));
+        return !has_example && promises.iter().any(|promise| instruction.pattern.contains(promise));
     };
     let has_fixed_size = function.header.contains("!reqd_work_group_size")
         || function.properties.iter().any(|(key, _)| key == "nvvm.reqntid");
@@ -120,7 +122,10 @@ impl Reader<'_> {
                 }
                 EffectKind::Gives(vec![address])
             }
-            Access::Load { address, ty } if is_dense(ty) => {
+            Access::Load { ty, least: Some(least), .. } => {
+                EffectKind::Gives(vec![self.kernel.terms.big_constant(least.clone(), ty.bits())])
+            }
+            Access::Load { address, ty, .. } if is_dense(ty) => {
                 let (address, terms) = (self.address(address)?, &mut self.kernel.terms);
                 let (bytes, width) =
                     (terms.fresh("loaded", ty.bits(), Spread::PerLane, Role::Input), ty.scalars()[0].bits());

@@ -76,32 +76,19 @@ pub enum Operation {
 #[derive(Clone, Debug)]
 pub enum Access {
     /// `base`, plus each index times its stride, plus `bytes`.
-    Offset {
-        base: Operand,
-        indices: Vec<(Operand, u64)>,
-        bytes: u64,
-    },
+    Offset { base: Operand, indices: Vec<(Operand, u64)>, bytes: u64 },
     Load {
         address: Operand,
         ty: Type,
+        /// The first value in its `!range`.
+        least: Option<BigUint>,
     },
     /// The address is missing if it is no plain value.
-    Store {
-        value: Operand,
-        address: Option<Operand>,
-    },
+    Store { value: Operand, address: Option<Operand> },
     /// `atomicrmw`, with the name of its operation.
-    Update {
-        operation: String,
-        address: Operand,
-        value: Operand,
-    },
+    Update { operation: String, address: Operand, value: Operand },
     /// `memcpy` and `memmove` with an address as the source, and `memset` with a byte.
-    Copy {
-        to: Operand,
-        source: Operand,
-        count: Operand,
-    },
+    Copy { to: Operand, source: Operand, count: Operand },
 }
 
 /// Both without their escapes.

@@ -1,15 +1,17 @@
 //! The operands of loads, stores and address arithmetic. What cannot be read here is left out.
 
-use super::attributes::attributes;
+use super::Context;
+use super::attributes::{attributes, range};
 use super::constant::constant;
 use super::cursor::Cursor;
 use super::function::{Named, Names};
 use super::lexer::Kind;
-use super::types::{Types, starts_type};
+use super::types::starts_type;
 use crate::llvm::instruction::{Access, Content, Literal, Operand};
 use crate::target::Type;
 
-pub fn read(opcode: &str, mut rest: Cursor, names: &Names, types: &Types) -> Option<Access> {
+pub fn read(opcode: &str, mut rest: Cursor, names: &Names, context: &Context) -> Option<Access> {
+    let types = &context.types;
     let operand = |mut item: Cursor| {
         let ty = types.read(&mut item).ok()?;
         attributes(&mut item, types).ok()?;
@@ -26,7 +28,11 @@ pub fn read(opcode: &str, mut rest: Cursor, names: &Names, types: &Types) -> Opt
     let before_type = rest.until(starts_type);
     let mut items = rest.items().take_while(|item| !item.peek().starts_with('!'));
     match opcode {
-        "load" => Some(Access::Load { ty: types.read(&mut items.next()?).ok()?, address: operand(items.next()?)? }),
+        "load" => {
+            let bounds = rest.after("!range").and_then(|node| context.metadata.tuples.get(node.text));
+            let least = bounds.and_then(|bounds| range(Cursor(bounds), types).ok()).map(|(low, _)| low);
+            Some(Access::Load { ty: types.read(&mut items.next()?).ok()?, address: operand(items.next()?)?, least })
+        }
         "store" => Some(Access::Store { value: operand(items.next()?)?, address: operand(items.next()?) }),
         "atomicrmw" => {
             let operation = before_type.0.last()?.text.to_owned();

@@ -247,7 +247,7 @@ fn read_instruction(
         attributes: Vec::new(),
         uses: Vec::new(),
         blocks: Vec::new(),
-        access: super::access::read(word, rest, names, &context.types).map(Box::new),
+        access: super::access::read(word, rest, names, context).map(Box::new),
         location: context.metadata.location(rest),
     };
     let source_line =
