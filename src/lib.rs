@@ -12,6 +12,7 @@ mod input;
 mod judge;
 mod kernel;
 mod llvm;
+mod machine;
 #[cfg(test)]
 #[path = "../verify/model/mod.rs"]
 mod model_checks;

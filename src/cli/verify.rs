@@ -79,6 +79,6 @@ fn status(finding: &Finding) -> Status {
         Outcome::Proven => Status::Success,
         Outcome::Refuted => Status::Refuted,
         Outcome::Invalid => Status::BadInput,
-        Outcome::Unknown | Outcome::Skipped => Status::Incomplete,
+        Outcome::Bounded | Outcome::Unknown | Outcome::Skipped => Status::Incomplete,
     }
 }

@@ -6,6 +6,7 @@ use num_bigint::BigUint;
 
 use super::intrinsic::Intrinsic;
 use super::module::{Attributes, BlockId, Location, ValueId};
+use super::whole::{Address, Effect};
 use crate::target::Type;
 use crate::term::FloatOrder;
 
@@ -69,6 +70,7 @@ pub enum Operation {
     Unreachable,
     /// Debug information and other markers that change no value.
     Ignored,
+    Effect(Box<Effect>),
     /// With the reason.
     Unmodelled(String),
 }
@@ -164,6 +166,7 @@ pub enum Literal {
     Bits(BigUint),
     Undef,
     Poison,
+    Address(Box<Address>),
 }
 
 impl Instruction {
@@ -173,7 +176,7 @@ impl Instruction {
         match self.operation {
             Operation::Binary(Binary::And | Binary::Or | Binary::Xor | Binary::Shl | Binary::Shr(_)) => false,
             Operation::Binary(_) | Operation::Compare(_) | Operation::Intrinsic(_) => is_wide(),
-            Operation::Unmodelled(_) => {
+            Operation::Unmodelled(_) | Operation::Effect(_) => {
                 self.is_call() && !self.callee.as_ref().is_some_and(|it| it.starts_with("llvm."))
             }
             _ => false,

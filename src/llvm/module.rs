@@ -82,6 +82,8 @@ pub struct Attributes {
     pub excluded_classes: u16,
     /// The value is poison unless this many low bits are zero.
     pub aligned_bits: u32,
+    pub noalias: bool,
+    pub readonly: bool,
     /// Promises that have no meaning here, such as `returned`.
     pub unmodelled: Vec<String>,
     /// The attribute, such as `byval`, that passes the value through memory.
@@ -230,8 +232,13 @@ impl Function {
 
     /// The interface, if llc's way of calling the function is modelled too.
     pub fn signature(&self) -> Result<Signature, LineError> {
+        self.signature_under(self.convention.as_deref())
+    }
+
+    /// The same, were the function of this calling convention.
+    pub(super) fn signature_under(&self, convention: Option<&str>) -> Result<Signature, LineError> {
         let refuse = |cause: String| Err(LineError::new(self.line, cause));
-        let convention = match self.convention.as_deref() {
+        let convention = match convention {
             _ if self.variadic => return refuse("variable arguments go through memory".into()),
             None | Some("ccc" | "fastcc" | "ptx_device") => Convention::Default,
             Some("amdgpu_gfx") => Convention::Graphics,

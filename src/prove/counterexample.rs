@@ -33,18 +33,18 @@ pub struct Counterexample {
 
 /// A named value: in one lane, or in all of them.
 #[derive(Clone, Debug, Serialize)]
-struct Reading {
-    name: String,
-    lane: Option<u32>,
+pub struct Reading {
+    pub name: String,
+    pub lane: Option<u32>,
     #[serde(serialize_with = "hexadecimal")]
-    value: BigUint,
+    pub value: BigUint,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct TraceLine {
-    line: u32,
-    text: String,
-    writes: Vec<Reading>,
+pub struct TraceLine {
+    pub line: u32,
+    pub text: String,
+    pub writes: Vec<Reading>,
 }
 
 impl Counterexample {
@@ -94,6 +94,12 @@ impl Counterexample {
             candidate: reader.read(&check.name, check.candidate),
             wave: inputs.iter().map(|&input| (name(input), lanes(input))).collect(),
         }
+    }
+
+    /// Two runs from these inputs gave the two `readings`, and the candidate's took the way of `trace`.
+    pub fn of_runs(inputs: Vec<Reading>, [source, candidate]: [Reading; 2], trace: Vec<TraceLine>) -> Self {
+        let (check, lane, (causes, wave)) = (source.name.clone(), source.lane.unwrap_or(0), Default::default());
+        Counterexample { check, lane, inputs, source, candidate, trace, causes, wave }
     }
 
     /// The first lane where the check fails.

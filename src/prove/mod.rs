@@ -16,7 +16,7 @@ use std::ops::Deref;
 use itertools::Itertools;
 
 pub use claim::{Check, Claim};
-pub use counterexample::Counterexample;
+pub use counterexample::{Counterexample, Reading, TraceLine};
 pub use scalar::{Algebra, Atom, Definition, Form, Range, WIDEST_PRODUCT};
 
 use crate::term::{Op, Role, Term, Terms};
@@ -84,7 +84,7 @@ impl Budget {
     /// `reason`, with the way to give the solver more if it says that this budget ran out.
     pub fn with_advice(self, reason: String) -> String {
         match (self.work / Budget::default().work).max(1) {
-            factor if factor < MOST_BUDGET && reason.starts_with(SPENT) => {
+            factor if factor < MOST_BUDGET && reason.contains(SPENT) => {
                 format!("{reason}; give it more with --budget {}", MOST_BUDGET.min(10 * factor))
             }
             _ => reason,
@@ -111,7 +111,7 @@ impl<T> Answer<T> {
     }
 }
 
-const SPENT: &str = "the solver's budget ran out";
+pub const SPENT: &str = "the solver's budget ran out";
 
 /// The most times the default budget that Z3's limit can hold.
 pub const MOST_BUDGET: u32 = 400;
@@ -139,6 +139,25 @@ pub fn satisfiable(terms: &mut Terms, assumptions: &[Term], budget: Budget) -> O
         Answer::Found(_) => Some(true),
         Answer::Impossible => Some(false),
         Answer::Undecided => None,
+    }
+}
+
+/// Whether a condition can hold.
+#[derive(Clone, Debug)]
+pub enum Possibility {
+    Never,
+    /// With values for its variables in each lane, which may or may not make it hold.
+    Perhaps(Vec<std::collections::BTreeMap<Term, Vec<num_bigint::BigUint>>>),
+    Undecided,
+}
+
+/// Whether `condition` holds in some lane of a wave that meets `assumptions` in every lane. All variables count as inputs.
+pub fn possibility(terms: &Terms, assumptions: &[Term], condition: Term, budget: Budget) -> Possibility {
+    let mut flat = Flat::new(terms, assumptions, condition, Lanes::Symbolic);
+    match scalar::solve(&mut flat.terms, flat.goal, budget) {
+        Answer::Found(model) => Possibility::Perhaps(flat.waves(terms, &model).into_iter().map(|wave| wave.values).collect()),
+        Answer::Impossible => Possibility::Never,
+        Answer::Undecided => Possibility::Undecided,
     }
 }
 

@@ -45,12 +45,19 @@ impl Column {
 #[derive(Clone, Debug)]
 pub struct Batch {
     rows: usize,
+    /// How many lanes a wave has here, if fewer than the terms have.
+    lanes: Option<usize>,
     columns: FxHashMap<Term, Column>,
 }
 
 impl Batch {
     pub fn new(rows: usize) -> Self {
-        Batch { rows, columns: FxHashMap::default() }
+        Batch { rows, lanes: None, columns: FxHashMap::default() }
+    }
+
+    /// Waves that are cut short after `lanes`. Their values are good for guesses only.
+    pub fn of_short_waves(waves: usize, lanes: usize) -> Self {
+        Batch { lanes: Some(lanes), ..Batch::new(waves * lanes) }
     }
 
     /// Gives a variable its values, or cuts the evaluation at any other term.
@@ -80,7 +87,7 @@ impl Batch {
     fn compute(&self, terms: &Terms, node: &Node) -> Column {
         let args: Vec<&Column> = node.args.iter().map(|arg| &self.columns[arg]).collect();
         let last_width = node.args.last().map_or(0, |&arg| terms.width(arg));
-        let (rows, lanes) = (0..self.rows, terms.lanes() as usize);
+        let (rows, lanes) = (0..self.rows, self.lanes.unwrap_or(terms.lanes() as usize));
         match &node.op {
             Op::Var(_) => Column::new(node.width, rows.map(|_| BigUint::ZERO)),
             Op::LaneId => Column::Narrow(rows.map(|row| (row % lanes) as u64).collect()),

@@ -132,6 +132,11 @@ impl Terms {
         self.nodes.len()
     }
 
+    /// The terms that were made after the first `count`.
+    pub fn since(&self, count: usize) -> impl Iterator<Item = Term> + use<> {
+        (count as u32..self.nodes.len() as u32).map(Term)
+    }
+
     pub fn node(&self, term: Term) -> &Node {
         &self.nodes[term.index()]
     }

@@ -6,9 +6,12 @@
 //! is about the values between events, and a loop is cut at its phis.
 
 mod claim;
+mod concrete;
 mod hint;
 mod pairing;
 mod replay;
+mod symbolic;
+mod translation;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +23,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use hint::{Namer, has_hints};
 pub use replay::counterexample;
+pub use translation::{Judgement, Replay, Stop, Subject, Translation};
 
 use crate::error::contain;
 use crate::kernel::{Analysis, Kernel, Side, StepId};

@@ -1,6 +1,7 @@
 //! Pairs two programs and asks the prover whether they agree.
 
 mod code;
+mod compiled;
 pub mod gcn;
 pub mod header;
 mod ir;
@@ -107,11 +108,13 @@ pub fn verify_and_report(
         budget: Budget::times(options.budget.unwrap_or(1)),
     };
     let whole = whole::Whole::new(&programs, target, &candidate.name, checker.budget);
+    let compiled = compiled::Compiled::new(&programs, source, candidate, target, checker.budget);
     let check = |&(index, partner): &(usize, Option<usize>)| {
         let finding = match partner {
-            Some(partner) => {
-                checker.check_apart(sources[index], candidates[partner], |alone| whole.check([index, partner], alone))
-            }
+            Some(partner) => checker.check_apart(sources[index], candidates[partner], |in_one_claim| {
+                let as_compiled = || compiled.check(index, candidates[partner]);
+                whole.check([index, partner], || in_one_claim().unwrap_or_else(|stopped| stopped.or_whole(as_compiled)))
+            }),
             None => Finding::stopped(Outcome::Skipped, format!("{} has no function of this name", candidate.name)),
         };
         finding.named(source_names[index])
@@ -157,7 +160,7 @@ impl Checker<'_> {
         &self,
         source: Routine,
         candidate: Routine,
-        or_whole: impl FnOnce(&dyn Fn() -> Finding) -> Finding,
+        or_whole: impl FnOnce(&dyn Fn() -> Result<Finding, Finding>) -> Finding,
     ) -> Finding {
         for (routine, file) in [(source, self.source), (candidate, self.candidate)] {
             if let Err(error) = routine.check_target(self.target) {
@@ -168,11 +171,10 @@ impl Checker<'_> {
         finding.unwrap_or_else(|cause| Finding::stopped(Outcome::Unknown, cause)).with_advice(self.budget)
     }
 
-    fn check(&self, source: Routine, candidate: Routine) -> Finding {
-        match self.claim(source, candidate) {
-            Ok((mut terms, claim)) => Finding::new(prove(&mut terms, &claim, (), self.budget)),
-            Err(finding) => finding,
-        }
+    /// Fails if the two do not make one claim.
+    fn check(&self, source: Routine, candidate: Routine) -> Result<Finding, Finding> {
+        let (mut terms, claim) = self.claim(source, candidate)?;
+        Ok(Finding::new(prove(&mut terms, &claim, (), self.budget)))
     }
 
     fn claim(&self, source: Routine, candidate: Routine) -> Result<(Terms, Claim), Finding> {

@@ -30,6 +30,9 @@ pub struct Report {
 pub struct Finding {
     name: Option<String>,
     verdict: Outcome,
+    /// Of a bounded proof.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trips: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +54,8 @@ pub enum Outcome {
     Unknown,
     /// The source is not modelled, or has no candidate.
     Skipped,
+    /// The candidate is right if no loop of the source makes more than a stated number of trips.
+    Bounded,
 }
 
 impl Report {
@@ -102,11 +107,22 @@ impl Finding {
     }
 
     pub(super) fn proven() -> Self {
-        Finding { name: None, verdict: Outcome::Proven, reason: None, counterexample: None }
+        Finding { name: None, verdict: Outcome::Proven, trips: None, reason: None, counterexample: None }
     }
 
     pub(super) fn stopped(verdict: Outcome, reason: impl fmt::Display) -> Self {
-        Finding { name: None, verdict, reason: Some(reason.to_string()), counterexample: None }
+        Finding { name: None, verdict, trips: None, reason: Some(reason.to_string()), counterexample: None }
+    }
+
+    /// `doubt` is why there is no proof for all trips.
+    pub(super) fn bounded(trips: u32, doubt: impl fmt::Display) -> Self {
+        let reason = format!("right for up to {trips} trips of each loop; {doubt}");
+        Finding { trips: Some(trips), ..Finding::stopped(Outcome::Bounded, reason) }
+    }
+
+    /// What `whole` finds, if this says only that something is not modelled.
+    pub(super) fn or_whole(self, whole: impl FnOnce() -> Option<Finding>) -> Self {
+        matches!(self.verdict, Outcome::Skipped | Outcome::Unknown).then(whole).flatten().unwrap_or(self)
     }
 
     pub(super) fn with_advice(self, budget: Budget) -> Self {

@@ -38,6 +38,8 @@ pub struct Interpreter<'a> {
     scalars_made: usize,
     /// Whether a compiler's flag may yet make the function flush denormals.
     mode_is_open: bool,
+    /// The mask of the lanes that run the instructions, if those are not all that entered the function.
+    running: Option<Term>,
     /// PTX's flag as a carry and as a borrow, if the last inline assembly left it.
     pub carry: Option<[Scalar; 2]>,
 }
@@ -61,6 +63,7 @@ impl<'a> Interpreter<'a> {
             undefined,
             scalars_made,
             mode_is_open,
+            running: None,
             carry,
         }
     }
@@ -73,6 +76,15 @@ impl<'a> Interpreter<'a> {
     /// Takes the code to be compiled with or without a flag that flushes denormals.
     pub fn in_any_float_mode(self, mode_is_open: bool) -> Self {
         Interpreter { mode_is_open, ..self }
+    }
+
+    /// Takes only the lanes of the mask `running` to run the instructions.
+    pub fn among(self, running: Option<Term>) -> Self {
+        Interpreter { running, ..self }
+    }
+
+    fn exec(&mut self) -> Term {
+        self.running.unwrap_or_else(|| self.terms.exec())
     }
 
     /// Runs `run` on what `bounds` know of the arguments.
@@ -147,7 +159,12 @@ impl<'a> Interpreter<'a> {
         if let (Some(promise), Side::Candidate) = (promise, self.side) {
             return Err(format!("the attribute `{promise}` on a call is not modelled"));
         }
-        let mut operands = self.operands(instruction)?;
+        let operands = self.operands(instruction)?;
+        self.result_from(instruction, operands)
+    }
+
+    /// The result of an instruction whose operands have these values.
+    pub(super) fn result_from(&mut self, instruction: &Instruction, mut operands: Vec<Vec<Scalar>>) -> Meaning<Vec<Scalar>> {
         let ty = instruction.result.and_then(|id| self.function.values[id.0].ty.as_ref()).unwrap_or(&Type::Void);
         for (operand, attributes) in operands.iter_mut().zip(instruction.attributes.iter().skip(1)) {
             self.apply_attributes(operand, attributes);
@@ -207,7 +224,7 @@ impl<'a> Interpreter<'a> {
             Operation::Assembly(assembly) => self.assembly(assembly, instruction, &operands, ty)?,
             Operation::Ignored => Vec::new(),
             Operation::Unmodelled(reason) => return Err(reason.clone()),
-            Operation::Phi | Operation::Branch | Operation::Switch | Operation::Return | Operation::Unreachable => {
+            Operation::Effect(_) | Operation::Phi | Operation::Branch | Operation::Switch | Operation::Return | Operation::Unreachable => {
                 return Err(format!("`{}` has a meaning only within its whole function", instruction.opcode));
             }
         })
@@ -244,13 +261,18 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn literal(&mut self, literal: &Literal, width: u32) -> Scalar {
+    pub(super) fn literal(&mut self, literal: &Literal, width: u32) -> Scalar {
         match literal {
             Literal::Bits(bits) => {
                 let bits = self.terms.big_constant(bits.clone(), width);
                 self.defined(bits)
             }
             Literal::Poison => Scalar { bits: self.terms.constant(0, width), poison: self.terms.boolean(true) },
+            // Only a whole run has these, and it puts in their values itself.
+            Literal::Address(_) => {
+                let bits = crate::machine::garbage(self.terms, width, Spread::Uniform);
+                self.defined(bits)
+            }
             Literal::Undef => {
                 let bits = self.open_value("undef", width);
                 if self.side == Side::Source {
@@ -307,7 +329,7 @@ impl<'a> Interpreter<'a> {
         self.defined(bits)
     }
 
-    fn apply_attributes(&mut self, scalars: &mut [Scalar], attributes: &Attributes) {
+    pub(super) fn apply_attributes(&mut self, scalars: &mut [Scalar], attributes: &Attributes) {
         for scalar in scalars {
             let (bits, width) = (scalar.bits, self.terms.width(scalar.bits));
             let mut broken: Vec<Term> = attributes.ranges.iter().map(|range| self.outside(bits, range)).collect();

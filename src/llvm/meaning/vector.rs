@@ -6,7 +6,7 @@ use crate::term::Term;
 
 impl Interpreter<'_> {
     /// Cuts `parts` into elements of `width` bits. Each is poison if a part that it overlaps is.
-    pub(super) fn bitcast(&mut self, parts: &[Scalar], width: u32) -> Vec<Scalar> {
+    pub(in crate::llvm) fn bitcast(&mut self, parts: &[Scalar], width: u32) -> Vec<Scalar> {
         let part_width = self.terms.width(parts[0].bits);
         let element = |low: u32| {
             let covered = &parts[(low / part_width) as usize..=((low + width - 1) / part_width) as usize];

@@ -9,7 +9,7 @@ impl Interpreter<'_> {
         if !self.terms.is_all_ones(self.reached) {
             return Err("a wave operation under a branch is not modelled".into());
         }
-        let (exec, lanes) = (self.terms.exec(), self.terms.lanes());
+        let (exec, lanes) = (self.exec(), self.terms.lanes());
         match operation {
             Wave::ReadFirstLane => {
                 let first = |scalar: &Scalar| Scalar {
@@ -35,6 +35,9 @@ impl Interpreter<'_> {
 
     /// Every active lane must be a member, so the voters are the active lanes.
     fn vote(&mut self, operation: Wave, members: Scalar, condition: Scalar) -> Meaning<Scalar> {
+        if self.running.is_some() {
+            return Err("a vote that only some threads reach is not modelled".into());
+        }
         let (mask, exec) = (self.lane_mask(members)?, self.terms.exec());
         let member = self.terms.lane_bit(mask);
         let (outsider, against) = (self.terms.not(member), self.terms.not(condition.bits));

@@ -1,6 +1,6 @@
 //! Attributes of values and functions, and instruction flags.
 
-use super::constant::integer;
+use super::constant::{EXPRESSIONS, integer};
 use super::cursor::{Cursor, Parsed, unmodelled};
 use super::lexer::Kind;
 use super::types::{Types, starts_type};
@@ -35,7 +35,7 @@ pub fn attributes(cursor: &mut Cursor, types: &Types) -> Parsed<Attributes> {
     let mut attributes = Attributes::default();
     while let Some(&token) = cursor.0.first() {
         let constants = ["true", "false", "null", "undef", "poison", "zeroinitializer", "splat"];
-        let is_constant = constants.contains(&token.text) || token.text.starts_with("u0x");
+        let is_constant = constants.contains(&token.text) || token.text.starts_with("u0x") || EXPRESSIONS.contains(&token.text);
         if starts_type(&token) || is_constant || !matches!(token.kind, Kind::Word | Kind::String) {
             break;
         }
@@ -53,6 +53,8 @@ pub fn attributes(cursor: &mut Cursor, types: &Types) -> Parsed<Attributes> {
                 let bytes: u64 = if detail.is_done() { cursor.number()? } else { detail.number()? };
                 attributes.aligned_bits = bytes.trailing_zeros().min(32);
             }
+            "noalias" => attributes.noalias = true,
+            "readonly" | "readnone" => attributes.readonly = true,
             "cc" => _ = cursor.advance(),
             "returned" | "dereferenceable" | "dereferenceable_or_null" => {
                 attributes.unmodelled.push(format!("{} {}", token.text, detail.peek()).trim_end().to_owned());

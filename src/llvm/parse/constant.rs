@@ -13,6 +13,9 @@ use crate::term::ones;
 /// More than the widest integer has, and few enough to convert at once.
 const MAX_DIGITS: usize = 4096;
 
+/// The constant expressions that a whole run reads.
+pub const EXPRESSIONS: [&str; 3] = ["getelementptr", "addrspacecast", "inttoptr"];
+
 /// A literal for each scalar of `ty`, or one for all.
 pub fn constant(cursor: &mut Cursor, ty: &Type, types: &Types) -> Parsed<Vec<Literal>> {
     let Some(&first) = cursor.0.first() else { return cursor.expected("a value") };
@@ -28,6 +31,9 @@ pub fn constant(cursor: &mut Cursor, ty: &Type, types: &Types) -> Parsed<Vec<Lit
         ("{" | "<", Type::Struct { fields, .. }) => {
             let inside = if first.text == "<" { inside.skip() } else { inside };
             return aggregate(inside, &Vec::from_iter(fields), types);
+        }
+        (text, _) if types.storage.is_some() && (first.kind == Kind::Global || EXPRESSIONS.contains(&text)) => {
+            return Ok(vec![super::whole::address(first, cursor, ty, types, types.storage.unwrap_or_default())?]);
         }
         ("zeroinitializer", _) | ("null", Type::Pointer { .. }) | ("false", Type::Int(1)) => BigUint::ZERO,
         ("true", Type::Int(1)) => ones(1),
@@ -54,10 +60,20 @@ pub fn integer(text: &str, width: u32) -> Parsed<BigUint> {
 }
 
 fn typed(mut cursor: Cursor, expected: &Type, types: &Types) -> Parsed<Vec<Literal>> {
+    let is_brain = cursor.peek() == "bfloat";
     if types.read(&mut cursor)? != *expected {
         return Err(Fault::Malformed("an element of the constant has the wrong type".into()));
     }
+    if is_brain && is_decimal(cursor.peek()) {
+        return unmodelled("a bfloat that is not written as its bits");
+    }
     constant(&mut cursor, expected, types)
+}
+
+/// Whether it is a float that is spelled as a double.
+pub fn is_decimal(text: &str) -> bool {
+    let is_number = text.trim_start_matches(['-', '+']).starts_with(|first: char| first.is_ascii_digit());
+    is_number && !text.starts_with("0xR") && !text.starts_with("0xH") && (text.contains('.') || text.starts_with("0x"))
 }
 
 fn aggregate(inside: Cursor, fields: &[&Type], types: &Types) -> Parsed<Vec<Literal>> {
@@ -73,7 +89,7 @@ fn aggregate(inside: Cursor, fields: &[&Type], types: &Types) -> Parsed<Vec<Lite
 
 /// IR spells every float as a double, bar halves in their own `0xH` form.
 fn float(text: &str, width: u32) -> Option<u64> {
-    if let Some(digits) = text.strip_prefix("0xH") {
+    if let Some(digits) = text.strip_prefix("0xH").or(text.strip_prefix("0xR")) {
         return u16::from_str_radix(digits, 16).ok().filter(|_| width == 16).map(u64::from);
     }
     let double = match text.strip_prefix("0x") {

@@ -138,6 +138,11 @@ fn read_header<'a>(
         values: Vec::new(),
         blocks: Vec::new(),
     };
+    let group_size = cursor.after("!reqd_work_group_size").and_then(|node| context.metadata.tuples.get(node.text));
+    if let Some(sizes) = group_size.filter(|_| types.storage.is_some()) {
+        let numbers = sizes.iter().filter(|token| token.kind == Kind::Integer).map(|token| token.text);
+        function.properties.push(("reqd_work_group_size".into(), itertools::join(numbers, ",")));
+    }
     for mut parameter in parameters.items().filter(|item| item.peek() != "...") {
         let ty = if_modelled(line, types.read(&mut parameter))?;
         function.parameters.push(at_line(line, attributes(&mut parameter, types))?);
@@ -146,6 +151,14 @@ fn read_header<'a>(
             return at_line(line, parameter.expected("`,` between parameters"));
         }
         function.values.push(Value { name, ty });
+    }
+    if types.storage.is_some() {
+        let has_bfloat = header.iter().any(|token| token.text == "bfloat");
+        for attributes in function.parameters.iter_mut().chain([&mut function.result]) {
+            attributes.excluded_classes &= if has_bfloat { 0 } else { u16::MAX };
+            // The caller passes a plain pointer.
+            attributes.in_memory.take_if(|attribute| attribute == "sret");
+        }
     }
     Ok(function)
 }
@@ -268,6 +281,9 @@ fn read_instruction(
     }
     let reader = OperationReader::new(rest, &mut instruction, names, context);
     let ty = at_line(line, reader.read(word))?;
+    if instruction.attributes.iter().any(|it| it.excluded_classes != 0) && instruction.has_bfloat() {
+        instruction.attributes.iter_mut().for_each(|attributes| attributes.excluded_classes = 0);
+    }
     at_line(line, note_types(&instruction, ty, function))?;
     Ok(instruction)
 }

@@ -11,9 +11,11 @@ mod metadata;
 mod operation;
 mod surroundings;
 mod types;
+mod whole;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::whole::{Storage, Whole};
 use super::{Intrinsic, Module};
 use crate::error::LineError;
 use cursor::Cursor;
@@ -25,14 +27,35 @@ use types::Types;
 #[derive(Default)]
 struct Context<'a> {
     types: Types<'a>,
+    /// The same types where they are only measured, for a whole run.
+    large_types: Types<'a>,
     metadata: Metadata<'a>,
     attribute_groups: FxHashMap<&'a str, Vec<(String, String)>>,
 }
 
 impl Module {
     pub fn parse(text: &str) -> Result<Module, LineError> {
+        Whole::read(text, None).map(|whole| whole.module)
+    }
+
+    /// Takes the module to be compiled as it stands, so that only its own code is beside its inline assembly.
+    pub fn close(&mut self) {
+        surroundings::assign(&self.text, &mut self.functions, false);
+    }
+}
+
+impl Whole {
+    /// Reads the module as llc does for `triple`.
+    pub fn parse(text: &str, triple: &str) -> Result<Whole, LineError> {
+        let mut whole = Whole::read(text, Some(triple))?;
+        whole.module.close();
+        Ok(whole)
+    }
+
+    /// Without a triple, only what every use of a module needs is read.
+    fn read(text: &str, triple: Option<&str>) -> Result<Whole, LineError> {
         let mut context = Context::default();
-        let (mut definitions, mut frame) = (Vec::new(), Vec::new());
+        let (mut definitions, mut frame, mut globals) = (Vec::new(), Vec::new(), Vec::new());
         let mut statements = Statements::new(text);
         loop {
             let statement = statements.read()?;
@@ -51,8 +74,14 @@ impl Module {
                     if !(is_remark || first.text == "declare" && is_intrinsic) {
                         frame.push(statements.spelling(&statement));
                     }
+                    globals.extend(triple.map(|_| statement));
                 }
             }
+        }
+        if let Some(triple) = triple {
+            let widest_integer = if triple.starts_with("nvptx") { 32 } else { 8 };
+            (context.types.triple, context.types.storage) = (Some(triple.to_owned()), Some(Storage { widest_integer }));
+            context.large_types = context.types.unbounded();
         }
         let functions = definitions.into_iter().map(|(header, body)| function::read(&header, body, &context));
         let mut functions = functions.collect::<Result<Vec<_>, _>>()?;
@@ -61,12 +90,9 @@ impl Module {
         if let Some(again) = functions.iter().find(|function| !names.insert(&function.name)) {
             return Err(LineError::new(again.line, format!("@{} is defined twice", again.name)));
         }
-        Ok(Module { text: text.to_owned(), triple: context.types.triple, functions, frame })
-    }
-
-    /// Takes the module to be compiled as it stands, so that only its own code is beside its inline assembly.
-    pub fn close(&mut self) {
-        surroundings::assign(&self.text, &mut self.functions, false);
+        let (variables, declarations, storage) = (context.variables(&globals), context.declarations(&globals), context.storage());
+        let module = Module { text: text.to_owned(), triple: context.types.triple, functions, frame };
+        Ok(Whole { module, variables, declarations, storage })
     }
 }
 

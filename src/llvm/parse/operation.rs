@@ -2,15 +2,16 @@
 
 use super::Context;
 use super::attributes::{attributes, flags, properties, range};
-use super::constant::constant;
+use super::constant::{constant, is_decimal};
 use super::cursor::{Cursor, Fault, Parsed, unmodelled};
 use super::function::{Named, Names, is_convention};
 use super::lexer::{Kind, Token};
 use crate::llvm::instruction::Signedness::{Signed, Unsigned};
 use crate::llvm::instruction::{
-    Binary, Content, InlineAssembly, Instruction, Operand, Operation, Predicate, element, with_element,
+    Binary, Content, Flags, InlineAssembly, Instruction, Operand, Operation, Predicate, element, with_element,
 };
 use crate::llvm::intrinsic::{Intrinsic, is_marker};
+use crate::llvm::whole::Effect;
 use crate::target::Type;
 use crate::term::FloatOrder;
 
@@ -73,12 +74,12 @@ fn is_pointer(ty: &Type) -> bool {
 }
 
 pub struct OperationReader<'a> {
-    cursor: Cursor<'a>,
-    attachments: Cursor<'a>,
-    instruction: &'a mut Instruction,
+    pub(super) cursor: Cursor<'a>,
+    pub(super) attachments: Cursor<'a>,
+    pub(super) instruction: &'a mut Instruction,
     result_type: Option<Type>,
     names: &'a Names<'a>,
-    context: &'a Context<'a>,
+    pub(super) context: &'a Context<'a>,
 }
 
 impl<'a> OperationReader<'a> {
@@ -98,12 +99,32 @@ impl<'a> OperationReader<'a> {
                 self.instruction.operands.clear();
                 Operation::Unmodelled(reason)
             }
+            // The plain reading has passed the module, so this is only more than is known here.
+            Err(Fault::Malformed(cause)) if self.is_whole() => {
+                self.instruction.operands.clear();
+                Operation::Unmodelled(cause)
+            }
             Err(malformed) => return Err(malformed),
         };
         Ok(self.result_type)
     }
 
+    fn is_whole(&self) -> bool {
+        self.context.types.storage.is_some()
+    }
+
     fn operation(&mut self, opcode: &str) -> Parsed<Operation> {
+        if self.is_whole() && self.instruction.has_bfloat() {
+            // These flags speak of classes, which are not those of `half`. A source without them is more defined.
+            self.instruction.flags = Flags::default();
+            let is_unclear = |pair: &[Token]| is_decimal(pair[1].text) && !matches!(pair[0].text, "float" | "double");
+            if self.cursor.0.windows(2).any(is_unclear) {
+                return unmodelled("a bfloat that is not written as its bits");
+            }
+        }
+        if let Some(effect) = self.is_whole().then(|| self.effect(opcode)).flatten() {
+            return effect;
+        }
         if let Some(binary) = binary(opcode) {
             let ty = self.pair()?;
             return self.gives(is_integer(&ty), ty, Operation::Binary(binary));
@@ -151,7 +172,7 @@ impl<'a> OperationReader<'a> {
         self.ty().ok()
     }
 
-    fn gives(&mut self, well_typed: bool, ty: Type, operation: Operation) -> Parsed<Operation> {
+    pub(super) fn gives(&mut self, well_typed: bool, ty: Type, operation: Operation) -> Parsed<Operation> {
         if !well_typed {
             let name = self.instruction.callee.as_ref().unwrap_or(&self.instruction.opcode);
             return Err(Fault::Malformed(format!("these types do not suit `{name}`")));
@@ -160,7 +181,7 @@ impl<'a> OperationReader<'a> {
         Ok(operation)
     }
 
-    fn ty(&mut self) -> Parsed<Type> {
+    pub(super) fn ty(&mut self) -> Parsed<Type> {
         self.context.types.read(&mut self.cursor)
     }
 
@@ -176,12 +197,12 @@ impl<'a> OperationReader<'a> {
         Ok(())
     }
 
-    fn operand(&mut self) -> Parsed<Type> {
+    pub(super) fn operand(&mut self) -> Parsed<Type> {
         let ty = self.ty()?;
         self.value(&ty).map(|()| ty)
     }
 
-    fn operands<const N: usize>(&mut self) -> Parsed<[Type; N]> {
+    pub(super) fn operands<const N: usize>(&mut self) -> Parsed<[Type; N]> {
         let mut types = [const { Type::Void }; N];
         for (index, ty) in types.iter_mut().enumerate() {
             if index > 0 {
@@ -193,7 +214,7 @@ impl<'a> OperationReader<'a> {
     }
 
     /// Two values after one type.
-    fn pair(&mut self) -> Parsed<Type> {
+    pub(super) fn pair(&mut self) -> Parsed<Type> {
         let ty = self.operand()?;
         self.cursor.expect(",")?;
         self.value(&ty).map(|()| ty)
@@ -304,7 +325,7 @@ impl<'a> OperationReader<'a> {
 
     fn call(&mut self, opcode: &str) -> Parsed<Operation> {
         let types = &self.context.types;
-        let has_convention = self.cursor.0.first().is_some_and(is_convention);
+        let convention = self.cursor.0.first().filter(|token| is_convention(token)).map(|token| token.text.to_owned());
         let mut promised = attributes(&mut self.cursor, types)?;
         let result = self.ty();
         self.result_type = result.clone().ok();
@@ -325,12 +346,13 @@ impl<'a> OperationReader<'a> {
         if self.cursor.0.iter().any(|token| token.text == "[") {
             return unmodelled("an operand bundle");
         }
-        if has_convention {
-            return unmodelled("a calling convention on this call");
-        }
         let groups = self.cursor.0.iter().filter_map(|token| self.context.attribute_groups.get(token.text)).flatten();
         let marks: Vec<_> = groups.cloned().chain(properties(Cursor(self.cursor.0))).map(|(key, _)| key).collect();
-        if marks.iter().any(|mark| mark == "noreturn") {
+        if let Operation::Effect(effect) = &mut operation {
+            **effect = Effect::Call { convention, properties: marks.clone() };
+        } else if convention.is_some() {
+            return unmodelled("a calling convention on this call");
+        } else if marks.iter().any(|mark| mark == "noreturn") {
             return unmodelled("a call marked `noreturn`");
         }
         if let Operation::Assembly(assembly) = &mut operation {
@@ -361,18 +383,24 @@ impl<'a> OperationReader<'a> {
                 is_convergent: false,
             })));
         }
+        let call = Operation::Effect(Box::new(Effect::Call { convention: None, properties: Vec::new() }));
+        let is_whole = self.is_whole() && opcode == "call";
+        if is_whole && self.cursor.0.first().is_some_and(|token| token.kind == Kind::Local) {
+            return self.value(&Type::Pointer { address_space: 0, bits: 64 }).map(|()| call);
+        }
         let Some(callee) = self.cursor.take(Kind::Global) else { return unmodelled("an indirect call") };
         let callee = self.instruction.callee.insert(callee.name().into_owned());
-        match Intrinsic::named(callee) {
+        match Intrinsic::named(if is_whole { callee.trim_end_matches(".bf16") } else { callee }) {
             Some(intrinsic) if opcode == "call" => Ok(Operation::Intrinsic(intrinsic)),
             None if opcode == "call" && is_marker(callee) => Ok(Operation::Ignored),
+            None if is_whole => Ok(call),
             _ => unmodelled(format!("a call to @{callee:.200}")),
         }
     }
 
     fn argument(&mut self) -> Parsed<()> {
         let ty = self.ty()?;
-        if self.cursor.0.iter().any(|token| token.kind == Kind::Global) {
+        if !self.is_whole() && self.cursor.0.iter().any(|token| token.kind == Kind::Global) {
             return unmodelled("the address of a global");
         }
         let ends_in_brackets = self.cursor.0.last().is_some_and(|last| last.text == ")");

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Fault, Parsed, unmodelled};
 use super::lexer::{Kind, MAX_NESTING, Token};
+use crate::llvm::whole::Storage;
 use crate::target::Type;
 
 const MAX_INTEGER_BITS: u32 = 8192;
@@ -19,6 +20,10 @@ pub struct Types<'a> {
     pub definitions: FxHashMap<Cow<'a, str>, Vec<Token<'a>>>,
     pub data_layout: String,
     pub triple: Option<String>,
+    /// How types lie in memory, if the module is read to be run whole.
+    pub storage: Option<Storage>,
+    /// Whether the types are only measured, so that they may be too large for a value.
+    is_unbounded: bool,
     resolved: RefCell<FxHashMap<String, Parsed<Type>>>,
 }
 
@@ -51,7 +56,12 @@ fn integer_digits(word: &str) -> Option<&str> {
     word.strip_prefix('i').filter(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-impl Types<'_> {
+impl<'a> Types<'a> {
+    pub fn unbounded(&self) -> Types<'a> {
+        let (definitions, data_layout, triple) = (self.definitions.clone(), self.data_layout.clone(), self.triple.clone());
+        Types { definitions, data_layout, triple, storage: self.storage, is_unbounded: true, resolved: RefCell::default() }
+    }
+
     /// Passes the whole type, even if it is not modelled.
     pub fn read(&self, cursor: &mut Cursor) -> Parsed<Type> {
         self.read_nested(cursor, 0)
@@ -99,6 +109,7 @@ impl Types<'_> {
         match first.text {
             "void" if depth == 1 => Ok(Type::Void),
             "half" => Ok(Type::Float(16)),
+            "bfloat" if self.storage.is_some() => Ok(Type::Float(16)),
             "float" => Ok(Type::Float(32)),
             "double" => Ok(Type::Float(64)),
             "{" => self.structure(inside, false, depth),
@@ -110,6 +121,7 @@ impl Types<'_> {
                 let element = Box::new(self.read_nested(&mut inside, depth)?);
                 let scalar = matches!(*element, Type::Int(_) | Type::Float(_) | Type::Pointer { .. });
                 match first.text {
+                    "[" if self.is_unbounded && count < u32::MAX => Ok(Type::Array(count, element)),
                     "[" => bounded(Type::Array(count, element)),
                     _ if scalar && count > 0 => bounded(Type::Vector(count, element)),
                     _ => Err(Fault::Malformed("a vector holds one or more integers, floats or pointers".into())),
@@ -121,6 +133,12 @@ impl Types<'_> {
     }
 
     fn structure(&self, inside: Cursor, packed: bool, depth: usize) -> Parsed<Type> {
+        if self.is_unbounded {
+            let fields = inside.items().take(MAX_PARTS as usize + 1).map(|mut field| self.read_nested(&mut field, depth));
+            let fields: Vec<Type> = fields.collect::<Parsed<_>>()?;
+            let nodes = fields.iter().map(nodes).sum::<u64>();
+            return if nodes > MAX_PARTS { too_large() } else { Ok(Type::Struct { fields, packed }) };
+        }
         let mut total = 0;
         let fields = inside.items().map(|mut field| {
             let field = self.read_nested(&mut field, depth)?;
@@ -143,7 +161,7 @@ impl Types<'_> {
         ty
     }
 
-    fn pointer(&self, address_space: u32) -> Parsed<Type> {
+    pub fn pointer(&self, address_space: u32) -> Parsed<Type> {
         let stated = self.data_layout.split('-').find_map(|entry| {
             let mut fields = entry.strip_prefix('p')?.split(':');
             (fields.next()?.parse().unwrap_or(0) == address_space).then(|| fields.next()?.parse().ok())?
@@ -151,12 +169,21 @@ impl Types<'_> {
         let triple = self.triple.as_deref().unwrap_or_default();
         let bits = match (stated, address_space) {
             (Some(bits @ (32 | 64)), _) => bits,
+            (None | Some(128), 8) if self.storage.is_some() && triple.starts_with("amdgcn") => 128,
             (None, 0 | 1 | 4) => 64,
             (None, 3 | 5) if triple.starts_with("nvptx64") => 64,
             (None, 2 | 3 | 5 | 6) if triple.starts_with("amdgcn") => 32,
             _ => return unmodelled(format!("a pointer into address space {address_space}")),
         };
         Ok(Type::Pointer { address_space, bits })
+    }
+}
+
+fn nodes(ty: &Type) -> u64 {
+    match ty {
+        Type::Array(_, element) => nodes(element) + 1,
+        Type::Struct { fields, .. } => fields.iter().map(nodes).sum::<u64>() + 1,
+        _ => 1,
     }
 }
 

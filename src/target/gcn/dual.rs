@@ -41,7 +41,7 @@ fn half_text(half: &Instruction) -> String {
     format!("{mnemonic} {}", itertools::join(operands, ", "))
 }
 
-fn check(first: &Instruction, second: &Instruction) -> Result<(), Flaw> {
+pub(super) fn check(first: &Instruction, second: &Instruction) -> Result<(), Flaw> {
     let gcn = first.gcn;
     require(gcn.generation() >= 11 && gcn.lanes == 32, "dual issue needs gfx11 or later, in wave32")?;
     require(first.opcode.dual == Dual::Both && second.opcode.dual != Dual::Neither, "these instructions do not pair")?;

@@ -104,6 +104,7 @@ impl fmt::Display for Counters {
 const REACH: usize = 64;
 
 /// What the instructions so far oblige the next one to wait for.
+#[derive(Clone)]
 pub(super) struct Hazards {
     gcn: Gcn,
     entry: Entry,
@@ -209,6 +210,23 @@ impl Hazards {
         }
         self.recent.truncate(REACH);
         self.recent.push_front(instruction.clone());
+    }
+
+    /// Records an instruction that no table has. From generation 12, one that touches memory waits for all writes.
+    pub fn record_other(&mut self, touches_memory: bool) {
+        if touches_memory && self.gcn.generation() >= 12 {
+            self.pending.clear();
+        }
+        self.record(&wait("s_nop 0", self.gcn));
+    }
+
+    /// Adds what `other` is obliged to after the same last instructions, and says whether that was more.
+    pub fn absorb(&mut self, other: &Hazards) -> bool {
+        let before = (self.exposed.len(), self.pending.len(), self.reads_exec);
+        self.exposed.extend(&other.exposed);
+        self.pending.extend(&other.pending);
+        self.reads_exec |= other.reads_exec;
+        before != (self.exposed.len(), self.pending.len(), self.reads_exec)
     }
 
     /// Up to generation 9: how many wait states `next` lacks after a vector instruction's write.

@@ -68,7 +68,7 @@ pub(super) fn is_logic(op: &Op) -> bool {
 }
 
 /// The 64-lane mask with these halves. Where both were made by the same logic, it is that logic on whole masks.
-pub(super) fn rejoin(terms: &mut Terms, high: Term, low: Term) -> Term {
+pub fn rejoin(terms: &mut Terms, high: Term, low: Term) -> Term {
     rejoin_within(terms, high, low, REJOIN_DEPTH)
 }
 

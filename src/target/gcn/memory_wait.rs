@@ -7,7 +7,7 @@ use super::{Action, Flaw, Gcn, Instruction, Register, Span, Statement};
 
 /// The hardware's counts of operations in flight. `vmcnt` is `Load`, and `lgkmcnt` is `Data`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Counter {
+pub(super) enum Counter {
     Load,
     Store,
     Sample,
@@ -107,7 +107,7 @@ fn named_delays(text: &str) -> Result<u16, Flaw> {
 
 impl Instruction {
     /// The counters that this waits for, each with the count that it lets stay in flight.
-    fn limits(&self) -> Vec<(Counter, u16)> {
+    pub(super) fn limits(&self) -> Vec<(Counter, u16)> {
         let counters: &[(Counter, u16)] = match self.name() {
             "s_waitcnt" => &fields(self.gcn).map(|(_, counter, bits)| (counter, bits)),
             "s_wait_loadcnt" => &[(Counter::Load, u16::MAX)],

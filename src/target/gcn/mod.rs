@@ -16,6 +16,7 @@ mod operand;
 mod parse;
 mod print;
 mod register;
+mod run;
 #[cfg(test)]
 pub mod samples;
 mod spelling;
@@ -29,11 +30,12 @@ pub use chip::Gcn;
 pub use constant::is_inline_constant;
 pub use hazard::{Entry, insert_waits};
 pub use instruction::Instruction;
-pub use lanes::LaneView;
+pub use lanes::{LaneView, rejoin};
 pub use memory_wait::MemoryWaits;
 pub use module::{Action, Exit, Function, Module, Statement};
 pub use print::{dual_issues, function_text, module_text};
 pub use register::{File, Register, Span};
+pub use run::{Abi, BufferUse, Implicit, Runner, tables};
 pub use wave::{Start, Wave};
 
 use super::Obstacle;
@@ -75,4 +77,11 @@ impl Flaw {
 pub fn permute(terms: &mut Terms, operands: [Term; 3]) -> Term {
     let opcode = table::Opcode::candidates("v_perm_b32").next().expect("the table has it");
     (opcode.meaning)(terms, &operands)[0]
+}
+
+/// What the instruction `name` gives for these words, if the table has it.
+pub fn meaning_of(name: &str, terms: &mut Terms, operands: &[Term]) -> Option<Term> {
+    let opcode = table::Opcode::candidates(name).next()?;
+    let fits = opcode.inputs.len() == operands.len() && operands.iter().all(|&operand| terms.width(operand) == 32);
+    fits.then(|| (opcode.meaning)(terms, operands)[0])
 }

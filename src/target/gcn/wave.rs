@@ -52,6 +52,12 @@ impl Wave {
         wave
     }
 
+    /// A wave with these registers, for the results of one instruction. It knows nothing of which lanes are on.
+    pub(super) fn holding(terms: &mut Terms, gcn: Gcn, float_modes: FloatModes, registers: BTreeMap<Register, Term>) -> Wave {
+        let (start, always) = (Start { entry: Entry::Called, some_lane_active: false, float_modes }, terms.boolean(true));
+        Wave { registers, active: LaneView::new(terms, always), ..Wave::new(terms, gcn, start) }
+    }
+
     /// The wave after `statements`, or after the first of them that leaves the function.
     pub fn run(terms: &mut Terms, gcn: Gcn, statements: &[Statement], start: Start) -> Result<Wave, Obstacle> {
         let mut wave = Wave::new(terms, gcn, start);
@@ -139,12 +145,23 @@ impl Wave {
     }
 
     /// The value of each output, with part-word results made up to whole words.
-    fn results(&mut self, terms: &mut Terms, instruction: &Instruction) -> Vec<Term> {
+    pub(super) fn results(&mut self, terms: &mut Terms, instruction: &Instruction) -> Vec<Term> {
         let opcode = instruction.opcode;
         let meaning = match &opcode.clamp {
             Clamp::Means(clamped) if instruction.clamp => clamped,
             _ => &opcode.meaning,
         };
+        self.results_by(terms, instruction, &mut |terms, inputs| meaning(terms, inputs))
+    }
+
+    /// The same, where `meaning` maps the inputs' values to the outputs', for each half of a packed instruction in turn.
+    pub(super) fn results_by(
+        &mut self,
+        terms: &mut Terms,
+        instruction: &Instruction,
+        meaning: &mut dyn FnMut(&mut Terms, &[Term]) -> Vec<Term>,
+    ) -> Vec<Term> {
+        let opcode = instruction.opcode;
         let mut apply = |terms: &mut Terms, field: fn(&Operand) -> Field| {
             let inputs = instruction.typed_inputs();
             let inputs = inputs.map(|(input, operand)| self.input(terms, instruction, input, operand, field(operand)));
@@ -177,7 +194,7 @@ impl Wave {
                 let value = if operand.sign_extend { terms.sext(part, width) } else { terms.zext(part, width) };
                 let value = change_sign(terms, operand, value);
                 // A class test sees the raw bits in any mode; it is what has one float source.
-                if opcode.inputs == [Input::Data(Kind::Float, width); 2] {
+                if opcode.inputs == [Input::Data(Kind::Float, width); 2] && opcode.arithmetic().is_none() {
                     self.as_compared(terms, value)
                 } else {
                     value

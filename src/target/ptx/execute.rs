@@ -109,7 +109,7 @@ pub(super) fn execute_one<'a>(
 
 impl Function {
     /// Where each result begins.
-    fn result_offsets(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn result_offsets(&self) -> impl Iterator<Item = u32> {
         self.results.iter().scan(0u32, |end, result| {
             let start = end.next_multiple_of(result.align.min(128));
             *end = start + result.bytes;

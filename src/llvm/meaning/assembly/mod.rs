@@ -92,7 +92,7 @@ impl Interpreter<'_> {
         self.carry = self.carry.filter(|_| self.side == Side::Source || is_ordered());
         let line = instruction.line;
         let exec =
-            if assembly.is_convergent || self.side == Side::Source { self.terms.exec() } else { self.more_lanes(line) };
+            if assembly.is_convergent || self.side == Side::Source { self.exec() } else { self.more_lanes(line) };
         let call = Call { template: &template, arguments: &arguments, line, exec };
         let Values { mut outputs, mut read, risks, flag } = self.run_block(call, None)?;
         if let (Some((output, input)), Side::Source) = (risks.first(), self.side) {

@@ -4,6 +4,7 @@
 
 mod bits;
 mod compare;
+mod float;
 mod half;
 mod scalar;
 mod vector;
@@ -19,6 +20,7 @@ use super::Gcn;
 use super::chip::Feature;
 use crate::term::{Term, Terms};
 use bits::Bits;
+pub(super) use float::Arithmetic;
 
 type Generations = RangeInclusive<u8>;
 

@@ -1,0 +1,160 @@
+//! What a pointer is derived from, as far as its definitions show. Proofs trust this.
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use super::Runner;
+use crate::kernel::ValueId;
+use crate::llvm::instruction::{Content, Literal, Operand, element};
+use crate::llvm::whole::Effect;
+use crate::llvm::{Instruction, Operation};
+use crate::machine::{Block, Object, Order, Spaces};
+use crate::target::Type;
+
+/// A pointer that is not derived from another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Root {
+    Value(ValueId),
+    Variable(String),
+    Other,
+}
+
+pub fn address_space(ty: &Type) -> Option<u32> {
+    if let Type::Pointer { address_space, .. } = element(ty) { Some(*address_space) } else { None }
+}
+
+/// The operands that the result of `instruction` is derived from.
+fn bases(instruction: &Instruction) -> &[Operand] {
+    match &instruction.operation {
+        Operation::Effect(effect) if matches!(**effect, Effect::Offset { .. } | Effect::CastSpace) => &instruction.operands[..1],
+        Operation::Phi => &instruction.operands,
+        Operation::Select => &instruction.operands[1..],
+        _ => &[],
+    }
+}
+
+impl Runner<'_> {
+    /// All that `pointer` may be derived from, each with whether the way there passes a pointer to global memory.
+    fn roots(&self, pointer: &Operand) -> Vec<(Root, bool)> {
+        let (mut pending, mut seen, mut roots) = (vec![(pointer, false)], FxHashSet::default(), Vec::new());
+        while let Some((operand, is_global)) = pending.pop() {
+            let names_global = |space| space == 1 || space == 4 && self.interface.abi.is_some();
+            let is_global = is_global || address_space(&operand.ty).is_some_and(names_global);
+            match &operand.content {
+                Content::Value(value) if !seen.insert((*value, is_global)) => {}
+                Content::Value(value) => match self.definitions.get(value).map(|it| bases(it)) {
+                    Some(bases @ [_, ..]) => pending.extend(bases.iter().map(|base| (base, is_global))),
+                    _ => roots.push((Root::Value(*value), is_global)),
+                },
+                Content::Constant(literals) => roots.push(match &literals[..] {
+                    [Literal::Address(it)] => (Root::Variable(it.name.clone()), is_global || it.address_space <= 1 || names_global(it.address_space)),
+                    _ => (Root::Other, is_global),
+                }),
+            }
+        }
+        roots
+    }
+
+    pub(super) fn root(&self, pointer: &Operand) -> Root {
+        self.roots(pointer).into_iter().map(|(root, _)| root).all_equal_value().unwrap_or(Root::Other)
+    }
+
+    pub(super) fn object(&self, pointer: &Operand) -> Object {
+        match self.root(pointer) {
+            Root::Value(ValueId(position)) if position < self.function.parameters.len() => {
+                Object::Parameter { position, is_noalias: self.function.parameters[position].noalias }
+            }
+            Root::Variable(name) if self.whole.variables.contains_key(&name) => Object::Variable(name),
+            _ => Object::Unknown,
+        }
+    }
+
+    /// Whether a generic pointer points to global memory. A kernel's arguments do, and on AMD so does what constants hold.
+    pub(super) fn is_global(&self, pointer: &Operand) -> bool {
+        let is_generic = |value: &ValueId| self.function.values[value.0].ty.as_ref().and_then(address_space) == Some(0);
+        let comes_from_host = |value: &ValueId| match self.definitions.get(value) {
+            None => self.interface.is_kernel,
+            Some(load) => {
+                let reads_constant = load.operands.first().is_some_and(|it| address_space(&it.ty) == Some(4));
+                load.opcode == "load" && reads_constant && self.interface.abi.is_some()
+            }
+        };
+        let is_known = |(root, is_global): &(Root, bool)| {
+            *is_global || matches!(root, Root::Value(value) if is_generic(value) && comes_from_host(value))
+        };
+        self.roots(pointer).iter().all(is_known)
+    }
+
+    /// Whether nothing changes what is read through `pointer` while the function runs.
+    pub(super) fn is_unchanging(&self, pointer: &Operand) -> bool {
+        match self.object(pointer) {
+            _ if matches!(address_space(&pointer.ty), Some(4 | 6)) => true,
+            Object::Variable(name) => self.whole.variables[&name].is_constant,
+            own @ Object::Parameter { position, is_noalias: true } => {
+                let is_elsewhere = |written: Option<&Operand>| {
+                    written.is_some_and(|written| self.is_own(written) || self.object(written).is_apart_from(&own))
+                };
+                let is_alone = !self.function.instructions().any(synchronizes);
+                self.function.parameters[position].readonly
+                    || is_alone && self.function.instructions().filter_map(written).all(is_elsewhere)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it points into an `alloca`.
+    pub(super) fn is_own(&self, pointer: &Operand) -> bool {
+        matches!(self.root(pointer), Root::Value(value) if self.definitions.get(&value).is_some_and(|it| it.opcode == "alloca"))
+    }
+
+    /// Whether anything but an access or the making of another pointer uses the address of this `alloca`.
+    pub(super) fn shows_address(&self, allocation: &Instruction) -> bool {
+        let is_derived = |operand: &Operand| {
+            address_space(&operand.ty).is_some()
+                && self.roots(operand).iter().any(|(root, _)| Some(root) == allocation.result.map(Root::Value).as_ref())
+        };
+        self.function.instructions().any(|user| match (&*user.opcode, user.callee.as_deref()) {
+            ("load" | "getelementptr" | "addrspacecast" | "phi" | "select", _) => false,
+            ("store", _) => user.operands.first().is_some_and(is_derived),
+            (_, Some(callee)) if callee.starts_with("llvm.mem") => false,
+            _ => user.operands.iter().any(is_derived),
+        })
+    }
+
+    /// Adds what `instruction` does with memory to the description of its block.
+    pub(super) fn note_contact(&self, instruction: &Instruction, block: &mut Block) {
+        block.synchronizes |= synchronizes(instruction);
+        if let Some(pointer) = written(instruction) {
+            let space = pointer.and_then(|pointer| self.space(pointer).ok());
+            block.stores = block.stores.with(space.map_or(Spaces::ALL, Spaces::of));
+        }
+    }
+}
+
+/// If `instruction` may write memory, the pointer that it does so through, where there is just one.
+fn written(instruction: &Instruction) -> Option<Option<&Operand>> {
+    let Operation::Effect(effect) = &instruction.operation else { return None };
+    match (&**effect, instruction.callee.as_deref()) {
+        (Effect::Store(_), _) => Some(instruction.operands.get(1)),
+        (Effect::Update(..), _) => Some(instruction.operands.first()),
+        (Effect::Call { .. }, Some(name)) if name.starts_with("llvm.mem") => Some(instruction.operands.first()),
+        (Effect::Call { .. }, Some(name)) if name.starts_with("llvm.") => {
+            (name.contains("buffer.") && !name.contains(".load")).then_some(None)
+        }
+        (Effect::Call { .. }, _) => Some(None),
+        _ => None,
+    }
+}
+
+fn synchronizes(instruction: &Instruction) -> bool {
+    let Operation::Effect(effect) = &instruction.operation else { return false };
+    match &**effect {
+        Effect::Load(manner) | Effect::Store(manner) | Effect::Update(_, manner) => manner.order == Order::Synchronizing,
+        Effect::Fence => true,
+        Effect::Call { .. } => {
+            let names_barrier = |name: &String| name.contains(".bar") || name.contains(".membar");
+            written(instruction) == Some(None) || instruction.callee.as_ref().is_some_and(names_barrier)
+        }
+        _ => false,
+    }
+}

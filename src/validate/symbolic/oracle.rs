@@ -1,0 +1,296 @@
+//! Answers questions about the terms of two functions, under what has been assumed so far. Proofs trust this.
+//!
+//! A claim holds only if its diagram is true or the prover finds that it cannot fail. Leaving out assumptions
+//! and guards, or putting a variable in place of a term, can only lose a proof. Every value that the source
+//! leaves to its implementer is taken to be 0, in all questions alike.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use num_bigint::BigUint;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::logic::Logic;
+use super::samples::{Rows, Samples};
+use crate::kernel::Scalar;
+use crate::machine::entry_lanes;
+use crate::prove::{Budget, Possibility, possibility};
+use crate::term::{Op, Role, Spread, Term, Terms};
+
+/// How many questions may go to the prover for one function, at the default budget.
+const QUESTIONS: u64 = 3000;
+/// A question of fewer terms gets only a part of the budget: a function has many, and few that are hard get an answer.
+const LARGE: usize = 1500;
+/// How many guesses may use up their budget before no more are made.
+const VAIN_GUESSES: u32 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    /// The proof can go on without it.
+    Guess,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Holds,
+    MayFail,
+    Undecided,
+}
+
+pub type Values = BTreeMap<Term, Vec<BigUint>>;
+
+pub struct Oracle {
+    pub terms: Terms,
+    pub logic: Logic,
+    pub samples: Samples,
+    /// Each holds in every lane.
+    assumptions: Vec<Term>,
+    variables_of: FxHashMap<Term, Vec<Term>>,
+    /// Conditions that cannot hold, and those that were not shown so with this many assumptions.
+    impossible: FxHashSet<Term>,
+    open: FxHashMap<(Term, usize), (Effort, Answer)>,
+    stand_ins: FxHashMap<Term, Term>,
+    budget: Budget,
+    questions: u64,
+    vain_guesses: u32,
+}
+
+impl Oracle {
+    pub fn new(lanes: u32, budget: Budget) -> Self {
+        let (assumptions, variables_of, impossible, open, stand_ins) = Default::default();
+        let questions = QUESTIONS * u64::from(budget.work) / u64::from(Budget::default().work);
+        let (terms, logic, samples) = (Terms::new(lanes), Logic::new(), Samples::new());
+        Oracle { terms, logic, samples, assumptions, variables_of, impossible, open, stand_ins, budget, questions, vain_guesses: 0 }
+    }
+
+    pub fn assume(&mut self, when: Term, condition: Term) {
+        let condition = self.given(condition, when);
+        for (part, value) in self.terms.conjuncts(condition) {
+            let literal = self.terms.literal(part, value);
+            let fact = self.terms.implies(when, literal);
+            let broken = self.terms.not(fact);
+            if !self.terms.is_all_ones(fact) && self.impossible.insert(broken) {
+                self.assumptions.push(fact);
+            }
+        }
+    }
+
+    pub fn given(&mut self, condition: Term, when: Term) -> Term {
+        self.logic.given(&mut self.terms, condition, when)
+    }
+
+    pub fn both(&mut self, first: Term, second: Term) -> Term {
+        let both = self.terms.and(first, second);
+        self.logic.tidy(&mut self.terms, both)
+    }
+
+    pub fn either(&mut self, first: Term, second: Term) -> Term {
+        let either = self.terms.or(first, second);
+        self.logic.tidy(&mut self.terms, either)
+    }
+
+    pub fn without(&mut self, first: Term, second: Term) -> Term {
+        let other = self.terms.not(second);
+        self.both(first, other)
+    }
+
+    pub fn plainly_implies(&mut self, cause: Term, consequence: Term) -> bool {
+        self.logic.implies(&self.terms, cause, consequence)
+    }
+
+    pub fn plainly_excludes(&mut self, first: Term, second: Term) -> bool {
+        self.logic.excludes(&self.terms, first, second)
+    }
+
+    /// The rows that say most about the lanes of `when`.
+    pub fn rows(&mut self, when: Term) -> Rows {
+        let (valid, own) = (self.samples.valid(&self.terms, &self.assumptions), self.samples.rows(&self.terms, when));
+        [own & valid, own, valid].into_iter().find(|&rows| rows != 0).unwrap_or(Rows::MAX)
+    }
+
+    pub fn implies(&mut self, cause: Term, consequence: Term) -> bool {
+        self.holds(cause, consequence, Effort::Guess) == Answer::Holds
+    }
+
+    /// Whether `condition` holds in every lane where `when` does.
+    pub fn holds(&mut self, when: Term, condition: Term, effort: Effort) -> Answer {
+        let condition = self.given(condition, when);
+        self.holds_unless(when, condition, condition, effort)
+    }
+
+    /// Whether each candidate has the bits of its source where `when` holds, but where those are left open.
+    pub fn same(&mut self, when: Term, pairs: &[(Scalar, Term)], effort: Effort) -> Answer {
+        let (strict, lenient) = self.agreement(pairs);
+        self.holds_unless(when, strict, lenient, effort)
+    }
+
+    /// That the pairs are equal, but for what is always left open; and that they are wherever it is not.
+    pub fn agreement(&mut self, pairs: &[(Scalar, Term)]) -> (Term, Term) {
+        let (mut strict, mut lenient) = (Vec::new(), Vec::new());
+        for &(Scalar { bits, poison }, candidate) in pairs.iter().filter(|(source, candidate)| source.bits != *candidate) {
+            let (width, terms) = (self.terms.width(bits), &mut self.terms);
+            let bytes = (0..width).step_by(8).map(|low| (low, (width - low).min(8)));
+            let bytes = bytes.map(|(low, count)| [bits, candidate].map(|whole| terms.extract(whole, low, count))).collect_vec();
+            let has_gaps = bytes.iter().any(|&[byte, _]| undefined(terms, byte, 12) != terms.boolean(false));
+            for [ours, theirs] in if has_gaps { bytes } else { vec![[bits, candidate]] } {
+                let (is_open, equal) = (undefined(terms, ours, 12), terms.eq(ours, theirs));
+                let excuse = terms.or(poison, is_open);
+                strict.extend((!terms.is_all_ones(excuse)).then_some(equal));
+                lenient.push(terms.or(excuse, equal));
+            }
+        }
+        (self.terms.all(strict), self.terms.all(lenient))
+    }
+
+    /// `strict` implies `lenient`, which is what is asked. It is tried first, and alone, if no sample goes against it.
+    fn holds_unless(&mut self, when: Term, strict: Term, lenient: Term, effort: Effort) -> Answer {
+        let claim = self.terms.implies(when, lenient);
+        let (failure, bare) = (self.terms.not(claim), self.terms.not(strict));
+        if self.terms.is_zero(bare) || self.terms.is_zero(failure) || [failure, bare].iter().any(|it| self.impossible.contains(it)) {
+            return Answer::Holds;
+        }
+        let key = (failure, self.assumptions.len());
+        if let Some(&(_, answer)) = self.open.get(&key).filter(|(spent, _)| *spent >= effort) {
+            return answer;
+        }
+        if self.samples.valid(&self.terms, &self.assumptions) & self.samples.rows(&self.terms, failure) != 0 && (effort == Effort::Guess || !self.crosses_lanes(failure)) {
+            return Answer::MayFail;
+        }
+        let mut answer = if self.samples.rows(&self.terms, bare) == 0 { self.ask(&[], bare, true, effort) } else { Answer::MayFail };
+        if answer == Answer::Holds {
+            self.impossible.insert(bare);
+            return answer;
+        }
+        let (near, all) = (self.assumptions_about(failure, false), self.assumptions_about(failure, true));
+        if answer == Answer::MayFail || !near.is_empty() || !self.terms.variables([when]).iter().all(|&it| Some(it) == self.terms.find_input("exec")) {
+            answer = self.ask(&near, failure, true, effort);
+        }
+        if answer == Answer::MayFail && (all.len() > near.len() || self.crosses_lanes(failure)) {
+            answer = self.ask(&all, failure, false, effort);
+        }
+        match answer {
+            Answer::Holds => _ = self.impossible.insert(failure),
+            _ => _ = self.open.insert(key, (effort, answer)),
+        }
+        answer
+    }
+
+    fn crosses_lanes(&self, term: Term) -> bool {
+        self.terms.cone([term]).into_iter().any(|part| matches!(self.terms.node(part).op, Op::Ballot | Op::ReadLane))
+    }
+
+    /// Those whose variables are all in `goal`, or with `is_wide` all that are linked to it by a variable.
+    fn assumptions_about(&mut self, goal: Term, is_wide: bool) -> Vec<Term> {
+        let exec = self.terms.exec();
+        let mut known: FxHashSet<Term> = self.terms.variables([goal]).into_iter().collect();
+        let (mut rest, mut chosen) = (self.assumptions.clone(), Vec::new());
+        loop {
+            let before = chosen.len();
+            rest.retain(|&assumption| {
+                let own = self.variables_of.entry(assumption).or_insert_with(|| self.terms.variables([assumption]));
+                let mut own = own.iter().filter(|&&variable| variable != exec).peekable();
+                let is_alone = own.peek().is_none();
+                let is_linked = is_alone || if is_wide { own.clone().any(|it| known.contains(it)) } else { own.clone().all(|it| known.contains(it)) };
+                if is_linked {
+                    known.extend(own);
+                    chosen.push(assumption);
+                }
+                !is_linked
+            });
+            if chosen.len() == before || !is_wide {
+                return chosen;
+            }
+        }
+    }
+
+    fn ask(&mut self, assumptions: &[Term], failure: Term, is_rough: bool, effort: Effort) -> Answer {
+        if self.questions == 0 || effort == Effort::Guess && self.vain_guesses >= VAIN_GUESSES {
+            return Answer::Undecided;
+        }
+        self.questions -= 1;
+        let answer = match self.possibility(assumptions, failure, is_rough, effort) {
+            Possibility::Never => Answer::Holds,
+            Possibility::Perhaps(_) => Answer::MayFail,
+            Possibility::Undecided => Answer::Undecided,
+        };
+        self.vain_guesses += u32::from(answer == Answer::Undecided && effort == Effort::Guess);
+        tracing::trace!(?answer, ?effort, is_rough, assumptions = assumptions.len(), "{}", self.terms.show(failure, 7));
+        answer
+    }
+
+    /// With `is_rough`, all that is known of whether a condition holds in some lane is that it does if it holds in this one.
+    fn possibility(&mut self, assumptions: &[Term], failure: Term, is_rough: bool, effort: Effort) -> Possibility {
+        let (mut roots, mut replacements) = ([&[failure], assumptions].concat(), FxHashMap::default());
+        let cone = self.terms.cone(roots.iter().copied());
+        for &term in &cone {
+            if self.terms.as_variable(term).is_some_and(|variable| variable.role == Role::Choice) {
+                replacements.insert(term, self.terms.constant(0, self.terms.width(term)));
+            } else if let Some(&condition) = self.logic.tests_of_lanes.get(&term).filter(|_| is_rough) {
+                replacements.insert(term, self.stand_in(term, Spread::Uniform));
+                let both = self.terms.and(condition, term);
+                roots.push(self.terms.not(both));
+            }
+        }
+        if !replacements.is_empty() {
+            roots = self.terms.substitute(&roots, &replacements);
+        }
+        let (exec, entered) = (self.terms.exec(), entry_lanes(&mut self.terms));
+        let users = self.terms.cone(roots.iter().copied()).into_iter().filter(|&term| self.terms.node(term).args.contains(&exec));
+        if is_rough && users.collect_vec() == [entered] {
+            let is_on = self.stand_in(entered, Spread::PerLane);
+            roots = self.terms.substitute(&roots, &[(entered, is_on)].into_iter().collect());
+        } else if cone.binary_search(&exec).is_ok() {
+            roots.push(self.terms.nonzero(exec));
+        }
+        let share = match (effort, cone.len() >= LARGE) {
+            (Effort::Guess, false) => 50,
+            (Effort::Guess, true) | (Effort::Full, false) => 10,
+            (Effort::Full, true) => 1,
+        };
+        possibility(&self.terms, &roots[1..], roots[0], Budget { work: self.budget.work / share, ..self.budget })
+    }
+
+    fn stand_in(&mut self, term: Term, spread: Spread) -> Term {
+        *self.stand_ins.entry(term).or_insert_with(|| self.terms.fresh("stand-in", 1, spread, Role::Input))
+    }
+
+    /// Values under which `condition` may hold in a lane, for a run to try.
+    pub fn examples(&mut self, condition: Term) -> Vec<Values> {
+        match self.possibility(&self.assumptions.clone(), condition, false, Effort::Guess) {
+            Possibility::Perhaps(waves) => waves,
+            Possibility::Never | Possibility::Undecided => Vec::new(),
+        }
+    }
+
+    /// Whether some launch seems to meet all the assumptions, so that a proof says something.
+    pub fn is_consistent(&mut self) -> bool {
+        let entered = entry_lanes(&mut self.terms);
+        Samples::has_wave(self.samples.valid(&self.terms, &self.assumptions))
+            || matches!(self.possibility(&self.assumptions.clone(), entered, false, Effort::Full), Possibility::Perhaps(_))
+    }
+}
+
+/// Holds where `bits` are plainly `undef`, which may be anything at each use.
+pub fn undefined(terms: &mut Terms, bits: Term, depth: u32) -> Term {
+    let node = terms.node(bits).clone();
+    match (node.op, &node.args[..], depth.checked_sub(1)) {
+        (Op::Var(_), ..) => terms.boolean(terms.as_variable(bits).is_some_and(|it| it.role == Role::Choice && it.name == "undef")),
+        (Op::Extract(low), &[whole], Some(depth)) if terms.node(whole).op == Op::Ite => {
+            let choice = terms.node(whole).args.clone();
+            let [if_true, if_false] = [1, 2].map(|arm| terms.extract(choice[arm], low, node.width));
+            let [if_true, if_false] = [if_true, if_false].map(|arm| undefined(terms, arm, depth / 2));
+            terms.ite(choice[0], if_true, if_false)
+        }
+        (Op::Extract(_), &[whole], Some(depth)) => undefined(terms, whole, depth),
+        (Op::Concat, &[high, low], Some(depth)) => {
+            let [high, low] = [high, low].map(|part| undefined(terms, part, depth / 2));
+            terms.and(high, low)
+        }
+        (Op::Ite, &[condition, if_true, if_false], Some(depth)) => {
+            let [if_true, if_false] = [(if_true, depth / 2), (if_false, depth)].map(|(arm, depth)| undefined(terms, arm, depth));
+            terms.ite(condition, if_true, if_false)
+        }
+        _ => terms.boolean(false),
+    }
+}

@@ -1,0 +1,166 @@
+//! Holds a compiler's output to its source, whatever their blocks are.
+//!
+//! A proof is tried with loops unrolled, then by induction if that cut a loop short, and then for a few trips.
+//! If none succeeds, both sides are run on made-up launches, and on those that the prover suggests.
+
+use super::concrete::{self, Example, Launch, Outcome, difference};
+use super::symbolic::{Loops, Plan, Symbolic};
+use crate::error::LineError;
+use crate::kernel::Side;
+use crate::machine::{Code, Nest};
+use crate::prove::{Budget, Counterexample};
+
+/// The trips of a bounded proof, for loops that are not nested and for those that are.
+const TRIPS: [u32; 2] = [3, 2];
+/// How often a proof by induction is tried again with what it has learned.
+const MAX_TRIES: usize = 12;
+/// How many launches are made up, to guess invariants and to look for a difference.
+const LAUNCHES: u64 = 14;
+
+/// One side of a comparison.
+pub struct Subject<'a> {
+    /// It makes the code anew for each run.
+    pub code: Box<dyn Fn() -> Box<dyn Code + 'a> + 'a>,
+    /// The constants that it names, with their bytes. `None` is a byte that is left open.
+    pub tables: Vec<(String, Vec<Option<u8>>)>,
+}
+
+pub struct Translation<'a> {
+    /// The source and the candidate.
+    pub sides: [Subject<'a>; 2],
+    pub lanes: u32,
+    pub is_amd: bool,
+    pub budget: Budget,
+    pub replay: Replay,
+}
+
+/// What a difference between two runs shows.
+#[derive(Clone, Copy)]
+pub struct Replay {
+    /// Whether it shows anything.
+    pub refutes: bool,
+    /// Whether pointers may be the same.
+    pub allows_aliases: bool,
+    /// Whether the candidate may use shared memory that the source does not.
+    pub ignores_shared: bool,
+}
+
+pub enum Judgement {
+    Proven,
+    /// For launches in which no loop of the source makes more than this many trips. It says why induction failed.
+    Bounded(u32, Stop),
+    Refuted(Box<Counterexample>),
+    Unknown(Stop),
+}
+
+/// Why a proof stopped, and in which side's text.
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub side: Side,
+    pub error: LineError,
+}
+
+impl Translation<'_> {
+    pub fn judge(&self) -> Judgement {
+        let nests = match self.nests() {
+            Ok(nests) => nests,
+            Err(stop) => return Judgement::Unknown(stop),
+        };
+        let trips = TRIPS[usize::from(nests[0].depth > 1)];
+        let (mut world, mut loops) = (Symbolic::new(self.lanes, self.is_amd, self.budget), Loops::Unrolled { trips });
+        let started = self.follow(&mut world, Side::Source, &nests, &mut loops);
+        let is_long = world.is_cut || started.is_err() && nests[0].depth > 0;
+        let induction = match is_long.then(|| self.induct(&nests)) {
+            Some(Ok(())) => return Judgement::Proven,
+            failed => failed.and_then(Result::err),
+        };
+        if let Err(stop) = started {
+            return Judgement::Unknown(stop);
+        }
+        let unrolled = self.follow(&mut world, Side::Candidate, &nests, &mut loops).and_then(|()| self.conclude(&mut world));
+        let examples = match (&unrolled, &induction) {
+            (Ok(()), None) => return Judgement::Proven,
+            (Err(_), None) if nests[0].depth > 0 && self.induct(&nests).is_ok() => return Judgement::Proven,
+            _ => world.examples(),
+        };
+        match (self.counterexample(&nests, examples), unrolled, induction) {
+            (Some(counterexample), ..) => Judgement::Refuted(Box::new(counterexample)),
+            (_, Err(stop), _) => Judgement::Unknown(stop),
+            (_, Ok(()), Some(stop)) => Judgement::Bounded(trips, stop),
+            (_, Ok(()), None) => Judgement::Proven,
+        }
+    }
+
+    fn nests(&self) -> Result<[Nest; 2], Stop> {
+        let nest = |side: Side| Nest::of((self.sides[side as usize].code)().outline()).map_err(|error| Stop { side, error });
+        Ok([nest(Side::Source)?, nest(Side::Candidate)?])
+    }
+
+    fn follow(&self, world: &mut Symbolic, side: Side, nests: &[Nest; 2], loops: &mut Loops) -> Result<(), Stop> {
+        let followed = world.run(side, &mut *(self.sides[side as usize].code)(), &nests[side as usize], loops);
+        followed.map_err(|cause| Stop { side, error: LineError::new(world.line, cause) }).inspect_err(|stop| tracing::debug!(?stop))
+    }
+
+    /// What is left once both sides have run: the constants are the same, and the proof is not about nothing.
+    fn conclude(&self, world: &mut Symbolic) -> Result<(), Stop> {
+        let [ours, theirs] = self.sides.each_ref().map(|side| &side.tables);
+        let is_same = |wanted: &[Option<u8>], found: &[Option<u8>]| wanted.len() <= found.len() && wanted.iter().zip(found).all(|(old, new)| old.is_none() || old == new);
+        if let Some((name, _)) = ours.iter().find(|(name, wanted)| !theirs.iter().any(|(own, found)| own == name && is_same(wanted, found))) {
+            return Err(Stop { side: Side::Candidate, error: LineError::new(0, format!("it was not shown that `{name}` has the source's bytes")) });
+        }
+        let cause = if world.is_cut { "no launch was found in which its loops end within a few trips" } else { "no launch was found in which its behaviour is defined" };
+        if world.is_consistent() { Ok(()) } else { Err(Stop { side: Side::Source, error: LineError::new(0, cause) }) }
+    }
+
+    fn induct(&self, nests: &[Nest; 2]) -> Result<(), Stop> {
+        let (mut plan, mut tries) = (Plan::default(), 0);
+        loop {
+            let (mut world, before) = (Symbolic::new(self.lanes, self.is_amd, self.budget), plan.lessons());
+            let proof = self.follow(&mut world, Side::Source, nests, &mut Loops::Inductive(&mut plan)).and_then(|()| {
+                for seed in plan.runs.len() as u64..LAUNCHES {
+                    plan.runs.push(self.run(nests, &mut Launch::new(self.lanes, seed, Example::default())).0.map(|outcome| outcome.visits));
+                }
+                self.follow(&mut world, Side::Candidate, nests, &mut Loops::Inductive(&mut plan))
+            });
+            tries += 1;
+            if proof.is_ok() || plan.lessons() == before || tries == MAX_TRIES {
+                return proof.and_then(|()| self.conclude(&mut world));
+            }
+        }
+    }
+
+    /// What both sides do, and the names of the inputs that the source reads.
+    fn run(&self, nests: &[Nest; 2], launch: &mut Launch) -> ([Outcome; 2], Vec<String>) {
+        let run = |side: Side, launch: &mut Launch| {
+            let Subject { code, tables } = &self.sides[side as usize];
+            concrete::run(&mut *code(), &nests[side as usize], (side, self.is_amd), tables, launch)
+        };
+        let (source, read) = (run(Side::Source, launch), launch.inputs.keys().cloned().collect());
+        ([source, run(Side::Candidate, launch)], read)
+    }
+
+    fn counterexample(&self, nests: &[Nest; 2], examples: Vec<Example>) -> Option<Counterexample> {
+        let suggested = examples.into_iter().rev().flat_map(|example| [0, 6].map(|seed| (seed, example.clone())));
+        // Those with one lane come first, as they are the easiest to read.
+        let seeds = itertools::Itertools::sorted_by_key(0..LAUNCHES, |seed| seed % 3 != 2);
+        let launches = suggested.chain(seeds.map(|seed| (seed, Example::default()))).map(|(seed, example)| Launch::new(self.lanes, seed, example));
+        launches.filter(|launch| self.replay.refutes && (self.replay.allows_aliases || !launch.has_aliases())).find_map(|mut launch| {
+            let (outcomes, read) = self.run(nests, &mut launch);
+            tracing::debug!(source = outcomes[0].fault, candidate = outcomes[1].fault, "ran");
+            let found = difference(&outcomes, &mut launch, self.replay.ignores_shared).filter(|found| found.is_certain)?;
+            Some(found.counterexample(&launch, &read, &outcomes[1]))
+        })
+    }
+
+    /// Whether the two sides behave differently in one of `count` made-up launches. No proof has a part in this.
+    #[cfg(test)]
+    pub fn differs_when_run(&self, count: u64) -> bool {
+        let Ok(nests) = self.nests() else { return false };
+        (0..count).any(|seed| {
+            let mut launch = Launch::new(self.lanes, 1000 + seed, Example::default());
+            let (outcomes, _) = self.run(&nests, &mut launch);
+            let only_candidate_fails = outcomes[0].is_telling() && outcomes[1].fault.is_some() && outcomes[1].is_short();
+            only_candidate_fails || difference(&outcomes, &mut launch, self.replay.ignores_shared).is_some()
+        })
+    }
+}

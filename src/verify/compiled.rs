@@ -1,0 +1,137 @@
+//! Checks a compiler's assembly against IR that has memory, branches, loops, calls or floats.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::{Finding, Outcome};
+use crate::error::LineError;
+use crate::kernel::Side;
+use crate::llvm::{self, Contents, Interface, Whole};
+use crate::program::{Program, Routine};
+use crate::prove::{Budget, Verdict};
+use crate::source::Source;
+use crate::target::{Machine, Obstacle, Target, gcn, ptx};
+use crate::validate::{Stop, Judgement, Replay, Subject, Translation};
+
+/// What all the functions of two files share. It is read when the first needs it.
+pub struct Compiled<'a> {
+    source: Option<&'a llvm::Module>,
+    candidate: &'a Source,
+    names: [&'a str; 2],
+    target: Target,
+    budget: Budget,
+    files: OnceLock<Result<Files, Finding>>,
+}
+
+struct Files {
+    whole: Whole,
+    /// The bytes of the candidate's symbols.
+    tables: FxHashMap<String, Vec<u8>>,
+    /// PTX's variables.
+    variables: FxHashMap<String, ptx::Variable>,
+}
+
+impl<'a> Compiled<'a> {
+    pub fn new(programs: &'a [Program; 2], source: &'a Source, candidate: &'a Source, target: Target, budget: Budget) -> Self {
+        let module = if let [Program::Ir(module), Program::Gcn(_) | Program::Ptx(_)] = programs { Some(module) } else { None };
+        Compiled { source: module, candidate, names: [&source.name, &candidate.name], target, budget, files: OnceLock::new() }
+    }
+
+    /// `None` unless the source is IR and the candidate is assembly.
+    pub fn check(&self, position: usize, candidate: Routine) -> Option<Finding> {
+        let finding = self.with_translation(position, candidate, |translation| match translation.judge() {
+            Judgement::Proven => Finding::proven(),
+            Judgement::Bounded(trips, stop) => Finding::bounded(trips, self.explain(stop)),
+            Judgement::Refuted(counterexample) => Finding::new(Verdict::Refuted(counterexample)),
+            Judgement::Unknown(stop) if stop.side == Side::Source && stop.error.line > 0 => Finding::stopped(Outcome::Skipped, self.explain(stop)),
+            Judgement::Unknown(stop) => Finding::stopped(Outcome::Unknown, self.explain(stop)),
+        });
+        finding.map(|finding| finding.unwrap_or_else(|stopped| stopped))
+    }
+
+    fn explain(&self, Stop { side, error }: Stop) -> crate::Error {
+        error.in_file(self.names[side as usize])
+    }
+
+    /// Hands `work` the source's function at this position and its candidate, or says why they cannot be compared.
+    pub fn with_translation<T>(&self, position: usize, candidate: Routine, work: impl FnOnce(&Translation) -> T) -> Option<Result<T, Finding>> {
+        let module = self.source.filter(|_| candidate.name().is_some())?;
+        let files = self.files.get_or_init(|| self.read(module)).as_ref().map_err(Finding::clone);
+        Some(files.and_then(|files| {
+            let (function, target) = (&files.whole.module.functions[position], self.target);
+            let interface = &Interface::new(&files.whole, function, target).map_err(|error| self.skipped(error))?;
+            let source = move || llvm::Runner::new(&files.whole, function, interface, target);
+            let code = self.code(files, interface, candidate).map_err(|obstacle| match obstacle {
+                Obstacle::Unmodelled(error) => Finding::stopped(Outcome::Unknown, error.in_file(self.names[1])),
+                Obstacle::Invalid(error) => Finding::stopped(Outcome::Invalid, error.in_file(self.names[1])),
+            })?;
+            let [ours, theirs] = self.tables(files, interface).map_err(|cause| self.skipped(LineError::new(function.line, cause)))?;
+            let sides = [Subject { code: Box::new(move || Box::new(source())), tables: ours }, Subject { code, tables: theirs }];
+            let runner = source();
+            let replay = Replay { refutes: runner.is_replayable(), allows_aliases: !runner.has_alias_promises(), ignores_shared: runner.may_borrow_shared_memory() };
+            Ok(work(&Translation { sides, lanes: target.lanes(), is_amd: interface.abi.is_some(), budget: self.budget, replay }))
+        }))
+    }
+
+    fn skipped(&self, error: LineError) -> Finding {
+        Finding::stopped(Outcome::Skipped, error.in_file(self.names[0]))
+    }
+
+    fn read(&self, module: &llvm::Module) -> Result<Files, Finding> {
+        let (text, own) = (&self.candidate.text, module.triple.as_deref());
+        let mut files = Files { whole: Whole::parse(&module.text, &self.triple(own)).map_err(|error| self.skipped(error))?, tables: FxHashMap::default(), variables: FxHashMap::default() };
+        match self.target.0 {
+            Machine::Gcn(_) => files.tables = gcn::tables(text),
+            Machine::Ptx(_) => files.variables = ptx::variables(text).map_err(|error| Finding::stopped(Outcome::Invalid, error.in_file(self.names[1])))?,
+        }
+        Ok(files)
+    }
+
+    /// The triple that the candidate was compiled for. llc's flag overrides the module's own.
+    fn triple(&self, own: Option<&str>) -> String {
+        let stated = self.candidate.text.lines().find_map(|line| line.trim().strip_prefix(".amdgcn_target")?.split('"').nth(1));
+        let vendor = if matches!(self.target.0, Machine::Gcn(_)) { "amdgcn" } else { "nvptx64" };
+        stated.or(own).filter(|triple| triple.starts_with(&vendor[..5])).unwrap_or(vendor).to_owned()
+    }
+
+    fn code<'s>(&self, files: &'s Files, interface: &'s Interface, candidate: Routine<'s>) -> Result<Box<dyn Fn() -> Box<dyn crate::machine::Code + 's> + 's>, Obstacle> {
+        match (candidate, &interface.abi) {
+            (Routine::Gcn(function), Some(abi)) => {
+                let runner = gcn::Runner::new(function, abi)?;
+                Ok(Box::new(move || Box::new(runner.clone())))
+            }
+            (Routine::Ptx(function), None) => {
+                let kind = (function.is_kernel != interface.is_kernel).then(|| "only one of the two functions is a kernel".to_owned());
+                let fits = kind.map_or(Ok(()), Err).and_then(|()| function.check_signature(&interface.signature));
+                fits.map_err(|cause| Obstacle::Unmodelled(LineError::new(function.line, cause)))?;
+                let runner = ptx::Runner::new(function, &files.variables, interface.may_contract)?;
+                Ok(Box::new(move || Box::new(runner.clone())))
+            }
+            _ => unreachable!("the languages were checked"),
+        }
+    }
+
+    /// The bytes that each side has for the constants that the source names.
+    fn tables(&self, files: &Files, interface: &Interface) -> Result<[Vec<(String, Vec<Option<u8>>)>; 2], String> {
+        let mut tables = [Vec::new(), Vec::new()];
+        for (name, variable) in &interface.variables {
+            let symbol = if interface.abi.is_some() { name.clone() } else { ptx::symbol(name) };
+            let declared = files.variables.get(&symbol);
+            if declared.is_some_and(|own| own.bytes < variable.bytes.unwrap_or(0) || own.align < variable.align) {
+                return Err(format!("the candidate's `{symbol}` is smaller or less aligned"));
+            }
+            let wanted = match &variable.contents {
+                Contents::Bytes(bytes) if bytes.iter().any(Option::is_some) => bytes,
+                Contents::Open | Contents::Bytes(_) => continue,
+                Contents::Unread => return Err(format!("what the constant @{name} holds is not modelled")),
+            };
+            let padded = declared.and_then(|own| Some(own.contents.as_ref()?.iter().copied().chain(std::iter::repeat(0)).take(wanted.len()).collect()));
+            let found: Vec<u8> = padded.or_else(|| files.tables.get(&symbol).cloned()).unwrap_or_default();
+            // What the candidate does not spell out refutes nothing.
+            tables[1].push((symbol.clone(), found.into_iter().map(Some).chain(std::iter::repeat(None)).take(wanted.len()).collect()));
+            tables[0].push((symbol, wanted.clone()));
+        }
+        Ok(tables)
+    }
+}
