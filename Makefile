@@ -8,8 +8,9 @@ GPU_TEST := cargo test --locked --lib -- --ignored --nocapture --exact
 .PHONY: demo rules test results real validate gpu-check gpu-bench
 
 demo:
-	@scripts/setup build
-	cargo run --locked --release -- opt benches/corpus/modular.ll --target gfx1100
+	@scripts/setup demo
+	cargo run --locked --release -- cc --summary \
+		clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -O2 -c benches/kernels/kernels.c -o target/demo.o
 
 test:
 	@scripts/setup test

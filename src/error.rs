@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A cause tied to a line of some text. Line 0 stands for the text as a whole.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("line {line}: {cause}")]
 pub struct LineError {
     pub line: u32,
@@ -28,11 +28,21 @@ impl LineError {
 #[error("{message}")]
 pub struct Error {
     message: String,
+    is_transient: bool,
 }
 
 impl Error {
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Error { message: message.to_string() }
+        Error { message: message.to_string(), is_transient: false }
+    }
+
+    /// One that is no fault of the input, such as a full disk or a tool that was killed.
+    pub(crate) fn transient(message: impl fmt::Display) -> Self {
+        Error { is_transient: true, ..Error::new(message) }
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        self.is_transient
     }
 }
 

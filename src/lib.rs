@@ -1,6 +1,7 @@
 //! An e-graph superoptimizer and prover for Boolean and carry code on GPUs.
 
 mod bench;
+mod cache;
 mod cli;
 mod codegen;
 mod discover;
@@ -11,6 +12,7 @@ mod fuzzing;
 mod input;
 mod judge;
 mod kernel;
+mod launch;
 mod llvm;
 #[cfg(test)]
 #[path = "../verify/model/mod.rs"]
@@ -35,12 +37,15 @@ mod verify;
 
 #[doc(hidden)]
 pub use bench::stage_times;
+pub use cache::Cache;
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use error::Error;
 #[doc(hidden)]
 pub use fuzzing::read_as;
 pub use optimize::{OptimizeOptions, Optimized, OptimizedFunction, optimize};
+pub use rewrite::{FunctionChange, Rewritten, rewrite};
 pub use source::Source;
 pub use target::Target;
+pub use toolchain::Size;
 pub use verify::{Finding, Outcome, Report, VerifyOptions, verify};

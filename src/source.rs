@@ -5,6 +5,8 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
+use regex::Regex;
+
 use crate::error::Error;
 
 /// The largest input that is read.
@@ -84,6 +86,11 @@ fn refusal(bytes: &[u8]) -> Option<&'static str> {
         _ if bytes.trim_ascii().is_empty() => Some("the file is empty; check the command that wrote it"),
         _ => None,
     }
+}
+
+/// Compiles a pattern that is part of the program.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
 }
 
 /// The part `whole` of `text`, with each range swapped for its text, and the rest passed through `keep`.

@@ -18,7 +18,7 @@ pub fn measure(unit: &Unit, tools: &Tools, notes: &mut Vec<String>) -> Result<Ve
     notes.extend(
         rewritten.report.doubts.iter().map(|doubt| unit.note("a replacement", &doubt.clone().in_file(&source.name))),
     );
-    let [before, after] = [&source.text, &*rewritten.text].map(|ir| Compiled::new(ir, unit, toolchain, notes));
+    let [before, after] = [&source.text, rewritten.text()].map(|ir| Compiled::new(ir, unit, toolchain, notes));
     let row = |function| {
         let mut row = Row { verdict: Outcome::Proven.to_string(), ..unit.row(function) };
         before.enter_as_baseline(&mut row);

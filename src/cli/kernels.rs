@@ -5,6 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::{Status, output};
+use crate::cache::Cache;
 use crate::error::Error;
 use crate::optimize::Form;
 use crate::optimize::OptimizeOptions;
@@ -16,14 +17,14 @@ use crate::target::Target;
 const SHOWN_LINES: usize = 12;
 
 pub fn module(source: &Source, target: Target, options: &OptimizeOptions, out: Option<&Path>) -> Result<Status, Error> {
-    let rewritten = rewrite(source, target, options)?;
-    let notes: String = options.assumption_notes().iter().flat_map(|note| ["; ", note, "\n"]).collect();
-    output::write(out, source.as_saved(&(notes + &rewritten.text)).as_bytes())?;
+    let rewritten = rewrite(source, target, &OptimizeOptions { cache: Cache::from_environment()?, ..options.clone() })?;
+    output::write(out, rewritten.text())?;
     summarize(&rewritten.report, &source.name, target, !options.no_tools);
     Ok(if rewritten.report.doubts.is_empty() { Status::Success } else { Status::Incomplete })
 }
 
-fn summarize(Report { functions, shapes, refusals, doubts }: &Report, file: &str, target: Target, is_judged: bool) {
+fn summarize(report: &Report, file: &str, target: Target, is_judged: bool) {
+    let Report { functions, shapes, refusals, doubts } = report;
     let width = name_width(functions.iter().map(|function| &function.name));
     let effect = if is_judged { "  instructions    registers  occupancy" } else { "  saved (model)" };
     output::note(format!("{:width$}  regions  plain  asm{effect}", "function"));
@@ -47,8 +48,7 @@ fn summarize(Report { functions, shapes, refusals, doubts }: &Report, file: &str
     }
     doubts.iter().for_each(|doubt| output::note(doubt.clone().in_file(file).to_string()));
     let total = |count: &dyn Fn(&FunctionChange) -> usize| functions.iter().map(count).sum::<usize>();
-    let [before, after] =
-        [0, 1].map(|side| total(&|each| each.sizes.map_or(0, |sizes| sizes[side].instructions as usize)));
+    let [before, after] = report.instructions();
     let (replaced, regions) = (total(&|function| function.replaced.len()), total(&|function| function.regions));
     let effect = match replaced {
         0 => "the file is unchanged".to_owned(),

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod cc;
 mod completions;
 mod discover;
 mod export;
@@ -28,6 +29,7 @@ const STACK_BYTES: usize = 64 << 20;
 
 const AFTER_HELP: &str = "\
 Examples:
+  lanefold cc nvcc -arch=sm_90 -c kernel.cu
   lanefold opt add.ll --target gfx1100 -o add.s
   lanefold verify add.ll add.s --target gfx1100
   lanefold help verify
@@ -48,6 +50,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Cc(cc::Arguments),
     Opt(opt::Arguments),
     Verify(verify::Arguments),
     Scan(scan::Arguments),
@@ -61,6 +64,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<Status, Error> {
         match self {
+            Command::Cc(arguments) => cc::run(arguments),
             Command::Opt(arguments) => opt::run(arguments),
             Command::Discover(arguments) => discover::run(arguments),
             Command::Rules(arguments) => rules::run(arguments),
@@ -81,6 +85,8 @@ enum Status {
     Incomplete,
     BadInput,
     Refuted,
+    /// That of the compiler which `cc` ran.
+    OfCompiler(u8),
 }
 
 impl From<Status> for ExitCode {
@@ -90,18 +96,22 @@ impl From<Status> for ExitCode {
             Status::Refuted => 1,
             Status::BadInput => 2,
             Status::Incomplete => 3,
+            Status::OfCompiler(code) => code,
         })
     }
 }
 
 /// The whole of the `lanefold` binary.
 pub fn run_command_line() -> ExitCode {
-    let Cli { command, jobs } = Cli::parse();
+    let Cli { command, jobs } = crate::launch::arguments_as_ptxas().map_or_else(Cli::parse, Cli::parse_from);
     if let Some(stages) = std::env::var("LANEFOLD_LOG").ok().and_then(|filter| filter.parse::<Targets>().ok()) {
         let log = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(std::io::stderr);
         log.with_timer(tracing_subscriber::fmt::time::uptime()).finish().with(stages).init();
     }
-    crate::progress::allow_bars();
+    // The compilers of a parallel build share one terminal.
+    if !matches!(command, Command::Cc(_)) {
+        crate::progress::allow_bars();
+    }
     let threads = jobs.map_or(0, |jobs| jobs.get().into());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|error| Error::new(format!("cannot start threads: {error}; lower --jobs")));

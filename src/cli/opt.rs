@@ -130,6 +130,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         llc: arguments.llc,
         no_tools: arguments.no_tools,
         occupancy_trade: arguments.occupancy_trade,
+        cache: None,
         form: arguments.form,
         explain: arguments.explain,
         front: arguments.emit == Emit::Json,

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::{entries_for, listing};
 use crate::error::Error;
 use crate::target::Target;
-use crate::toolchain::Tool;
+use crate::toolchain::find;
 
 const AMDGPU_MACHINE: [u8; 2] = [224, 0];
 
@@ -116,11 +116,8 @@ impl<'a> Unpacker<'a> {
 
     /// Runs a tool with the copy as its last argument.
     fn run(&self, name: &str, flags: &[&str]) -> Result<String, Error> {
-        let beside_llc = self.llc.map(|llc| Tool::new(llc).sibling(name));
-        let mut tools = beside_llc.into_iter().chain([Tool::new(format!("{name}-22")), Tool::new(name)]);
-        let tool = tools.find(|tool| tool.run(["--version"], "").is_ok());
-        let tool =
-            tool.ok_or_else(|| Error::new(format!("reading it needs {name}; install LLVM 22's, or put it on PATH")))?;
+        let tool = find::llvm_tool(name, self.llc)
+            .ok_or_else(|| Error::new(format!("reading it needs {name}; install LLVM 22's, or put it on PATH")))?;
         tool.run(flags.iter().map(OsStr::new).chain([self.copy().as_os_str()]), "")
     }
 }

@@ -6,16 +6,14 @@ use itertools::Itertools;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 
+use crate::source::pattern;
+
 static SYMBOL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[0-9a-f]+ )?<(.+)>:$"));
 /// The text, the address, and the first word of the encoding.
 static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.*?)\s*// ([0-9A-F]{8,16}): ([0-9A-F]{1,8})"));
 static RELOCATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[0-9a-f]+:\s+R_AMDGPU_"));
 /// What `--symbolize-operands` calls a branch's target.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^L\d+$"));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// A section's number, and an address in it.
 type Place = (usize, u64);

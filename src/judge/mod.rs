@@ -1,7 +1,7 @@
 //! Lets the compiler choose among replacements, so that no function gets worse.
 //!
 //! Functions that do not call each other are compiled apart, so each compilation of the module tries
-//! one change in each *cluster* of functions at once.
+//! one change in each *cluster* of functions at once. It leaves out the clusters that have nothing more to try.
 
 mod cluster;
 mod rule;
@@ -9,6 +9,7 @@ mod rule;
 mod tests;
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -41,6 +42,14 @@ pub struct Item {
     pub is_forced: bool,
 }
 
+/// How much of a module is written for the compiler.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Whole,
+    /// Enough to give the clusters that the plan changes their code.
+    Changed,
+}
+
 pub struct Ruling {
     pub plan: Plan,
     /// For each item that was tried in vain, what spoke against it.
@@ -58,6 +67,7 @@ pub struct Judge<'a> {
     pub before: Sizes,
     /// By a module's text. One that the compiler refuses, as for want of registers, is only a bad plan.
     compiled: Mutex<FxHashMap<String, Option<Sizes>>>,
+    was_disturbed: AtomicBool,
 }
 
 impl<'a> Judge<'a> {
@@ -67,7 +77,19 @@ impl<'a> Judge<'a> {
         clusters: Vec<Vec<String>>,
         rule: Rule,
     ) -> Self {
-        Judge { compile: Box::new(compile), rule, clusters, before, compiled: Mutex::default() }
+        Judge {
+            compile: Box::new(compile),
+            rule,
+            clusters,
+            before,
+            compiled: Mutex::default(),
+            was_disturbed: false.into(),
+        }
+    }
+
+    /// Whether some plan was refused for no fault of its own.
+    pub fn was_disturbed(&self) -> bool {
+        self.was_disturbed.load(Ordering::Relaxed)
     }
 
     /// The best plan that about `trials` compilations find. `start` is tried first.
@@ -76,7 +98,7 @@ impl<'a> Judge<'a> {
         items: &[Item],
         start: Option<&Plan>,
         trials: usize,
-        write: &(dyn Fn(&Plan) -> String + Sync),
+        write: &(dyn Fn(&Plan, Extent) -> String + Sync),
     ) -> Ruling {
         let search = |(cluster, names)| Search::new(items, cluster, names, &self.before, self.rule, start, trials);
         let mut searches = self.clusters.iter().map(Vec::as_slice).enumerate().map(search).collect_vec();
@@ -84,14 +106,15 @@ impl<'a> Judge<'a> {
             let mut plans = vec![vec![None; items.len()]; ROUND];
             let counts = searches.iter_mut().map(|search| search.propose(&mut plans)).collect_vec();
             plans.truncate(counts.iter().copied().max().unwrap_or(0));
-            let found: Vec<_> = plans.par_iter().map(|plan| self.sizes(plan, write)).collect();
+            let found: Vec<_> =
+                plans.par_iter().map(|plan| self.sizes(plan, || write(plan, Extent::Changed))).collect();
             searches.iter_mut().zip(counts).for_each(|(search, count)| search.learn(&found[..count]));
         }
         // A trade that is good for its function must be so for the whole module too.
         let rulings = [true, false].into_iter().filter_map(|may_trade| {
             let mut plan = vec![None; items.len()];
             searches.iter().for_each(|search| search.enter_best(&mut plan, may_trade));
-            let sizes = self.sizes(&plan, write).filter(|sizes| self.is_fit(sizes))?;
+            let sizes = self.sizes(&plan, || write(&plan, Extent::Whole)).filter(|sizes| self.is_fit(sizes))?;
             Some((plan, sizes))
         });
         let (plan, sizes) = { rulings }.next().unwrap_or_else(|| (vec![None; items.len()], self.before.clone()));
@@ -104,14 +127,18 @@ impl<'a> Judge<'a> {
             .all(|(old, new)| self.rule.harm(old, new).is_none())
     }
 
-    fn sizes(&self, plan: &Plan, write: &dyn Fn(&Plan) -> String) -> Option<Sizes> {
+    fn sizes(&self, plan: &Plan, write: impl FnOnce() -> String) -> Option<Sizes> {
         if plan.iter().all(Option::is_none) {
             return Some(self.before.clone());
         }
-        let (text, lock) = (write(plan), || self.compiled.lock().expect("no thread panics while it has the lock"));
+        let (text, lock) = (write(), || self.compiled.lock().expect("no thread panics while it has the lock"));
         let known = lock().get(&text).cloned();
         known.unwrap_or_else(|| {
-            let sizes = (self.compile)(&text).inspect_err(|error| tracing::debug!(%error, "a plan is refused")).ok();
+            let refuse = |error: &Error| {
+                tracing::debug!(%error, "a plan is refused");
+                self.was_disturbed.fetch_or(error.is_transient(), Ordering::Relaxed);
+            };
+            let sizes = (self.compile)(&text).inspect_err(refuse).ok();
             tracing::debug!(?plan, total = ?sizes.as_ref().map(|sizes| Size::total(sizes.values())), "compiled");
             lock().entry(text).or_insert(sizes).clone()
         })

@@ -28,8 +28,8 @@ impl Rule {
     pub const DEFAULT_TRADE: u32 = 15;
 
     pub fn harm(self, old: Size, new: Size) -> Option<Refusal> {
-        let pays =
-            100 * u64::from(new.instructions) <= u64::from(100 - self.occupancy_trade) * u64::from(old.instructions);
+        let pays = 100 * u64::from(new.instructions)
+            <= u64::from(100u32.saturating_sub(self.occupancy_trade)) * u64::from(old.instructions);
         match () {
             () if new.scratch > old.scratch => Some(Refusal::Scratch),
             () if new.instructions > old.instructions => Some(Refusal::NoShorter),

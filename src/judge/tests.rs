@@ -18,7 +18,7 @@ fn judged(effects: &[Effect], occupancy_trade: u32) -> Ruling {
     };
     let judge = Judge::new(compile, compile("").unwrap(), vec![vec!["f".to_owned()]], Rule { occupancy_trade });
     let item = |kind| Item { cluster: 0, kind, size: 10, choices: vec![true], saved: 1, is_forced: false };
-    let write = |plan: &Plan| plan.iter().map(|pick| if pick.is_some() { '1' } else { '0' }).collect();
+    let write = |plan: &Plan, _| plan.iter().map(|pick| if pick.is_some() { '1' } else { '0' }).collect();
     judge.choose(&(0..effects.len()).map(item).collect_vec(), None, 32, &write)
 }
 
@@ -42,4 +42,17 @@ fn occupancy_goes_only_for_the_stated_saving() {
 #[test]
 fn a_change_that_gains_nothing_is_not_made() {
     assert_eq!(judged(&[(0, 0, 0)], Rule::DEFAULT_TRADE).plan, [None]);
+}
+
+#[test]
+fn a_compiler_that_was_killed_is_told_from_one_that_refuses() {
+    let was_disturbed = |error: Error| {
+        let before = Sizes::from([("f".to_owned(), Size { instructions: 100, ..Size::default() })]);
+        let judge = Judge::new(|_| Err(error.clone()), before, vec![vec!["f".to_owned()]], Rule { occupancy_trade: 0 });
+        let item = Item { cluster: 0, kind: 0, size: 10, choices: vec![true], saved: 1, is_forced: false };
+        assert_eq!(judge.choose(&[item], None, 32, &|_, _| String::new()).plan, [None]);
+        judge.was_disturbed()
+    };
+    let failure = |script| crate::toolchain::Tool::new("sh").run(["-c", script], "").unwrap_err();
+    assert_eq!(["exit 1", "kill -KILL $$"].map(failure).map(was_disturbed), [false, true]);
 }

@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use crate::source::pattern;
 
 /// `text` with each local name, and each numbered label as `%n`, swapped for what `new` gives.
 pub fn rename(text: &str, mut new: impl FnMut(&str) -> Option<String>) -> String {
@@ -42,10 +40,18 @@ pub fn detached(instruction: &str) -> String {
     itertools::join(EXTRA.replace_all(instruction, "$kept").split_whitespace(), " ")
 }
 
+static USE_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t]*uselistorder(_bb)?[ \t].*\n"));
+
 /// `text` without the directives that list a value's uses, which a change of those makes invalid.
 pub fn without_use_lists(text: &str) -> String {
-    static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t]*uselistorder(_bb)?[ \t].*\n"));
-    DIRECTIVE.replace_all(text, "").into_owned()
+    USE_LIST.replace_all(text, "").into_owned()
+}
+
+/// The same, but those of local values stay. The order of uses steers llc, so a function that does not change needs them.
+pub fn without_shared_use_lists(text: &str) -> String {
+    static LOCAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"uselistorder .* %[-a-zA-Z$._0-9]+, \{[0-9, ]*\}\n"));
+    let kept = |found: &Captures| if LOCAL.is_match(&found[0]) { found[0].to_owned() } else { String::new() };
+    USE_LIST.replace_all(text, kept).into_owned()
 }
 
 /// The attachment `, !dbg !7` of an instruction, or nothing.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use crate::cache::Cache;
 use crate::codegen::Costs;
 use crate::error::Error;
 use crate::prove::{Budget, Encoding, Verdict};
@@ -28,17 +29,20 @@ pub struct OptimizeOptions {
     /// More rule files, or folders of them.
     pub rules: Vec<PathBuf>,
     /// On an NVIDIA target, a ptxas that compiles the best few candidates, of which the shortest wins.
+    /// For `rewrite`, the ptxas that judges, if not the one that is found.
     pub ptxas: Option<PathBuf>,
     /// Preconditions on parameters, spelled as for `--assume`.
     pub assumptions: Vec<String>,
     /// How many times its usual work the solver may do on a result.
     pub budget: Option<u32>,
-    /// The llc that decides which regions of IR are replaced, if not the one that is found.
-    pub(crate) llc: Option<PathBuf>,
-    /// Let the model decide that.
-    pub(crate) no_tools: bool,
-    /// The least saving, in percent, for which a function may lose occupancy.
-    pub(crate) occupancy_trade: Option<u32>,
+    /// For `rewrite`, the llc that decides which regions of IR are replaced, if not the one that is found.
+    pub llc: Option<PathBuf>,
+    /// For `rewrite`, compile nothing and let the model decide. The module may then come out longer.
+    pub no_tools: bool,
+    /// For `rewrite`, the least saving, in percent, for which a function may lose occupancy. 100 or more is never.
+    pub occupancy_trade: Option<u32>,
+    /// For `rewrite`, where to keep results for later runs. By default nothing is kept.
+    pub cache: Option<Cache>,
     /// The one form that regions of IR may take.
     pub(crate) form: Option<Form>,
     /// Say which rules and lemmas led to each result.
@@ -50,7 +54,7 @@ pub struct OptimizeOptions {
 }
 
 /// How a replacement is written in IR.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 pub enum Form {
     /// Ordinary instructions and intrinsics
     Plain,

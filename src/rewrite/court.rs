@@ -1,17 +1,21 @@
 //! Puts a module's regions before the judge, or goes by the model where there is no compiler.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
-use rustc_hash::FxHashMap;
+use regex::Regex;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sites::Sites;
 use crate::error::Error;
-use crate::judge::{Item, Judge, Refusal, Rule};
+use crate::judge::{Extent, Item, Judge, Plan, Refusal, Rule};
 use crate::optimize::Form;
 use crate::optimize::OptimizeOptions;
 use crate::program::Program;
+use crate::source::pattern;
 use crate::target::{Machine, Target};
-use crate::toolchain::{Compiler, Llvm, Ptxas, Size, find};
+use crate::toolchain::{BackEnd, Compiler, Ptxas, Size, Sizes, find};
 
 /// How often a module is compiled to choose a plan, and again after a part of that was not proven.
 const TRIALS: usize = 32;
@@ -23,7 +27,7 @@ pub fn compiler(program: &Program, target: Target, options: &OptimizeOptions) ->
         return Ok(None);
     }
     let is_nvidia = matches!(target.0, Machine::Ptx(_));
-    let llvm = match program {
+    let back_end = match program {
         Program::Ir(module) => {
             let is_shader = |name: &str| name.starts_with("amdgpu_") && name != "amdgpu_kernel";
             let triple = match module.triple.as_deref().unwrap_or_default() {
@@ -34,18 +38,20 @@ pub fn compiler(program: &Program, target: Target, options: &OptimizeOptions) ->
                 }
                 _ => Some("amdgcn-amd-amdhsa"),
             };
-            Some((Llvm::new(find::llc(options.llc.as_deref())?), triple))
+            Some(BackEnd::llc(find::llc(options.llc.as_deref())?, target, triple))
         }
         _ => None,
     };
     let ptxas = is_nvidia.then(|| find::ptxas(options.ptxas.as_deref()).map(Ptxas::new)).transpose()?;
-    Ok(Some(Compiler { target, llvm, ptxas, is_separate: false }))
+    Ok(Some(Compiler { target, back_end, ptxas, ptxas_flags: None }))
 }
 
 pub struct Court {
     judge: Option<Judge<'static>>,
     /// Each function's cluster, and its name in compiled code.
     functions: Vec<(usize, String)>,
+    /// The functions that each calls. `None` if functions may refer to each other in other ways.
+    callees: Option<Vec<Vec<usize>>>,
 }
 
 impl Court {
@@ -57,56 +63,45 @@ impl Court {
     ) -> Result<Self, Error> {
         let routines = program.routines();
         let names = routines.iter().map(|routine| routine.name().unwrap_or_default()).collect_vec();
-        let is_nvidia = compiler.as_ref().is_some_and(|compiler| compiler.ptxas.is_some());
         let symbol = |name: &str| compiler.as_ref().map_or(name.to_owned(), |compiler| compiler.symbol(name));
-        let functions = clusters(program, sites).into_iter().zip(names.into_iter().map(symbol)).collect_vec();
-        let Some(mut compiler) = compiler.filter(|_| !sites.list.is_empty()) else {
-            return Ok(Court { judge: None, functions });
+        let callees = callees(program);
+        let functions = clusters(&callees, sites).into_iter().zip(names.into_iter().map(symbol)).collect_vec();
+        let callees = Some(callees).filter(|_| !has_hidden_references(program));
+        let Some(compiler) = compiler.filter(|_| !sites.list.is_empty()) else {
+            return Ok(Court { judge: None, functions, callees });
         };
 
         let mut members = vec![Vec::new(); functions.len()];
         functions.iter().for_each(|(cluster, name)| members[*cluster].push(name.clone()));
-        let covers = |sizes: &crate::toolchain::Sizes| {
-            sites
-                .list
-                .iter()
-                .all(|site| members[functions[site.function].0].iter().any(|name| sizes.contains_key(name)))
+        let covers = |sizes: &Sizes| {
+            let has_code = |cluster: usize| members[cluster].iter().any(|name| sizes.contains_key(name));
+            sites.list.iter().all(|site| has_code(functions[site.function].0))
         };
-        let mut before = compiler.sizes(program.text());
-        // Without a kernel that calls it, a function gets code only as a part to be linked.
-        if is_nvidia && !before.as_ref().is_ok_and(covers) {
-            let separate = Compiler { is_separate: true, ..compiler.clone() };
-            if before.as_ref().map_or(true, |sizes| sizes.is_empty()) {
-                (before, compiler) = (separate.sizes(program.text()), separate);
-            } else if let (Ok(linked), Ok(parts)) = (&mut before, separate.sizes(program.text())) {
-                return Ok(Court::with_both(
-                    [compiler, separate],
-                    std::mem::take(linked),
-                    parts,
-                    functions,
-                    members,
-                    options,
-                ));
-            }
-        }
-        let judge = Judge::new(move |text| compiler.sizes(text), before?, members, rule(options));
-        Ok(Court { judge: Some(judge), functions })
+        let (before, compilers): (Vec<_>, Vec<_>) = first_runs(compiler, program.text(), covers).into_iter().unzip();
+        let compile = move |text: &str| compilers.iter().map(|compiler| compiler.sizes(text)).flatten_ok().collect();
+        let before = before.into_iter().flatten_ok().try_collect()?;
+        let rule = Rule { occupancy_trade: options.occupancy_trade.unwrap_or(Rule::DEFAULT_TRADE) };
+        Ok(Court { judge: Some(Judge::new(compile, before, members, rule)), functions, callees })
     }
 
-    /// For a module with kernels, and with functions that only other modules call.
-    fn with_both(
-        [linking, separate]: [Compiler; 2],
-        linked: crate::toolchain::Sizes,
-        parts: crate::toolchain::Sizes,
-        functions: Vec<(usize, String)>,
-        members: Vec<Vec<String>>,
-        options: &OptimizeOptions,
-    ) -> Self {
-        let both = move |text: &str| Ok(separate.sizes(text)?.into_iter().chain(linking.sizes(text)?).collect());
-        Court {
-            judge: Some(Judge::new(both, parts.into_iter().chain(linked).collect(), members, rule(options))),
-            functions,
+    /// Whether a compiler was kept from judging some plan, so that another run may choose better.
+    pub fn was_disturbed(&self) -> bool {
+        self.judge.as_ref().is_some_and(Judge::was_disturbed)
+    }
+
+    /// The functions that have no bearing on the code of those that `plan` changes.
+    pub fn idle(&self, sites: &Sites, plan: &Plan) -> Vec<usize> {
+        let Some(callees) = &self.callees else { return Vec::new() };
+        let picked = sites.list.iter().zip(plan).filter(|(_, pick)| pick.is_some());
+        let changed: FxHashSet<usize> = picked.map(|(site, _)| self.functions[site.function].0).collect();
+        let mut pending = self.functions.iter().positions(|(cluster, _)| changed.contains(cluster)).collect_vec();
+        let mut is_idle = vec![true; callees.len()];
+        while let Some(function) = pending.pop() {
+            if std::mem::take(&mut is_idle[function]) {
+                pending.extend(&callees[function]);
+            }
         }
+        is_idle.into_iter().positions(|is_idle| is_idle).collect()
     }
 
     /// Picks for each site. Returns each function's size before and after, where it was compiled.
@@ -128,8 +123,11 @@ impl Court {
             }
         };
         let (items, start) = (sites.list.iter().map(item).collect_vec(), sites.has_retreated.then(|| sites.plan()));
-        let ruling = judge
-            .choose(&items, start.as_ref(), if start.is_some() { RETRIALS } else { TRIALS }, &|plan| sites.write(plan));
+        let write = |plan: &Plan, extent| match extent {
+            Extent::Whole => sites.write(plan, &[]),
+            Extent::Changed => sites.write(plan, &self.idle(sites, plan)),
+        };
+        let ruling = judge.choose(&items, start.as_ref(), if start.is_some() { RETRIALS } else { TRIALS }, &write);
         for (number, site) in sites.list.iter_mut().enumerate() {
             site.pick = ruling.plan[number];
             site.refusal = ruling.refusals.get(&number).copied().or(site.refusal).or(Some(Refusal::NoSaving));
@@ -138,20 +136,47 @@ impl Court {
     }
 }
 
-fn rule(options: &OptimizeOptions) -> Rule {
-    Rule { occupancy_trade: options.occupancy_trade.unwrap_or(Rule::DEFAULT_TRADE) }
+/// The ways to compile `text` that give its functions code, each with its result. Of two, the second overrules the first.
+fn first_runs(
+    compiler: Compiler,
+    text: &str,
+    covers: impl Fn(&Sizes) -> bool,
+) -> Vec<(Result<Sizes, Error>, Compiler)> {
+    let mut runs = vec![(compiler.sizes(text), compiler.clone())];
+    // Without a kernel that calls it, a function gets code only as a part to be linked.
+    if let Some(separate) = compiler.separately().filter(|_| !runs[0].0.as_ref().is_ok_and(covers)) {
+        runs.insert(0, (separate.sizes(text), separate));
+    }
+    let counts =
+        |(sizes, _): &(Result<Sizes, Error>, _)| sizes.as_ref().map_or_else(Error::is_transient, |it| !it.is_empty());
+    if runs.iter().any(counts) {
+        runs.retain(counts)
+    } else {
+        runs.truncate(1)
+    }
+    runs
+}
+
+fn callees(program: &Program) -> Vec<Vec<usize>> {
+    let routines = program.routines();
+    let positions: FxHashMap<_, usize> = routines.iter().filter_map(|routine| routine.name()).zip(0..).collect();
+    let known = |names: Vec<&str>| names.into_iter().filter_map(|name| positions.get(name).copied()).collect();
+    routines.iter().map(|routine| known(routine.callees())).collect()
+}
+
+/// Whether a call may go through a pointer or an alias, or something outside a function names a place in it.
+fn has_hidden_references(program: &Program) -> bool {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?-u:\b)(call [^@"\n]*%[-\w$.]+\(|blockaddress\(|alias )|\.(callprototype|calltargets|debug_info)"#)
+    });
+    REFERENCE.is_match(program.text())
 }
 
 /// For each function, one that stands for all whose code a change to it may reach.
-fn clusters(program: &Program, sites: &Sites) -> Vec<usize> {
-    let routines = program.routines();
-    let positions: FxHashMap<_, usize> = routines.iter().filter_map(|routine| routine.name()).zip(0..).collect();
-    let calls = routines
-        .iter()
-        .enumerate()
-        .flat_map(|(caller, routine)| routine.callees().into_iter().map(move |callee| (callee, caller)));
-    let callers = calls.filter_map(|(callee, caller)| Some((*positions.get(callee)?, caller))).into_group_map();
-    let (mut sets, mut seen) = (UnionFind::new(routines.len()), vec![false; routines.len()]);
+fn clusters(callees: &[Vec<usize>], sites: &Sites) -> Vec<usize> {
+    let calls = callees.iter().enumerate().flat_map(|(caller, own)| own.iter().map(move |&callee| (callee, caller)));
+    let callers = calls.into_group_map();
+    let (mut sets, mut seen) = (UnionFind::new(callees.len()), vec![false; callees.len()]);
     let mut pending = sites.list.iter().map(|site| site.function).dedup().collect_vec();
     while let Some(callee) = pending.pop() {
         if !std::mem::replace(&mut seen[callee], true) {

@@ -6,6 +6,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::{FunctionChange, Report};
+use crate::cache::Entry;
 use crate::error::{LineError, contain};
 use crate::judge::{Plan, Refusal};
 use crate::kernel::Analysis;
@@ -15,7 +17,7 @@ use crate::program::Program;
 use crate::progress;
 use crate::region::{Cutter, Region, Shape};
 use crate::search::Depth;
-use crate::solve::{Choice, MAX_PROPOSED_SHAPE, Offer, Replacement, depths, solve};
+use crate::solve::{Choice, MAX_PROPOSED_SHAPE, Offer, Replacement, StoredOffer, depths, solve};
 use crate::splice::splice;
 use crate::toolchain::Size;
 use crate::validate::{Doubt, Failure};
@@ -46,28 +48,6 @@ pub struct Sites<'a, 'r> {
     /// For each function, why it is left as it is, if that is for want of a proof.
     hindrances: Vec<Option<String>>,
     pub has_retreated: bool,
-}
-
-/// What became of a module.
-pub struct Report {
-    pub functions: Vec<FunctionChange>,
-    /// How many different shapes the regions had.
-    pub shapes: usize,
-    /// Why regions were left, each reason with their first lines.
-    pub refusals: Vec<(String, Vec<u32>)>,
-    /// The functions that could not be changed at all.
-    pub doubts: Vec<LineError>,
-}
-
-pub struct FunctionChange {
-    pub name: String,
-    pub regions: usize,
-    /// The form of each region that was replaced.
-    pub replaced: Vec<Form>,
-    /// The instructions that the model expects those to save.
-    pub saved: i64,
-    /// Before and after, if it was compiled.
-    pub sizes: Option<[Size; 2]>,
 }
 
 impl<'r> Site<'r> {
@@ -122,19 +102,24 @@ impl<'a, 'r> Sites<'a, 'r> {
         }
     }
 
-    pub fn analyses(&self) -> Vec<&'a Analysis<'a>> {
+    fn analyses(&self) -> Vec<&'a Analysis<'a>> {
         self.cutters.iter().map(|cutter| &cutter.analysis).collect()
     }
 
-    /// Finds code for the sites that lack it, for each shape once.
-    pub fn solve(&mut self, optimizer: &Optimizer<'r>) {
+    /// Finds code for the sites that lack it, for each shape once. `solved` has what earlier runs found.
+    pub fn solve(&mut self, optimizer: &Optimizer<'r>, solved: Entry) {
         let task = |site: &Site| {
             Some((site.region.shape.clone(), site.depth.filter(|_| site.offer.is_none())?, site.forms.clone()))
         };
         let tasks =
             self.list.iter().filter_map(task).unique().sorted_by_key(|(shape, ..)| std::cmp::Reverse(shape.size));
         let offer = |(shape, depth, forms): &(Arc<Shape>, Depth, Vec<Form>)| {
-            contain(|| solve(optimizer, shape, *depth, forms).map(Arc::new)).map_err(Unproven::Unknown)?
+            let entry = solved.with((shape, depth, forms));
+            if let Some(stored) = entry.get::<StoredOffer>() {
+                return Ok(Arc::new(stored.into_offer()));
+            }
+            let offer = contain(|| solve(optimizer, shape, *depth, forms)).map_err(Unproven::Unknown)?;
+            offer.inspect(|offer| entry.put(&StoredOffer::new(offer))).map(Arc::new)
         };
         let tasks = tasks.collect_vec();
         let offers: FxHashMap<_, _> = tasks.iter().zip(progress::map(&tasks, offer, |_| {})).collect();
@@ -192,8 +177,8 @@ impl<'a, 'r> Sites<'a, 'r> {
         self.list.iter().map(|site| site.pick).collect()
     }
 
-    /// The module's text under `plan`.
-    pub fn write(&self, plan: &Plan) -> String {
+    /// The module's text under `plan`, with nothing in the bodies of the functions that are `emptied`.
+    pub fn write(&self, plan: &Plan, emptied: &[usize]) -> String {
         let mut replaced = vec![Vec::new(); self.cutters.len()];
         for (number, (site, pick)) in
             self.list.iter().zip(plan).enumerate().sorted_by_key(|(_, (site, _))| site.region.members.last())
@@ -204,7 +189,7 @@ impl<'a, 'r> Sites<'a, 'r> {
                 choice: &site.choices()[pick],
             }));
         }
-        splice(self.program, &self.analyses(), &replaced)
+        splice(self.program, &self.analyses(), &replaced, emptied)
     }
 
     /// Falls back from each replacement that was not proven to a plainer or a smaller one.

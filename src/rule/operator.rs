@@ -2,7 +2,7 @@
 
 use crate::term::{FloatClass, FloatOrder};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Sort {
     Word,
     /// Evaluates to 0 or 1.
@@ -11,7 +11,19 @@ pub enum Sort {
 
 /// The primitives. `add`, `ult`, Boolean `or` and the like are defined on them in
 /// `rewrites/prelude.rules`, so that one rule about an adder covers all of its uses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::EnumDiscriminants)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    strum::EnumDiscriminants,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[strum_discriminants(name(Variant))]
 pub enum Operator {
     /// A rule's variable, or a function's input.

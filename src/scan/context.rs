@@ -38,7 +38,7 @@ pub fn keep_real(
             own.filter(|(_, found)| found.file == number).into_group_map_by(|&(gain, found)| (found.function, gain));
         let trial = Trial {
             program: &file.program,
-            compiler: Compiler { is_separate: true, ..compiler.clone() },
+            compiler: compiler.separately().unwrap_or_else(|| compiler.clone()),
             cutters: &cutters[number],
         };
         let sites =
@@ -93,7 +93,7 @@ impl Trial<'_> {
                         choice,
                     }));
                 }
-                let after = self.compiler.sizes(&splice(self.program, &analyses, &replaced)).unwrap_or_default();
+                let after = self.compiler.sizes(&splice(self.program, &analyses, &replaced, &[])).unwrap_or_default();
                 pairs
                     .into_iter()
                     .filter(|&(function, _)| {

@@ -27,7 +27,7 @@ use crate::search::Depth;
 use crate::solve::depths;
 use crate::source::Source;
 use crate::target::{Machine, Target};
-use crate::toolchain::{Compiler, Toolchain};
+use crate::toolchain::{Compiler, Llvm, Toolchain};
 use lines::LineTable;
 use report::{FORMAT_VERSION, Finding, Saving, Site, SourceLine, Unknown};
 
@@ -173,8 +173,8 @@ fn saving(
 ) -> Result<Option<Saving>, Unproven> {
     match (found.routine, setup.target.0) {
         (Routine::Ir(module, function), _) => {
-            let llvm = file.compiler.as_ref().and_then(|compiler| compiler.llvm.clone());
-            let tools = llvm.map(|(llvm, _)| Toolchain { llvm, ptxas: setup.ptxas.clone() });
+            let llvm = file.compiler.as_ref().and_then(|compiler| compiler.back_end.clone());
+            let tools = llvm.map(|llc| Toolchain { llvm: Llvm { llc: llc.tool }, ptxas: setup.ptxas.clone() });
             let reproducer = reproducer::ir::reproducer(module, function, found.analysis, &found.region);
             ir::saving(optimizer, tools.as_ref(), &found.region.shape, &reproducer, depth)
         }

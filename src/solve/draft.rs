@@ -15,7 +15,7 @@ use crate::verify::Specification;
 const ASSEMBLED: usize = 12;
 
 pub struct Draft<'r> {
-    solution: Arc<Solution<'r>>,
+    pub(super) solution: Arc<Solution<'r>>,
     /// `None` if it is not safe in registers that a compiler picks.
     pub assembly: Option<Assembly>,
     /// On PTX, the estimate of SASS instructions.

@@ -3,6 +3,7 @@
 mod draft;
 mod effort;
 mod estimate;
+mod stored;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use itertools::Itertools;
 pub use draft::{Draft, Drafter};
 pub use effort::{MAX_PROPOSED_SHAPE, depths};
 pub use estimate::compiled_length;
+pub use stored::StoredOffer;
 
 use crate::optimize::{Form, Optimizer, Unproven};
 use crate::region::{Region, Shape};

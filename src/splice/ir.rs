@@ -14,16 +14,21 @@ use crate::source::edit;
 use crate::target::Type;
 use crate::validate::Namer;
 
-pub fn splice(module: &Module, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
+pub fn splice(module: &Module, analyses: &[&Analysis], replaced: &[Vec<Replacement>], emptied: &[usize]) -> String {
     let (namer, mut declarations) = (Namer::new(&module.text), BTreeSet::new());
     let changed = itertools::izip!(&module.functions, analyses, replaced).filter(|(.., replaced)| !replaced.is_empty());
     let edits = changed.map(|(function, analysis, replaced)| {
         let splicer = Splicer::new(module, function, analysis, replaced, &namer);
-        (function.span.clone(), splicer.text(&mut declarations))
+        (function.span.clone(), names::without_use_lists(&splicer.text(&mut declarations)))
     });
+    let empty = |&function: &usize| {
+        let function = &module.functions[function];
+        Some((function.instructions().next()?.span.start..function.span.end, "unreachable\n}".to_owned()))
+    };
+    let edits = edits.merge_by(emptied.iter().filter_map(empty), |one, other| one.0.start < other.0.start);
     let mut text = edit(&module.text, 0..module.text.len(), edits.collect_vec(), str::to_owned);
     module.declare(&mut text, &declarations);
-    if text == module.text { text } else { names::without_use_lists(&text) }
+    if text == module.text { text } else { names::without_shared_use_lists(&text) }
 }
 
 struct Splicer<'a> {

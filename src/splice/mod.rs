@@ -8,10 +8,11 @@ use crate::program::Program;
 use crate::solve::Replacement;
 
 /// The text with these replacements, of which there is a list for each function.
-pub fn splice(program: &Program, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
+/// The functions that are `emptied`, in order, lose their bodies, which spares a compiler the work on them.
+pub fn splice(program: &Program, analyses: &[&Analysis], replaced: &[Vec<Replacement>], emptied: &[usize]) -> String {
     match program {
-        Program::Ir(module) => ir::splice(module, analyses, replaced),
-        Program::Ptx(module) => ptx::splice(module, analyses, replaced),
+        Program::Ir(module) => ir::splice(module, analyses, replaced, emptied),
+        Program::Ptx(module) => ptx::splice(module, analyses, replaced, emptied),
         Program::Gcn(_) => unreachable!("AMD assembly is not rewritten"),
     }
 }

@@ -17,7 +17,7 @@ use crate::source::edit;
 use crate::target::ptx::{Function, Kind, Module, Register, Type};
 use crate::validate::Namer;
 
-pub fn splice(module: &Module, analyses: &[&Analysis], replaced: &[Vec<Replacement>]) -> String {
+pub fn splice(module: &Module, analyses: &[&Analysis], replaced: &[Vec<Replacement>], emptied: &[usize]) -> String {
     let (text, namer) = (&*module.text, Namer::new(&module.text));
     let changed = itertools::izip!(&module.functions, analyses, replaced).filter(|(.., replaced)| !replaced.is_empty());
     let edits = changed.flat_map(|(function, analysis, replaced)| {
@@ -43,6 +43,8 @@ pub fn splice(module: &Module, analyses: &[&Analysis], replaced: &[Vec<Replaceme
         replaced.iter().for_each(|replacement| splicer.write(replacement));
         splicer.edits(replaced.iter().flat_map(|it| &it.region.members).copied().collect())
     });
+    let empty = |&function: &usize| (module.functions[function].body.clone(), "\n\tret;\n".to_owned());
+    let edits = edits.merge_by(emptied.iter().map(empty), |one, other| one.0.start < other.0.start);
     edit(text, 0..text.len(), edits.collect_vec(), str::to_owned)
 }
 

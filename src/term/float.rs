@@ -3,7 +3,7 @@
 use super::{Term, Terms, ones};
 
 /// A set of outcomes of a compare, numbered as LLVM's `fcmp` predicates are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct FloatOrder(pub u8);
 
 /// A set of classes, numbered as for `llvm.is.fpclass` and `v_cmp_class`: signalling and quiet NaN,

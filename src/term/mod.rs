@@ -98,7 +98,7 @@ impl Eq for Keyed {}
 
 impl std::hash::Hash for Keyed {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.0.nodes.hash(state);
+        (self.0.lanes, &self.0.nodes, &self.0.variables).hash(state);
     }
 }
 

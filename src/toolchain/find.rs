@@ -1,4 +1,4 @@
-//! Finds llc and ptxas where they are usually installed.
+//! Finds LLVM's tools and ptxas where they are usually installed.
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +17,12 @@ pub fn llc(named: Option<&Path>) -> Result<PathBuf, Error> {
     };
     let found = named.map(Path::to_owned).or_else(|| LLC_NAMES.into_iter().find(is_new_enough).map(PathBuf::from));
     found.ok_or_else(|| missing(&format!("llc of LLVM {OLDEST_LLVM} or later"), "LLVM (Debian's llvm-22)", "--llc"))
+}
+
+/// Another of LLVM's tools: from beside the `named` llc, or else under one of the names that llc is looked for by.
+pub fn llvm_tool(name: &str, named: Option<&Path>) -> Option<Tool> {
+    let llcs = named.into_iter().chain(LLC_NAMES.map(Path::new));
+    llcs.map(|llc| Tool::new(llc).sibling(name)).find(|tool| tool.run(["--version"], "").is_ok())
 }
 
 pub fn ptxas(named: Option<&Path>) -> Result<PathBuf, Error> {

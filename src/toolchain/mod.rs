@@ -18,10 +18,11 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
+use crate::source::pattern;
 pub use llvm::{Llvm, Mode};
 pub use ptxas::Ptxas;
 pub use tool::Tool;
-pub use whole::{Compiler, Size, Sizes};
+pub use whole::{BackEnd, Compiler, Size, Sizes};
 #[cfg(test)]
 pub use {
     harness::{SPACING, as_kernels},
@@ -120,11 +121,6 @@ impl Toolchain {
         }
         Ok(baseline)
     }
-}
-
-/// Compiles a pattern that is part of the program.
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 impl Cost {

@@ -9,10 +9,11 @@ use tempfile::NamedTempFile;
 
 use super::{Cost, Costs, Tool, harness};
 use crate::error::Error;
+use crate::source::pattern;
 
 const INSTRUCTION_BYTES: u32 = 16;
 
-static DEBUG_MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\.target.*),\s*debug\b").expect("a valid pattern"));
+static DEBUG_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.target.*),\s*debug\b"));
 
 /// The beginnings of the instructions that only get values in and out of a measured kernel.
 const HARNESS: [&str; 7] = ["LDG", "STG", "LDC", "ULDC", "EXIT", "BRA", "NOP"];
@@ -63,14 +64,14 @@ impl Ptxas {
 
     /// The cubin for `ptx`, and what ptxas said.
     pub fn assemble(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<(NamedTempFile, String), Error> {
-        let failed = |error| Error::new(format!("cannot write a temporary file for ptxas: {error}"));
+        let failed = |error| Error::transient(format!("cannot write a temporary file for ptxas: {error}"));
         let [source, cubin] = [".ptx", ".cubin"].map(NamedTempFile::with_suffix);
         let (source, cubin) = (source.map_err(failed)?, cubin.map_err(failed)?);
         // ptxas refuses anything but ASCII, even in a comment.
         // Nor does it optimize code that is marked for debugging.
         let ptx = DEBUG_MARK.replace(ptx, "$1");
         std::fs::write(&source, ptx.replace(|letter: char| !letter.is_ascii(), "?")).map_err(failed)?;
-        let words = ["-O3", "--gpu-name", architecture].into_iter().chain(flags.iter().copied()).map(OsStr::new);
+        let words = ["--gpu-name", architecture].into_iter().chain(flags.iter().copied()).map(OsStr::new);
         let files = [source.path().as_os_str(), OsStr::new("-o"), cubin.path().as_os_str()];
         let log = self.ptxas.streams(words.chain(files), "")?.concat();
         Ok((cubin, log))

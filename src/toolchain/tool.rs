@@ -8,6 +8,7 @@ use std::process::Command;
 use itertools::Itertools;
 
 use crate::error::Error;
+use crate::source::pattern;
 
 /// How much of a tool's complaint is passed on.
 const SHOWN_LINES: usize = 4;
@@ -51,7 +52,7 @@ impl Tool {
         };
         let output = start().map_err(|error| match error.kind() {
             ErrorKind::NotFound => Error::new(format!("cannot find {name}; install it, or give its full path")),
-            _ => Error::new(format!("cannot run {name}: {error}")),
+            _ => Error::transient(format!("cannot run {name}: {error}")),
         })?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         // LLVM's tools only warn of a chip that they do not know, and go on with another.
@@ -62,16 +63,25 @@ impl Tool {
         if !output.status.success() {
             let lines = complaint.lines().filter(|line| !line.trim().is_empty()).take(SHOWN_LINES);
             let shown = lines.map(|line| format!("\n  {line:.300}")).join("");
-            return Err(Error::new(format!("{name} failed ({}){shown}", output.status)));
+            let message = format!("{name} failed ({}){shown}", output.status);
+            return Err(if output.status.code().is_some() { Error::new(message) } else { Error::transient(message) });
         }
         Ok([String::from_utf8_lossy(&output.stdout).into_owned(), complaint.into_owned()])
+    }
+
+    /// What tells it from other builds. The banner sees through a wrapper script, and the file's facts show a rebuild.
+    pub fn identity(&self) -> Result<String, Error> {
+        let missing =
+            |cause: &dyn std::fmt::Display| Error::new(format!("cannot find {}: {cause}", self.path.display()));
+        let file = which::which(&self.path).map_err(|error| missing(&error))?;
+        let facts = std::fs::metadata(&file).map_err(|error| missing(&error))?;
+        Ok(format!("{:?}", (file, facts.len(), facts.modified().ok(), self.run(["--version"], "")?)))
     }
 
     /// The release, such as `22.1.8`.
     pub fn version(&self) -> Result<String, Error> {
         let banner = self.run(["--version"], "")?;
-        let release =
-            super::pattern(r"(?:version |, V)(\d+(?:\.\d+)+)").captures(&banner).map(|found| found[1].to_owned());
+        let release = pattern(r"(?:version |, V)(\d+(?:\.\d+)+)").captures(&banner).map(|found| found[1].to_owned());
         release.ok_or_else(|| Error::new(format!("{} does not give its version", self.path.display())))
     }
 }

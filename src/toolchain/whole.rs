@@ -1,21 +1,27 @@
 //! Compiles a whole module as its user would, and measures each function.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
-use super::{Cost, Llvm, Ptxas, pattern, ptxas};
+use super::{Cost, Ptxas, Tool, ptxas};
 use crate::error::Error;
+use crate::source::pattern;
 use crate::target::{Machine, Target};
 
 /// The beginnings of the AMD instructions that are not counted. `s_nop` is, as it takes a slot.
 const UNCOUNTED: [&str; 7] = ["s_wait", "s_setpc", "s_set_pc", "s_delay_alu", "s_endpgm", "s_code_end", "s_clause"];
 
 /// What the compiler made of one function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub struct Size {
+    /// On AMD, without waits and the return. On NVIDIA, SASS without nops.
     pub instructions: u32,
+    /// Vector registers.
     pub registers: u32,
     /// The waves that fit on a SIMD, or the warps on a multiprocessor.
     pub occupancy: u32,
@@ -28,7 +34,7 @@ pub type Sizes = BTreeMap<String, Size>;
 
 impl Size {
     /// Of several functions together.
-    pub fn total<'a>(sizes: impl IntoIterator<Item = &'a Size>) -> Size {
+    pub(crate) fn total<'a>(sizes: impl IntoIterator<Item = &'a Size>) -> Size {
         let add = |sum: Size, size: Size| Size {
             instructions: sum.instructions + size.instructions,
             registers: sum.registers.max(size.registers),
@@ -39,32 +45,57 @@ impl Size {
     }
 }
 
+/// A program that reads IR on its standard input, and prints assembly or PTX.
+#[derive(Clone, Debug)]
+pub struct BackEnd {
+    pub tool: Tool,
+    pub flags: Vec<String>,
+}
+
+impl BackEnd {
+    /// `triple` is for a module that has none for a GPU.
+    pub fn llc(llc: impl AsRef<Path>, target: Target, triple: Option<&str>) -> Self {
+        let wave = matches!(target.0, Machine::Gcn(_)).then(|| format!("-mattr=+wavefrontsize{}", target.lanes()));
+        let flags = ["-O3".to_owned(), format!("-mcpu={target}")].into_iter().chain(wave);
+        BackEnd { tool: Tool::new(llc), flags: flags.chain(triple.map(|it| format!("-mtriple={it}"))).collect() }
+    }
+}
+
 /// The tools that turn one module into machine code.
 #[derive(Clone, Debug)]
 pub struct Compiler {
     pub target: Target,
-    /// For IR, with the triple to give it if the module has none for a GPU.
-    pub llvm: Option<(Llvm, Option<&'static str>)>,
+    /// For IR.
+    pub back_end: Option<BackEnd>,
     /// For NVIDIA.
     pub ptxas: Option<Ptxas>,
-    /// Whether ptxas is to compile each function by itself, as for linking later.
-    pub is_separate: bool,
+    /// What the build gives ptxas besides the architecture and the files, if that is known.
+    pub ptxas_flags: Option<Vec<String>>,
 }
 
 impl Compiler {
     /// What a function is called in compiled code.
     pub fn symbol(&self, name: &str) -> String {
-        if self.llvm.is_some() && self.ptxas.is_some() { crate::target::ptx::symbol(name) } else { name.to_owned() }
+        if self.back_end.is_some() && self.ptxas.is_some() { crate::target::ptx::symbol(name) } else { name.to_owned() }
+    }
+
+    /// The same with ptxas compiling each function by itself, as for linking later, if the build might do that.
+    pub fn separately(&self) -> Option<Compiler> {
+        let is_open = self.ptxas.is_some() && self.ptxas_flags.is_none();
+        is_open.then(|| Compiler { ptxas_flags: Some(vec!["--compile-only".to_owned()]), ..self.clone() })
+    }
+
+    /// All that [`sizes`](Self::sizes) depends on besides the module.
+    pub fn identity(&self) -> Result<String, Error> {
+        let nvidia = self.ptxas.iter().flat_map(|it| [it.ptxas.clone(), it.ptxas.sibling("nvdisasm")]);
+        let tools = self.back_end.iter().map(|it| it.tool.clone()).chain(nvidia);
+        let builds: Vec<String> = tools.map(|tool| tool.identity()).try_collect()?;
+        Ok(format!("{:?}", (self, builds)))
     }
 
     pub fn sizes(&self, module: &str) -> Result<Sizes, Error> {
-        let code = match &self.llvm {
-            Some((llvm, triple)) => {
-                let wave = matches!(self.target.0, Machine::Gcn(_))
-                    .then(|| format!("-mattr=+wavefrontsize{}", self.target.lanes()));
-                let flags = ["-O3".to_owned(), format!("-mcpu={}", self.target)].into_iter().chain(wave);
-                llvm.llc.run(flags.chain(triple.map(|triple| format!("-mtriple={triple}"))), module)?
-            }
+        let code = match &self.back_end {
+            Some(BackEnd { tool, flags }) => tool.run(flags, module)?,
             None => module.to_owned(),
         };
         match &self.ptxas {
@@ -100,8 +131,8 @@ impl Compiler {
     }
 
     fn nvidia_sizes(&self, tool: &Ptxas, ptx: &str) -> Result<Sizes, Error> {
-        let flags: &[&str] = if self.is_separate { &["--verbose", "--compile-only"] } else { &["--verbose"] };
-        let (sass, log) = tool.sass_and_log(ptx, self.target.name(), flags)?;
+        let flags = self.ptxas_flags.iter().flatten().map(String::as_str).chain(["--verbose"]).collect_vec();
+        let (sass, log) = tool.sass_and_log(ptx, self.target.name(), &flags)?;
         let size = |(name, code): (String, Vec<&str>)| {
             let cost = Cost::of(code.into_iter().filter(|line| !line.starts_with("NOP")), "R", "P");
             let report =

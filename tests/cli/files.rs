@@ -25,7 +25,7 @@ fn folder() -> Folder {
 
 /// Runs a line of the shell, in which `lanefold` is the binary.
 fn shell(folder: &Folder, line: &str) -> Run {
-    let script = format!("lanefold() {{ \"$0\" \"$@\"; }}; {line}");
+    let script = format!("lanefold() {{ LANEFOLD_CACHE=off \"$0\" \"$@\"; }}; {line}");
     Run::of(assert_cmd::Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_lanefold")]).current_dir(&folder.0))
 }
 

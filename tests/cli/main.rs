@@ -10,6 +10,7 @@ mod frame;
 mod headers;
 mod inputs;
 mod kernels;
+mod launcher;
 mod opt;
 mod products;
 mod ptx_kernels;
@@ -51,10 +52,10 @@ impl Run {
     }
 }
 
-/// The binary with these space-separated arguments, to be run in the project's root.
+/// The binary with these space-separated arguments, to be run in the project's root and without a cache.
 fn lanefold(arguments: &str) -> assert_cmd::Command {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_lanefold"));
-    command.args(arguments.split_whitespace()).current_dir(env!("CARGO_MANIFEST_DIR"));
+    command.args(arguments.split_whitespace()).current_dir(env!("CARGO_MANIFEST_DIR")).env("LANEFOLD_CACHE", "off");
     command
 }
 

@@ -78,7 +78,7 @@ fn row(builder: &Builder, kernel: &Kernel, target: Target, tools: &Tools) -> Res
     let before = timed(&mut compiler, || ModuleSize::of(&source.text, language, target, tools))?;
     // A module that lanefold refuses counts as it stands, and so weighs against the mean.
     let rewritten = timed(&mut lanefold, || rewrite(&source, target, &tools.as_options(target)));
-    let rewritten = rewritten.map(|it| ((*it.text).clone(), it.report.doubts.is_empty()));
+    let rewritten = rewritten.map(|it| (it.text().to_owned(), it.report.doubts.is_empty()));
     let (text, is_complete) = rewritten.unwrap_or_else(|_| (source.text.clone(), false));
     let after = ModuleSize::of(&text, language, target, tools)?;
     Ok(ModuleRow {

@@ -15,7 +15,7 @@ pub const KEEP_CARRY: [&str; 2] =
     ["{ .reg .b32 %lf_carry; addc.u32 %lf_carry, 0, 0;", "add.cc.u32 %lf_carry, %lf_carry, 0xffffffff; }"];
 
 /// Inputs and results are 32-bit words, numbered as in the program.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Assembly {
     /// With `$n` for operand `n`. The outputs come first.
     pub lines: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Assembly {
     pub registers: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Output {
     /// Such as `=&v`.
     pub constraint: String,
@@ -39,7 +39,7 @@ pub struct Output {
     pub is_scalar_result: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Input {
     /// Such as `v`, or the number of the output whose register it arrives in.
     pub constraint: String,
@@ -49,7 +49,7 @@ pub struct Input {
 }
 
 /// Where a result is after the block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Word {
     Constant(u32),
     Input(usize),
