@@ -127,7 +127,9 @@ impl Replay<'_> {
             return Ok(known);
         }
         let output = self.file("lanefold.out");
-        let code = |job: Job| job.run().and_then(|_| std::fs::read(&output).map_err(temporary));
+        // Comments differ, as they name the blocks that the back end makes.
+        let code =
+            |job: Job| job.with(&["-fno-verbose-asm"]).run().and_then(|_| std::fs::read(&output).map_err(temporary));
         let codes: Vec<_> =
             [device.whole(&output), device.back_half(ir, &output)].into_iter().map(code).try_collect()?;
         let is_same = codes[0] == codes[1];

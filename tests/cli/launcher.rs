@@ -167,7 +167,7 @@ fn floats_are_contracted_as_the_compiler_would_have() {
         "define float @fused(float %a, float %b) {\n%p = fmul float %a, %a\n%s = fadd float %p, %b\nret float %s\n}";
     folder.write("library.ll", format!("target triple = \"nvptx64-nvidia-cuda\"\n{fused}"));
     folder.write("k.cu", format!("extern \"C\" __attribute__((device)) float fused(float, float);\n{KERNEL}"));
-    let library = "-Xclang -mlink-builtin-bitcode -Xclang library.bc '-DEXTRA=*(float *)x = fused(x[9], out[99]);'";
+    let library = "-Xclang -mlink-builtin-bitcode -Xclang library.bc '-DEXTRA=*(float *)x = fused(out[98], out[99]);'";
     let command = format!("{CUDA} -w -ffp-contract=fast {library} -S k.cu");
     shell(&folder, &format!("llvm-as-22 library.ll; {command} -o plain.ptx; lanefold cc {command} -o new.ptx"))
         .expect(0, "");

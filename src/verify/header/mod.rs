@@ -22,6 +22,7 @@ use regex::Regex;
 use super::prove_refinement;
 use crate::llvm::Function;
 use crate::prove::{Budget, Verdict};
+use crate::source::pattern;
 use crate::target::{Machine, Target};
 
 /// What was read, or what stands in the way.
@@ -139,10 +140,6 @@ impl<'a> Lines<'a> {
         }
         Ok(functions)
     }
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 /// The groups of `pattern` in `text`, which must match.
