@@ -1,6 +1,7 @@
 //! Runs LLVM's and NVIDIA's tools, and counts their code and lanefold's in one way.
 
 mod amd;
+mod cubin;
 pub mod find;
 mod harness;
 mod llvm;

@@ -7,11 +7,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tempfile::NamedTempFile;
 
+use super::cubin::INSTRUCTION_BYTES;
 use super::{Cost, Costs, Tool, harness};
 use crate::error::Error;
 use crate::source::pattern;
-
-const INSTRUCTION_BYTES: u32 = 16;
 
 static DEBUG_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.target.*),\s*debug\b"));
 
@@ -53,13 +52,8 @@ impl Ptxas {
 
     /// nvdisasm's listing of what ptxas makes of `ptx` with these further flags.
     pub fn sass(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<String, Error> {
-        self.sass_and_log(ptx, architecture, flags).map(|(sass, _)| sass)
-    }
-
-    /// The same, and what ptxas said.
-    pub fn sass_and_log(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<(String, String), Error> {
-        let (cubin, log) = self.assemble(ptx, architecture, flags)?;
-        Ok((self.ptxas.sibling("nvdisasm").run([OsStr::new("--print-code"), cubin.path().as_os_str()], "")?, log))
+        let (cubin, _) = self.assemble(ptx, architecture, flags)?;
+        self.ptxas.sibling("nvdisasm").run([OsStr::new("--print-code"), cubin.path().as_os_str()], "")
     }
 
     /// The cubin for `ptx`, and what ptxas said.

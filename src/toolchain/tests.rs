@@ -68,3 +68,21 @@ fn failures_give_their_cause() {
     assert!(error("nonsense", "gfx1100").contains("expected top-level entity"));
     assert!(error("", "sm_999").contains("does not know 'sm_999'"));
 }
+
+#[test]
+fn a_cubin_is_measured_as_nvdisasm_and_ptxas_do() {
+    let flags = ["-arch=sm_75", "-w", "-ptx", "benches/kernels/kernels.cu", "-o", "-"];
+    let (ptx, tool) = (Tool::new("nvcc").run(flags, "").unwrap(), Ptxas::new("ptxas"));
+    for (architecture, flag) in [("sm_75", "-m64"), ("sm_90", "--compile-only"), ("sm_121", "-lineinfo")] {
+        let (file, log) = tool.assemble(&ptx, architecture, &[flag, "--verbose"]).unwrap();
+        let sass = tool.sass(&ptx, architecture, &[flag]).unwrap();
+        let listed = sass_functions(&sass).map(|(name, code)| {
+            let used = pattern(&format!(r"(?s)properties for {name}\n.*?Used (\d+) registers"));
+            let registers: u32 = used.captures(&log).unwrap()[1].parse().unwrap();
+            (name, code.iter().filter(|line| !line.starts_with("NOP")).count() as u32, registers)
+        });
+        let read = cubin::functions(&std::fs::read(file).unwrap()).unwrap();
+        let read: Vec<_> = read.into_iter().map(|it| (it.name, it.instructions, it.registers)).collect();
+        assert_eq!((read.len(), read), (5, listed.collect()), "{architecture}");
+    }
+}

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{Cost, Ptxas, Tool, ptxas};
+use super::{Cost, Ptxas, Tool, cubin};
 use crate::error::Error;
 use crate::source::pattern;
 use crate::target::{Machine, Target};
@@ -87,9 +87,8 @@ impl Compiler {
 
     /// All that [`sizes`](Self::sizes) depends on besides the module.
     pub fn identity(&self) -> Result<String, Error> {
-        let nvidia = self.ptxas.iter().flat_map(|it| [it.ptxas.clone(), it.ptxas.sibling("nvdisasm")]);
-        let tools = self.back_end.iter().map(|it| it.tool.clone()).chain(nvidia);
-        let builds: Vec<String> = tools.map(|tool| tool.identity()).try_collect()?;
+        let tools = self.back_end.iter().map(|it| &it.tool).chain(self.ptxas.iter().map(|it| &it.ptxas));
+        let builds: Vec<String> = tools.map(Tool::identity).try_collect()?;
         Ok(format!("{:?}", (self, builds)))
     }
 
@@ -132,26 +131,17 @@ impl Compiler {
 
     fn nvidia_sizes(&self, tool: &Ptxas, ptx: &str) -> Result<Sizes, Error> {
         let flags = self.ptxas_flags.iter().flatten().map(String::as_str).chain(["--verbose"]).collect_vec();
-        let (sass, log) = tool.sass_and_log(ptx, self.target.name(), &flags)?;
-        let size = |(name, code): (String, Vec<&str>)| {
-            let cost = Cost::of(code.into_iter().filter(|line| !line.starts_with("NOP")), "R", "P");
-            let report =
-                log.split("Function properties for ").find(|it| it.lines().next() == Some(&name)).unwrap_or_default();
-            let before = |words: &str| report.split_once(words)?.0.rsplit(' ').next()?.parse::<u32>().ok();
+        let (file, log) = tool.assemble(ptx, self.target.name(), &flags)?;
+        let bytes = std::fs::read(&file).map_err(|error| Error::transient(format!("cannot read a cubin: {error}")))?;
+        let size = |cubin::Function { name, instructions, registers }| {
+            let report = log.split("Function properties for ").find(|it| it.lines().next() == Some(&name));
+            let scratch = report.and_then(|it| it.split_once(" bytes stack")?.0.rsplit(' ').next()?.parse().ok());
             // ptxas gives a thread two more than it names.
-            let registers = before(" registers").unwrap_or(cost.registers + 2);
             let occupancy = self.occupancy(registers.saturating_sub(2), 0);
-            (
-                name,
-                Size {
-                    instructions: cost.instructions,
-                    registers,
-                    occupancy,
-                    scratch: before(" bytes stack").unwrap_or(0),
-                },
-            )
+            (name, Size { instructions, registers, occupancy, scratch: scratch.unwrap_or(0) })
         };
-        Ok(ptxas::functions(&sass).map(size).collect())
+        let functions = cubin::functions(&bytes).ok_or_else(|| Error::new("cannot read the cubins of this ptxas"))?;
+        Ok(functions.into_iter().map(size).collect())
     }
 
     fn occupancy(&self, vectors: u32, scalars: u32) -> u32 {

@@ -177,7 +177,7 @@ fn optimized(case: &str, gcn: Gcn) -> String {
     let replaced = regions.iter().zip(&offers).enumerate().filter_map(|(number, (region, offer))| {
         offer.choices.first().map(|choice| Replacement { number, region, choice })
     });
-    splice(&program, &[&cutter.analysis], &[replaced.collect()])
+    splice(&program, &[&cutter.analysis], &[replaced.collect()], &[])
 }
 
 #[test]
