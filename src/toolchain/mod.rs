@@ -1,6 +1,7 @@
 //! Runs LLVM's and NVIDIA's tools, and counts their code and lanefold's in one way.
 
 mod amd;
+mod cubin;
 pub mod find;
 mod harness;
 mod llvm;
@@ -18,10 +19,11 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
+use crate::source::pattern;
 pub use llvm::{Llvm, Mode};
 pub use ptxas::Ptxas;
 pub use tool::Tool;
-pub use whole::{Compiler, Size, Sizes};
+pub use whole::{BackEnd, Compiler, Size, Sizes};
 #[cfg(test)]
 pub use {
     harness::{SPACING, as_kernels},
@@ -120,11 +122,6 @@ impl Toolchain {
         }
         Ok(baseline)
     }
-}
-
-/// Compiles a pattern that is part of the program.
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 impl Cost {

@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tempfile::NamedTempFile;
 
+use super::cubin::INSTRUCTION_BYTES;
 use super::{Cost, Costs, Tool, harness};
 use crate::error::Error;
+use crate::source::pattern;
 
-const INSTRUCTION_BYTES: u32 = 16;
-
-static DEBUG_MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\.target.*),\s*debug\b").expect("a valid pattern"));
+static DEBUG_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.target.*),\s*debug\b"));
 
 /// The beginnings of the instructions that only get values in and out of a measured kernel.
 const HARNESS: [&str; 7] = ["LDG", "STG", "LDC", "ULDC", "EXIT", "BRA", "NOP"];
@@ -52,25 +52,20 @@ impl Ptxas {
 
     /// nvdisasm's listing of what ptxas makes of `ptx` with these further flags.
     pub fn sass(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<String, Error> {
-        self.sass_and_log(ptx, architecture, flags).map(|(sass, _)| sass)
-    }
-
-    /// The same, and what ptxas said.
-    pub fn sass_and_log(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<(String, String), Error> {
-        let (cubin, log) = self.assemble(ptx, architecture, flags)?;
-        Ok((self.ptxas.sibling("nvdisasm").run([OsStr::new("--print-code"), cubin.path().as_os_str()], "")?, log))
+        let (cubin, _) = self.assemble(ptx, architecture, flags)?;
+        self.ptxas.sibling("nvdisasm").run([OsStr::new("--print-code"), cubin.path().as_os_str()], "")
     }
 
     /// The cubin for `ptx`, and what ptxas said.
     pub fn assemble(&self, ptx: &str, architecture: &str, flags: &[&str]) -> Result<(NamedTempFile, String), Error> {
-        let failed = |error| Error::new(format!("cannot write a temporary file for ptxas: {error}"));
+        let failed = |error| Error::transient(format!("cannot write a temporary file for ptxas: {error}"));
         let [source, cubin] = [".ptx", ".cubin"].map(NamedTempFile::with_suffix);
         let (source, cubin) = (source.map_err(failed)?, cubin.map_err(failed)?);
         // ptxas refuses anything but ASCII, even in a comment.
         // Nor does it optimize code that is marked for debugging.
         let ptx = DEBUG_MARK.replace(ptx, "$1");
         std::fs::write(&source, ptx.replace(|letter: char| !letter.is_ascii(), "?")).map_err(failed)?;
-        let words = ["-O3", "--gpu-name", architecture].into_iter().chain(flags.iter().copied()).map(OsStr::new);
+        let words = ["--gpu-name", architecture].into_iter().chain(flags.iter().copied()).map(OsStr::new);
         let files = [source.path().as_os_str(), OsStr::new("-o"), cubin.path().as_os_str()];
         let log = self.ptxas.streams(words.chain(files), "")?.concat();
         Ok((cubin, log))
