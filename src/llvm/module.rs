@@ -88,6 +88,8 @@ pub struct Attributes {
     pub unmodelled: Vec<String>,
     /// The attribute, such as `byval`, that passes the value through memory.
     pub in_memory: Option<String>,
+    /// For a whole run, the bytes and the alignment of what such a pointer points to.
+    pub pointee: Option<(u64, u64)>,
 }
 
 /// A place in the program that the IR was compiled from.

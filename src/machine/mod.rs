@@ -85,6 +85,9 @@ pub trait World {
     /// Says what values are worth trying for `input`, which is made of variables. Proofs cover all.
     fn suggest(&mut self, input: Term, hint: Hint);
 
+    /// Says that a source moves a pointer by `index` elements. LLVM takes that not to overflow, and proofs do not.
+    fn note_index(&mut self, _index: Term, _when: Term) {}
+
     /// A Boolean that equals `condition`, in a plain form.
     fn tidy(&mut self, condition: Term) -> Term;
 

@@ -75,7 +75,8 @@ impl Translation<'_> {
             failed => failed.and_then(Result::err),
         };
         if let Err(stop) = started {
-            return Judgement::Unknown(stop);
+            let counterexample = is_long.then(|| self.counterexample(&nests, Vec::new())).flatten();
+            return counterexample.map_or(Judgement::Unknown(induction.unwrap_or(stop)), |found| Judgement::Refuted(Box::new(found)));
         }
         let unrolled = self.follow(&mut world, Side::Candidate, &nests, &mut loops).and_then(|()| self.conclude(&mut world));
         let examples = match (&unrolled, &induction) {

@@ -55,7 +55,7 @@ impl<'a> Compiled<'a> {
     }
 
     /// Hands `work` the source's function at this position and its candidate, or says why they cannot be compared.
-    pub fn with_translation<T>(&self, position: usize, candidate: Routine, work: impl FnOnce(&Translation) -> T) -> Option<Result<T, Finding>> {
+    fn with_translation<T>(&self, position: usize, candidate: Routine, work: impl FnOnce(&Translation) -> T) -> Option<Result<T, Finding>> {
         let module = self.source.filter(|_| candidate.name().is_some())?;
         let files = self.files.get_or_init(|| self.read(module)).as_ref().map_err(Finding::clone);
         Some(files.and_then(|files| {
@@ -122,8 +122,8 @@ impl<'a> Compiled<'a> {
                 return Err(format!("the candidate's `{symbol}` is smaller or less aligned"));
             }
             let wanted = match &variable.contents {
-                Contents::Bytes(bytes) if bytes.iter().any(Option::is_some) => bytes,
-                Contents::Open | Contents::Bytes(_) => continue,
+                Contents::Bytes(bytes) => bytes,
+                Contents::Open => continue,
                 Contents::Unread => return Err(format!("what the constant @{name} holds is not modelled")),
             };
             let padded = declared.and_then(|own| Some(own.contents.as_ref()?.iter().copied().chain(std::iter::repeat(0)).take(wanted.len()).collect()));
@@ -134,4 +134,14 @@ impl<'a> Compiled<'a> {
         }
         Ok(tables)
     }
+}
+
+/// Whether the first function of `candidate` behaves unlike its source in one of `launches` runs. `None` if it cannot be run.
+#[cfg(test)]
+pub fn differs_when_run(source: &Source, candidate: &Source, target: Target, launches: u64) -> Option<bool> {
+    let original = Program::read(source, target).ok()?;
+    let counterpart = original.read_counterpart(candidate, target).ok()?;
+    let programs = [original, counterpart];
+    let compiled = Compiled::new(&programs, source, candidate, target, Budget::default());
+    compiled.with_translation(0, *programs[1].routines().first()?, |translation| translation.differs_when_run(launches))?.ok()
 }

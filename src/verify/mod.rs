@@ -16,6 +16,8 @@ mod whole;
 #[cfg(test)]
 pub use code::claim_of_text;
 pub use code::prove_code;
+#[cfg(test)]
+pub use compiled::differs_when_run;
 pub use ir::prove_refinement;
 pub use report::{Finding, Outcome, Report};
 pub use rules::{bare_code, check_rules, peephole_obligation, tile_obligations};

@@ -21,27 +21,37 @@ const MAX_BATCH: u64 = 50;
 pub struct Compiler {
     pub target: Target,
     pub global_isel: bool,
+    /// The last part of AMD's triple.
+    pub system: &'static str,
 }
 
 impl Compiler {
     /// NVPTX has one selector only, and llc 22 does not know sm_107.
     fn all() -> Vec<Compiler> {
         let both =
-            Target::distinct().flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel }));
+            Target::distinct().flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel, system: "unknown" }));
         both.filter(|compiler| compiler.is_amd() || !compiler.global_isel && compiler.target.name() != "sm_107")
             .collect()
+    }
+
+    /// A chip of each generation and one of NVIDIA's, with the systems in turn.
+    pub fn for_kernels() -> Vec<Compiler> {
+        let chips = ["gfx803", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1200", "sm_90"];
+        let is_chosen = |compiler: &Compiler| chips.contains(&compiler.target.name()) && Target::new(compiler.target.name(), None) == Ok(compiler.target);
+        let systems = ["amdhsa", "amdpal", "amdhsa"].into_iter().cycle();
+        Compiler::all().into_iter().filter(is_chosen).zip(systems).map(|(compiler, system)| Compiler { system, ..compiler }).collect()
     }
 
     pub fn is_amd(self) -> bool {
         matches!(self.target.0, Machine::Gcn(_))
     }
 
-    fn flags(self) -> String {
-        let Compiler { target, global_isel } = self;
+    pub fn flags(self) -> String {
+        let Compiler { target, global_isel, system } = self;
         let selector = if global_isel { " -global-isel" } else { "" };
         match target.0 {
             Machine::Gcn(_) => {
-                format!("-mtriple=amdgcn -mcpu={target} -mattr=+wavefrontsize{}{selector}", target.lanes())
+                format!("-mtriple=amdgcn-amd-{system} -mcpu={target} -mattr=+wavefrontsize{}{selector}", target.lanes())
             }
             Machine::Ptx(_) => format!("-mtriple=nvptx64 -mcpu={target}"),
         }
@@ -75,12 +85,10 @@ impl Compiler {
 
     fn judge(self, function: &Generated, finding: Finding) -> Class {
         let class = match finding.outcome() {
-            Outcome::Proven => Class::Proven,
-            Outcome::Unknown if finding.to_string().contains("is unconfirmed") => Class::Unconfirmed,
-            Outcome::Unknown | Outcome::Skipped => Class::Unknown,
             Outcome::Refuted | Outcome::Invalid => {
                 known_fault(self, &function.text).map_or(Class::Unexplained, Class::Miscompiled)
             }
+            _ => Class::of_unrefuted(&finding),
         };
         if matches!(class, Class::Unknown | Class::Unexplained) {
             println!("=== llc-22 {}\n{}{finding}\n", self.flags(), function.text);
@@ -90,8 +98,9 @@ impl Compiler {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Class {
+pub enum Class {
     Proven,
+    Bounded,
     /// By the known fault of this name.
     Miscompiled(&'static str),
     /// Unknown, as llc emitted a form that AMD's manuals forbid and whose effect is unconfirmed.
@@ -102,7 +111,18 @@ enum Class {
     NotCompiled,
 }
 
-fn setting(name: &str, default: u64) -> u64 {
+impl Class {
+    pub fn of_unrefuted(finding: &Finding) -> Class {
+        match finding.outcome() {
+            Outcome::Proven => Class::Proven,
+            Outcome::Bounded => Class::Bounded,
+            _ if finding.to_string().contains("is unconfirmed") => Class::Unconfirmed,
+            _ => Class::Unknown,
+        }
+    }
+}
+
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
 }
 

@@ -79,7 +79,7 @@ fn each_fault_is_known_in_its_own_case() {
         let folder = format!("{}/verify/cases/wrong/{case}", env!("CARGO_MANIFEST_DIR"));
         let [ir, flags] = ["src.ll", "flags"].map(|file| std::fs::read_to_string(format!("{folder}/{file}")).unwrap());
         let target = Target::new(flags.split_whitespace().nth(1).unwrap(), None).unwrap();
-        let compiler = Compiler { target, global_isel: matches!(cure, Cure::GlobalIsel(false)) };
+        let compiler = Compiler { target, global_isel: matches!(cure, Cure::GlobalIsel(false)), system: "unknown" };
         assert_eq!(compiler.verify(&ir, &compiler.compile(&ir, "").unwrap())[0].outcome(), Outcome::Refuted);
         assert_eq!(known_fault(compiler, &ir), Some(case));
     }

@@ -59,7 +59,10 @@ pub fn attributes(cursor: &mut Cursor, types: &Types) -> Parsed<Attributes> {
             "returned" | "dereferenceable" | "dereferenceable_or_null" => {
                 attributes.unmodelled.push(format!("{} {}", token.text, detail.peek()).trim_end().to_owned());
             }
-            "byval" | "byref" | "sret" | "inalloca" | "preallocated" => attributes.in_memory = Some(token.text.into()),
+            "byval" | "byref" | "sret" | "inalloca" | "preallocated" => {
+                attributes.in_memory = Some(token.text.into());
+                attributes.pointee = types.storage.and_then(|storage| Some(storage.size(&types.read(&mut detail).ok()?)));
+            }
             _ if cursor.eat("=") => _ = cursor.advance(),
             _ => {}
         }

@@ -127,7 +127,12 @@ impl Runner<'_> {
         let name = float_name(operation, words.chain(flushes.then_some("ftz")), &types);
         let element = |position: usize| {
             let arguments = step.operands.iter().map(|scalars| scalars[position % scalars.len()]).collect_vec();
-            let bits = float(world, &name, &arguments, width, step.when)?;
+            let (terms, sign) = (world.terms(), 1 << (width - 1));
+            let bits = match arguments[..] {
+                // The old spelling of `fneg`. Its NaN may be any, and so the one that `fneg` gives.
+                [zero, value] if operation == "sub" && terms.as_u64(zero.bits) == Some(sign) => terms.xor(value.bits, zero.bits),
+                _ => float(world, &name, &arguments, width, step.when)?,
+            };
             Ok(Scalar { bits, poison: world.terms().any(arguments.iter().map(|argument| argument.poison)) })
         };
         (0..step.ty.scalars().len()).map(element).collect()

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Runner;
+use super::memory::own_memory;
+use super::origin::address_space;
 use crate::error::LineError;
 use crate::kernel::ValueId;
 use crate::llvm::instruction::{Content, Instruction, Literal, Operand};
+use crate::llvm::module::Attributes;
 use crate::llvm::whole::{Effect, Manner, Variable};
 use crate::llvm::{Function, Operation, Scalar, Whole};
 use crate::machine::{Access, Followed, Hint, Order, Space, World};
@@ -42,15 +45,21 @@ impl Interface {
             Machine::Gcn(_) => matches!(convention, Some("amdgpu_kernel" | "spir_kernel")),
             Machine::Ptx(_) => convention == Some("ptx_kernel"),
         };
-        let signature = function.signature_under(match convention {
+        let mut signature = function.signature_under(match convention {
             _ if is_kernel => None,
             Some(name) if SHADERS.contains(&name) => Some("amdgpu_ps"),
             other => other,
         })?;
+        let mut sizes = signature.parameters.iter().map(|parameter| whole.storage.size(&parameter.ty)).collect_vec();
+        for ((parameter, size), attributes) in signature.parameters.iter_mut().zip(&mut sizes).zip(&function.parameters) {
+            if let Some(pointee) = passed_memory(attributes) {
+                (parameter.ty, *size) = (Type::Array(pointee.0 as u32, Box::new(Type::Int(8))), pointee);
+            }
+        }
         let (mut offsets, mut end) = (Vec::new(), 0u64);
         let layout = match target.0 {
             Machine::Gcn(_) if is_kernel => {
-                for (bytes, align) in signature.parameters.iter().map(|parameter| whole.storage.size(&parameter.ty)) {
+                for (bytes, align) in sizes {
                     offsets.push(end.next_multiple_of(align));
                     end = end.next_multiple_of(align) + bytes;
                 }
@@ -73,6 +82,12 @@ impl Interface {
         let shared_addresses = if is_kernel && abi.is_some() { place_shared(&variables) } else { BTreeMap::new() };
         Ok(Interface { signature, layout, is_kernel, abi, may_contract, variables, offsets, shared_addresses })
     }
+}
+
+/// The bytes and the alignment of what a parameter points to, if that is what the caller passes.
+fn passed_memory(attributes: &Attributes) -> Option<(u64, u64)> {
+    let stated = (attributes.aligned_bits > 0).then(|| 1 << attributes.aligned_bits.min(12));
+    attributes.pointee.map(|(bytes, align)| (bytes, stated.unwrap_or(align)))
 }
 
 fn named_variables(whole: &Whole, function: &Function) -> BTreeMap<String, Variable> {
@@ -110,12 +125,15 @@ impl Runner<'_> {
                 return Ok(Vec::new());
             }
             let segment = abi.value(Implicit::Arguments, world)?;
-            let load = |(parameter, &offset): (&Parameter, &u64)| {
+            let load = |((parameter, &offset), attributes): ((&Parameter, &u64), &Attributes)| {
                 let offset = world.terms().constant(offset + abi.first_argument(), 64);
                 let access = Access::new(Space::Global, world.terms().add(segment, offset), 0, when);
+                if attributes.pointee.is_some() {
+                    return Ok(super::defined(world, [access.address]));
+                }
                 self.load_value(&parameter.ty, &Access { is_constant: true, ..access }, false, world)
             };
-            return signature.parameters.iter().zip(offsets).map(load).collect();
+            return signature.parameters.iter().zip(offsets).zip(&self.function.parameters).map(load).collect();
         }
         abi.iter().try_for_each(|abi| abi.assume_launch(when, world))?;
         let terms = world.terms();
@@ -129,12 +147,23 @@ impl Runner<'_> {
         }
         bound.promises.iter().try_for_each(|&promise| world.demand(when, promise, "the argument is extended"))?;
         let mut scalars = super::defined(world, bound.scalars).into_iter();
-        Ok(signature.parameters.iter().map(|it| scalars.by_ref().take(it.ty.scalars().len()).collect()).collect())
+        let argument = |(position, parameter): (usize, &Parameter)| {
+            let own = scalars.by_ref().take(parameter.ty.scalars().len()).collect_vec();
+            let (Some((bytes, align)), Some(ty)) = (passed_memory(&self.function.parameters[position]), &self.function.values[position].ty) else {
+                return Ok(own);
+            };
+            let address = own_memory(position, bytes, align, ty, world);
+            let space = if address_space(ty) == Some(0) { Space::Generic } else { Space::Private };
+            world.store(&Access::new(space, address, bytes as u32, when), &own).map(|()| super::defined(world, [address]))
+        };
+        signature.parameters.iter().enumerate().map(argument).collect()
     }
 
     /// Tells the world that the argument at `position` holds pointers, and how far they may be read.
     pub(super) fn note_pointer(&self, position: usize, scalars: &[Scalar], when: Term, world: &mut dyn World) -> Followed<()> {
-        let ty = &self.interface.signature.parameters[position].ty;
+        let Some(ty) = self.function.values[position].ty.as_ref().filter(|_| self.function.parameters[position].pointee.is_none()) else {
+            return Ok(());
+        };
         let pointers = ty.scalars().into_iter().zip(scalars).filter(|(ty, _)| matches!(ty, Type::Pointer { .. }));
         pointers.for_each(|(_, scalar)| world.suggest(scalar.bits, Hint::Pointer));
         let attributes = &self.function.parameters[position];
@@ -160,13 +189,14 @@ impl Runner<'_> {
                     has_unread_promise(&instruction.pattern) || instruction.pattern.contains(" !range ") && !has_range
                 }
                 Effect::CastSpace => is_amd && instruction.pattern.contains("( 3 )") | instruction.pattern.contains("( 5 )"),
-                Effect::Allocate { .. } => self.shows_address(instruction),
+                Effect::Allocate { .. } => self.shows_address(instruction.result),
                 _ => false,
             },
             _ => false,
         };
         let may_move_inputs = self.function.optional_inputs().len() > 1;
-        !(may_move_inputs || self.interface.shared_addresses.len() > 1 || self.function.instructions().any(is_open))
+        let shows_copy = |(position, attributes): (usize, &Attributes)| attributes.pointee.is_some() && self.shows_address(Some(ValueId(position)));
+        !(may_move_inputs || self.function.parameters.iter().enumerate().any(shows_copy) || self.interface.shared_addresses.len() > 1 || self.function.instructions().any(is_open))
     }
 
     /// Whether its metadata may rule out that pointers meet.

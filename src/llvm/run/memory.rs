@@ -17,11 +17,21 @@ const LONGEST_COPY: u64 = 4096;
 /// The largest `alloca`.
 const MAX_OWN_BYTES: u64 = 1 << 17;
 
-pub fn offset(strides: &[u64], bytes: u64, step: &Step, terms: &mut Terms) -> Vec<Scalar> {
+pub fn offset(strides: &[u64], bytes: u64, step: &Step, world: &mut dyn World) -> Vec<Scalar> {
+    let width = element(step.ty).bits();
+    // A buffer's descriptor is no address.
+    if width > 64 {
+        return Vec::new();
+    }
+    for index in step.operands[1..].iter().flatten() {
+        let index = world.terms().sext(index.bits, width);
+        world.note_index(index, step.when);
+    }
+    let terms = world.terms();
     let pointer = |position: usize| {
         let mut operands = step.operands.iter().map(|scalars| scalars[position % scalars.len()]);
         let Scalar { bits: mut address, mut poison } = operands.next().expect("there is a base");
-        let (width, mut bytes) = (terms.width(address), bytes);
+        let mut bytes = bytes;
         for (index, &stride) in operands.zip(strides) {
             poison = terms.or(poison, index.poison);
             let index = terms.sext(index.bits, width);
@@ -36,8 +46,22 @@ pub fn offset(strides: &[u64], bytes: u64, step: &Step, terms: &mut Terms) -> Ve
         let bytes = terms.constant(bytes, width);
         Scalar { bits: terms.add(address, bytes), poison }
     };
-    // A buffer's descriptor is no address.
-    (0..step.ty.scalars().len()).take_while(|_| element(step.ty).bits() <= 64).map(pointer).collect()
+    (0..step.ty.scalars().len()).map(pointer).collect()
+}
+
+/// A pointer of type `ty` to new memory of the function's own. Each has another `number`.
+pub fn own_memory(number: usize, bytes: u64, align: u64, ty: &Type, world: &mut dyn World) -> Term {
+    let (terms, zeros) = (world.terms(), align.ilog2());
+    let place = terms.input(&format!("own memory {number}"), 31 - zeros, Spread::Uniform);
+    let (count, wide) = (terms.constant(zeros.into(), ty.bits()), terms.zext(place, ty.bits()));
+    let address = terms.shl(wide, count);
+    world.suggest(place, Hint::Exactly(((number as u64 + 8) << 18) >> zeros));
+    world.own(address, bytes);
+    if address_space(ty) != Some(0) {
+        return address;
+    }
+    let base = window(world, Space::Private);
+    world.terms().add(base, address)
 }
 
 fn moved(access: &Access, offset: u64, bytes: u32, terms: &mut Terms) -> Access {
@@ -93,16 +117,7 @@ impl Runner<'_> {
         let position = self.function.blocks[0].instructions.iter().position(|it| std::ptr::eq(it, step.instruction));
         let position = position.filter(|_| bytes <= MAX_OWN_BYTES && align <= 1 << 12);
         let position = position.ok_or("an `alloca` that is large, or outside the first block, is not modelled")?;
-        let (terms, zeros) = (world.terms(), align.ilog2());
-        let number = terms.input(&format!("alloca {position}"), 31 - zeros, Spread::Uniform);
-        let (count, wide) = (terms.constant(zeros.into(), step.ty.bits()), terms.zext(number, step.ty.bits()));
-        let mut address = terms.shl(wide, count);
-        world.suggest(number, Hint::Exactly(((position as u64 + 8) << 18) >> zeros));
-        world.own(address, bytes);
-        if address_space(step.ty) == Some(0) {
-            let base = window(world, Space::Private);
-            address = world.terms().add(base, address);
-        }
+        let address = own_memory(self.function.parameters.len() + position, bytes, align, step.ty, world);
         Ok(defined(world, [address]))
     }
 
@@ -138,9 +153,10 @@ impl Runner<'_> {
 
     /// An access of no bytes yet through `pointer`, which has this value.
     pub(super) fn access(&self, pointer: &Operand, mut value: Scalar, manner: Manner, when: Term, world: &mut dyn World) -> Followed<Access> {
-        let Manner { align, order, is_invariant } = manner;
-        if order != Order::Plain && pointer.content == Content::Constant(vec![Literal::Poison]) {
-            // Tests keep values alive this way. Any address will do, which says more than that behaviour is undefined.
+        let Manner { align, mut order, is_invariant } = manner;
+        if matches!(&pointer.content, Content::Constant(literals) if matches!(literals[..], [Literal::Undef | Literal::Poison])) {
+            // Tests keep values alive this way. Any address will do, which asks more than that behaviour is undefined.
+            order = if order == Order::Plain { Order::Volatile } else { order };
             value = Interpreter::new(world.terms(), self.function, Side::Source).literal(&Literal::Undef, pointer.ty.bits());
         }
         let (space, address) = (self.space(pointer)?, self.require_defined(value, when, world)?);

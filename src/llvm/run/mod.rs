@@ -212,7 +212,7 @@ impl<'a> Runner<'a> {
             Effect::Store(manner) => self.store(*manner, step, world).map(|()| Vec::new()),
             Effect::Update(operation, manner) => self.update(operation, *manner, step, world),
             Effect::Fence => world.fence(step.when).map(|()| Vec::new()),
-            Effect::Offset { strides, bytes } => Ok(memory::offset(strides, *bytes, step, world.terms())),
+            Effect::Offset { strides, bytes } => Ok(memory::offset(strides, *bytes, step, world)),
             &Effect::Allocate { bytes, align } => self.allocate(bytes, align, step, world),
             Effect::CastSpace => self.cast(step, world),
             Effect::Float => self.arithmetic(step, world),

@@ -73,7 +73,7 @@ impl Runner<'_> {
     pub(super) fn is_global(&self, pointer: &Operand) -> bool {
         let is_generic = |value: &ValueId| self.function.values[value.0].ty.as_ref().and_then(address_space) == Some(0);
         let comes_from_host = |value: &ValueId| match self.definitions.get(value) {
-            None => self.interface.is_kernel,
+            None => self.interface.is_kernel && self.function.parameters[value.0].pointee.is_none(),
             Some(load) => {
                 let reads_constant = load.operands.first().is_some_and(|it| address_space(&it.ty) == Some(4));
                 load.opcode == "load" && reads_constant && self.interface.abi.is_some()
@@ -107,11 +107,11 @@ impl Runner<'_> {
         matches!(self.root(pointer), Root::Value(value) if self.definitions.get(&value).is_some_and(|it| it.opcode == "alloca"))
     }
 
-    /// Whether anything but an access or the making of another pointer uses the address of this `alloca`.
-    pub(super) fn shows_address(&self, allocation: &Instruction) -> bool {
+    /// Whether anything but an access or the making of another pointer uses this address of the function's own memory.
+    pub(super) fn shows_address(&self, address: Option<ValueId>) -> bool {
         let is_derived = |operand: &Operand| {
             address_space(&operand.ty).is_some()
-                && self.roots(operand).iter().any(|(root, _)| Some(root) == allocation.result.map(Root::Value).as_ref())
+                && self.roots(operand).iter().any(|(root, _)| Some(root) == address.map(Root::Value).as_ref())
         };
         self.function.instructions().any(|user| match (&*user.opcode, user.callee.as_deref()) {
             ("load" | "getelementptr" | "addrspacecast" | "phi" | "select", _) => false,

@@ -79,7 +79,7 @@ impl Launch {
                 (_, Spread::Uniform) => vec![number(&mut rng, self.seed); count],
                 (_, Spread::PerLane) => (0..count).map(|_| number(&mut rng, self.seed)).collect(),
             };
-            self.inputs.insert(name.to_owned(), values);
+            self.inputs.insert(name.to_owned(), values.into_iter().map(|value| value & u64::MAX >> (64 - width.min(64))).collect());
         }
         self.inputs[name].iter().map(|value| value & u64::MAX >> (64 - width.min(64))).collect()
     }

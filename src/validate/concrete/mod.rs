@@ -236,7 +236,7 @@ impl Concrete<'_> {
             _ => {
                 let Some(name) = self.terms.as_variable(term).filter(|_| self.terms.is_named(term)).map(|variable| variable.name.clone()) else { return };
                 if let Some(values) = (low < 64 && !self.launch.inputs.contains_key(&name)).then(|| make(self.launch)).flatten() {
-                    self.launch.inputs.insert(name, values.into_iter().map(|value| value >> low).collect());
+                    self.launch.inputs.insert(name, values.into_iter().map(|value| value >> low & u64::MAX >> (64 - node.width.min(64))).collect());
                 }
             }
         }
@@ -255,6 +255,12 @@ impl World for Concrete<'_> {
     fn suggest(&mut self, input: Term, hint: Hint) {
         let (width, spread, mut made) = (self.terms.width(input), if self.terms.is_uniform(input) { Spread::Uniform } else { Spread::PerLane }, None);
         self.set_inputs(input, 0, &mut |launch| made.get_or_insert_with(|| launch.suited(hint, width, spread)).clone());
+    }
+
+    fn note_index(&mut self, index: Term, when: Term) {
+        let (width, lanes, (values, _)) = (self.terms.width(index), self.mask(when), self.evaluate(index));
+        let is_far = |lane: usize| ((values.narrow()[lane] << (64 - width)) as i64 >> (64 - width)).unsigned_abs() >> (width * 5 / 8) != 0;
+        self.outcome.is_doubtful |= lanes_of(lanes).any(is_far);
     }
 
     fn tidy(&mut self, condition: Term) -> Term {

@@ -12,8 +12,9 @@ use crate::kernel::Side;
 use crate::machine::{Code, Followed, Item, Nest, Slot, World, entry_lanes};
 use crate::term::Term;
 
-/// How often a loop is unrolled if its count is a constant.
-const CERTAIN_TRIPS: u32 = 256;
+/// How far a loop is unrolled if its count is a constant.
+const CERTAIN_TRIPS: u32 = 128;
+const CERTAIN_TERMS: usize = 40_000;
 /// A candidate may test a loop's condition at another place.
 const SPARE_TRIPS: u32 = 2;
 const MAX_TERMS: usize = 1 << 20;
@@ -77,6 +78,7 @@ impl Symbolic {
         let when = self.take(block, walk);
         let conditions = walk.code.run(block, when, self)?;
         for (next, condition) in walk.code.outline().blocks[block].successors.clone().into_iter().zip(conditions) {
+            self.note_branch(condition, when);
             let taken = self.oracle.both(when, condition);
             self.send(next, taken, walk);
         }
@@ -86,13 +88,18 @@ impl Symbolic {
     fn unroll(&mut self, index: usize, most: u32, walk: &mut Walk) -> Followed<()> {
         let own = &walk.nest.loops[index];
         let (entered, never) = (walk.waiting[own.header], self.oracle.terms.boolean(false));
+        let first = self.oracle.terms.count();
         for trips in 1.. {
             self.run_items(&own.body, walk)?;
             let again = walk.waiting[own.header];
             self.at(walk.code.outline().blocks[own.header].line);
             if self.is_source() {
                 self.trips = self.trips.max(trips);
-                if again != never && (trips < most || again == entered && trips < CERTAIN_TRIPS) {
+                let is_certain = again == entered;
+                if is_certain && (trips >= CERTAIN_TRIPS || own.exits.is_empty() || self.oracle.terms.count() > first + CERTAIN_TERMS) {
+                    return Err("this loop makes too many trips to be unrolled".into());
+                }
+                if again != never && (trips < most || is_certain) {
                     continue;
                 }
                 self.is_cut |= again != never;

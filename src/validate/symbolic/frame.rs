@@ -33,13 +33,21 @@ pub struct Own {
     when: Term,
 }
 
+/// Bytes of a frame: from an offset, so many or else all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Extent {
+    frame: usize,
+    offset: u64,
+    bytes: Option<u32>,
+}
+
 #[derive(Default)]
 pub struct Frames {
     frames: Vec<Frame>,
     /// The windows and frames whose variables a term depends on.
     bases: FxHashMap<Term, u128>,
-    /// How many stores have been made.
-    pub stores: usize,
+    /// What each store so far has changed.
+    pub changes: Vec<Extent>,
 }
 
 impl Frames {
@@ -48,9 +56,17 @@ impl Frames {
         self.bases.clear();
     }
 
-    pub fn store(&mut self, own: Own, bytes: &[Scalar]) {
+    pub fn store(&mut self, terms: &Terms, own: Own, bytes: &[Scalar]) {
+        let offset = terms.as_u64(own.offset);
+        self.changes.push(Extent { frame: own.frame, offset: offset.unwrap_or(0), bytes: offset.and(Some(own.bytes).filter(|&count| count > 0)) });
         self.frames[own.frame].stores.push((own, bytes.to_vec()));
-        self.stores += 1;
+    }
+
+    /// Puts garbage in `extent`, where `when` holds.
+    pub fn spoil(&mut self, terms: &mut Terms, Extent { frame, offset, bytes }: Extent, when: Term) {
+        let lost = (0..bytes.unwrap_or(0)).map(|_| Scalar { bits: garbage(terms, 8, Spread::PerLane), poison: terms.boolean(false) }).collect_vec();
+        let own = Own { frame, offset: terms.constant(offset, 32), bytes: lost.len() as u32, when };
+        self.store(terms, own, &lost);
     }
 
     fn bases(&mut self, terms: &Terms, root: Term) -> u128 {
@@ -153,14 +169,8 @@ impl Symbolic {
             return Err("the stack pointer does not point into the stack".into());
         };
         let always = self.oracle.terms.boolean(true);
-        let start = self.oracle.terms.as_u64(own.offset).map(|_| own.offset).ok_or("a stack of a variable size is not modelled")?;
-        self.frames.frames[own.frame].stores.push((Own { offset: start, when: always, ..own }, Vec::new()));
-        // What is lost in one trip of a loop is lost in the next, unless nothing was there.
-        let is_below = |(store, bytes): &(Own, Vec<Scalar>)| {
-            let (first, limit) = (self.oracle.terms.as_u64(store.offset), self.oracle.terms.as_u64(start));
-            bytes.is_empty() || first.map(|first| first + bytes.len() as u64).zip(limit).is_some_and(|(end, limit)| end <= limit)
-        };
-        self.frames.stores += usize::from(!self.frames.frames[own.frame].stores.iter().all(is_below));
+        let offset = self.oracle.terms.as_u64(own.offset).ok_or("a stack of a variable size is not modelled")?;
+        self.frames.spoil(&mut self.oracle.terms, Extent { frame: own.frame, offset, bytes: None }, always);
         Ok(())
     }
 

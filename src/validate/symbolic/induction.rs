@@ -6,11 +6,14 @@
 //! same memory; that the candidate goes round again exactly when the source does; and that the relations then hold again.
 //! What follows the loops is proven for the trip after which no lane goes round.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Symbolic;
 use super::drive::{Loops, Walk};
+use super::frame::Extent;
 use super::guess::{Visits, pair_loop, relations};
 use super::memory::Change;
 use super::oracle::{Answer, Effort};
@@ -26,6 +29,8 @@ pub struct Plan {
     /// The source's loops whose lanes may leave at different times, and the slots that differ between running lanes.
     parting: FxHashSet<usize>,
     varying: FxHashSet<(usize, Slot)>,
+    /// What each side's loop, by its header, changes of the function's own memory. Each trip starts with garbage there.
+    changed: BTreeSet<(bool, usize, Extent)>,
     /// Relations of the candidate's loops that were not shown to hold.
     dropped: FxHashSet<(usize, Relation)>,
 }
@@ -33,7 +38,7 @@ pub struct Plan {
 impl Plan {
     /// It grows whenever a try has learned something.
     pub fn lessons(&self) -> usize {
-        self.parting.len() + self.varying.len() + self.dropped.len()
+        self.parting.len() + self.varying.len() + self.changed.len() + self.dropped.len()
     }
 }
 
@@ -119,11 +124,16 @@ impl Symbolic {
     /// Runs the body for `running`, within the scope of the source's loop `scope`, which the caller ends.
     /// Gives where it goes round again, and where each exit has been taken, in this trip or `earlier`.
     fn make_trip(&mut self, own: &Loop, scope: usize, running: Term, earlier: &[Term], walk: &mut Walk) -> Followed<(Term, Vec<Term>)> {
-        let (elsewhere, stores) = (own.exits.iter().map(|&exit| self.take(exit, walk)).collect_vec(), self.frames.stores);
+        let (elsewhere, is_source, always) = (own.exits.iter().map(|&exit| self.take(exit, walk)).collect_vec(), self.is_source(), self.oracle.terms.boolean(true));
+        for &(.., extent) in plan(walk).changed.iter().filter(|&&(side, header, _)| (side, header) == (is_source, own.header)) {
+            self.frames.spoil(&mut self.oracle.terms, extent, always);
+        }
+        let (before, lessons) = (self.frames.changes.len(), plan(walk).changed.len());
         (self.scope, walk.waiting[own.header]) = (Some(scope), running);
         self.run_items(&own.body, walk)?;
-        if self.frames.stores != stores {
-            return Err("a loop that writes the function's own memory is not proven by induction".into());
+        plan(walk).changed.extend(self.frames.changes[before..].iter().map(|&extent| (is_source, own.header, extent)));
+        if plan(walk).changed.len() > lessons {
+            return Err("it was not shown what this loop changes of the function's own memory".into());
         }
         let leave = |((&exit, other), &earlier): ((&usize, Term), &Term)| {
             let now = std::mem::replace(&mut walk.waiting[exit], other);

@@ -84,6 +84,13 @@ impl Logic {
         self.simplify(terms, condition, within, DEEPEST)
     }
 
+    /// Takes `atom` to equal `other` where `when` holds, which the caller has shown.
+    pub fn equate(&mut self, terms: &Terms, atom: Term, other: Term, when: Term) {
+        let parts = [when, other, atom].map(|term| self.diagram(terms, term));
+        let equal = self.select(parts).unwrap_or(parts[2]);
+        self.diagrams.insert(atom, equal);
+    }
+
     /// The lanes that are active on entry are never none.
     pub fn in_some_lane(&mut self, terms: &mut Terms, condition: Term) -> Term {
         let diagram = self.diagram(terms, condition);

@@ -23,6 +23,7 @@ mod drive;
 mod events;
 mod frame;
 mod functions;
+mod guards;
 mod guess;
 mod induction;
 mod locate;
@@ -42,6 +43,7 @@ pub use drive::Loops;
 use events::Event;
 use frame::Frames;
 use functions::Functions;
+use guards::Guards;
 pub use guess::{Visit, Visits};
 pub use induction::Plan;
 use induction::Summary;
@@ -49,9 +51,6 @@ use memory::Memory;
 use oracle::{Answer, Effort, Oracle};
 pub use oracle::Values;
 pub use samples::number;
-
-/// How many of the source's conditions a candidate's is compared with by the prover.
-const GUARD_GUESSES: usize = 4;
 
 pub struct Symbolic {
     oracle: Oracle,
@@ -65,9 +64,7 @@ pub struct Symbolic {
     frames: Frames,
     events: Vec<Event>,
     functions: Functions,
-    /// The conditions under which the source does something, and those of the candidate that were compared with them.
-    guards: Vec<Term>,
-    equal_guards: FxHashMap<Term, Term>,
+    guards: Guards,
     /// Of the source's loops that are proven by induction.
     summaries: FxHashMap<usize, Summary>,
     /// The innermost of those that is running.
@@ -95,8 +92,7 @@ impl Symbolic {
             frames: Frames::default(),
             events: Vec::new(),
             functions: Functions::default(),
-            guards: Vec::new(),
-            equal_guards: FxHashMap::default(),
+            guards: Guards::default(),
             summaries: FxHashMap::default(),
             scope: None,
             trips: 0,
@@ -137,30 +133,6 @@ impl Symbolic {
         let (answer, (_, claim)) = (self.oracle.same(when, pairs, Effort::Full), self.oracle.agreement(pairs));
         self.settle(answer, when, claim, what)
     }
-
-    /// For the candidate, one of the source's conditions if that is equal to `when`, as diagrams then see more.
-    fn shared_guard(&mut self, when: Term) -> Term {
-        let when = self.tidy(when);
-        if let Some(&known) = self.equal_guards.get(&when) {
-            return known;
-        }
-        if self.is_source() {
-            self.guards.push(when);
-            self.equal_guards.insert(when, when);
-            return when;
-        }
-        let (always, oracle) = (self.oracle.terms.boolean(true), &mut self.oracle);
-        let (rows, own) = (oracle.rows(always), oracle.samples.rows(&oracle.terms, when));
-        let alike: Vec<Term> = self.guards.iter().copied().filter(|&guard| (oracle.samples.rows(&oracle.terms, guard) ^ own) & rows == 0).collect();
-        // Conditions that no sample meets look alike, and are mostly met in the source's order.
-        let fresh_first = itertools::Itertools::sorted_by_key(alike.into_iter(), |guard| self.equal_guards.iter().any(|(key, value)| value == guard && key != guard));
-        let equal = fresh_first.take(GUARD_GUESSES).find(|&guard| {
-            let differs = oracle.terms.xor(guard, when);
-            let same = oracle.terms.not(differs);
-            oracle.implies(always, same)
-        });
-        *self.equal_guards.entry(when).or_insert(equal.unwrap_or(when))
-    }
 }
 
 impl World for Symbolic {
@@ -179,14 +151,18 @@ impl World for Symbolic {
     }
 
     fn tidy(&mut self, condition: Term) -> Term {
+        let always = self.oracle.terms.boolean(true);
+        self.share_atoms(condition, always);
         self.oracle.logic.tidy(&mut self.oracle.terms, condition)
     }
 
     fn given(&mut self, condition: Term, when: Term) -> Term {
+        self.share_atoms(condition, when);
         self.oracle.given(condition, when)
     }
 
     fn in_some_lane(&mut self, condition: Term) -> Term {
+        let condition = self.tidy(condition);
         self.oracle.logic.in_some_lane(&mut self.oracle.terms, condition)
     }
 
@@ -265,7 +241,7 @@ impl World for Symbolic {
 
     fn store(&mut self, access: &Access, bytes: &[Scalar]) -> Followed<()> {
         match self.resolve(access)? {
-            Err(own) => self.frames.store(own, bytes),
+            Err(own) => self.frames.store(&self.oracle.terms, own, bytes),
             Ok(access) if self.ordered(&access, "store", bytes)?.is_none() => self.store_plainly(&access, bytes)?,
             Ok(_) => {}
         }

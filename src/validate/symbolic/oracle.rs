@@ -21,6 +21,8 @@ use crate::term::{Op, Role, Spread, Term, Terms};
 const QUESTIONS: u64 = 3000;
 /// A question of fewer terms gets only a part of the budget: a function has many, and few that are hard get an answer.
 const LARGE: usize = 1500;
+/// A guess of more terms is not tried with every assumption and lane.
+const SMALL: usize = 400;
 /// How many guesses may use up their budget before no more are made.
 const VAIN_GUESSES: u32 = 6;
 
@@ -119,6 +121,11 @@ impl Oracle {
         self.holds_unless(when, condition, condition, effort)
     }
 
+    /// The same, for a condition whose atoms are to get no diagrams yet.
+    pub fn holds_as_it_is(&mut self, when: Term, condition: Term, effort: Effort) -> Answer {
+        self.holds_unless(when, condition, condition, effort)
+    }
+
     /// Whether each candidate has the bits of its source where `when` holds, but where those are left open.
     pub fn same(&mut self, when: Term, pairs: &[(Scalar, Term)], effort: Effort) -> Answer {
         let (strict, lenient) = self.agreement(pairs);
@@ -166,7 +173,8 @@ impl Oracle {
         if answer == Answer::MayFail || !near.is_empty() || !self.terms.variables([when]).iter().all(|&it| Some(it) == self.terms.find_input("exec")) {
             answer = self.ask(&near, failure, true, effort);
         }
-        if answer == Answer::MayFail && (all.len() > near.len() || self.crosses_lanes(failure)) {
+        let is_worth_it = effort == Effort::Full || self.terms.cone(all.iter().copied().chain([failure])).len() < SMALL;
+        if answer == Answer::MayFail && is_worth_it && (all.len() > near.len() || self.crosses_lanes(failure)) {
             answer = self.ask(&all, failure, false, effort);
         }
         match answer {

@@ -235,7 +235,8 @@ impl Abi {
     pub fn value(&self, input: Implicit, world: &mut dyn World) -> Followed<Term> {
         let terms = world.terms();
         let missing = || "the function does not get this input".to_owned();
-        let is_given = input.is_kept_by(&self.signature) && self.signature.convention == Convention::Default;
+        let is_always_given = self.kernel_bytes.is_some() && matches!(input, Implicit::Item(0) | Implicit::Group(0));
+        let is_given = (is_always_given || input.is_kept_by(&self.signature)) && self.signature.convention == Convention::Default;
         let span = match (input, self.kernel_bytes) {
             _ if !is_given => return Err(missing()),
             (Implicit::Item(axis), Some(_)) => return Ok(self.item(axis, terms)).map(|item| terms.zext(item, 32)),
