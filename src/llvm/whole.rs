@@ -21,6 +21,8 @@ pub struct Whole {
 pub struct Variable {
     pub address_space: u32,
     pub is_constant: bool,
+    /// Whether this is its only definition, so that it has no more bytes than its type.
+    pub is_definite: bool,
     /// `None` if its type is not modelled.
     pub bytes: Option<u64>,
     pub align: u64,

@@ -22,8 +22,8 @@ pub struct Spaces(u8);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
     Plain,
-    /// AMD's instructions do not say whether they are plain, volatile or atomic.
-    Unstated,
+    /// AMD's instructions do not say whether they are plain, volatile or atomic, though their cache bits are a hint.
+    Unstated { seems_ordered: bool },
     /// It keeps its order among events, and may be made in parts.
     Volatile,
     /// It keeps its order among events, and is made whole.
@@ -51,7 +51,7 @@ pub struct Access {
     pub order: Order,
     /// Of a source.
     pub object: Object,
-    /// Of a source: nothing changes these bytes while it runs.
+    /// Nothing changes these bytes while the kernel runs. A source promises that, and a candidate relies on it.
     pub is_constant: bool,
     /// Of a source: the bytes are pointers.
     pub holds_pointers: bool,
@@ -104,6 +104,10 @@ impl Spaces {
 
     pub fn meets(self, space: Space) -> bool {
         self.0 & Spaces::of(space).0 != 0
+    }
+
+    pub fn covers(self, other: Spaces) -> bool {
+        self.0 & other.0 == other.0
     }
 
     pub fn is_empty(self) -> bool {

@@ -23,7 +23,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use hint::{Namer, has_hints};
 pub use replay::counterexample;
-pub use translation::{Judgement, Replay, Stop, Subject, Translation};
+pub use translation::{Judgement, MakeCode, Replay, Stop, Subject, Tables, Translation};
 
 use crate::error::contain;
 use crate::kernel::{Analysis, Kernel, Side, StepId};

@@ -17,12 +17,16 @@ const MAX_TRIES: usize = 12;
 /// How many launches are made up, to guess invariants and to look for a difference.
 const LAUNCHES: u64 = 14;
 
+/// It makes the code anew for each run.
+pub type MakeCode<'a> = Box<dyn Fn() -> Box<dyn Code + 'a> + 'a>;
+
+/// The constants that a function names, with their bytes. `None` is a byte that is left open.
+pub type Tables = Vec<(String, Vec<Option<u8>>)>;
+
 /// One side of a comparison.
 pub struct Subject<'a> {
-    /// It makes the code anew for each run.
-    pub code: Box<dyn Fn() -> Box<dyn Code + 'a> + 'a>,
-    /// The constants that it names, with their bytes. `None` is a byte that is left open.
-    pub tables: Vec<(String, Vec<Option<u8>>)>,
+    pub code: MakeCode<'a>,
+    pub tables: Tables,
 }
 
 pub struct Translation<'a> {

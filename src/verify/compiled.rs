@@ -8,11 +8,12 @@ use super::{Finding, Outcome};
 use crate::error::LineError;
 use crate::kernel::Side;
 use crate::llvm::{self, Contents, Interface, Whole};
+use crate::machine::Space;
 use crate::program::{Program, Routine};
 use crate::prove::{Budget, Verdict};
 use crate::source::Source;
 use crate::target::{Machine, Obstacle, Target, gcn, ptx};
-use crate::validate::{Stop, Judgement, Replay, Subject, Translation};
+use crate::validate::{Stop, Judgement, MakeCode, Replay, Subject, Tables, Translation};
 
 /// What all the functions of two files share. It is read when the first needs it.
 pub struct Compiled<'a> {
@@ -95,7 +96,7 @@ impl<'a> Compiled<'a> {
         stated.or(own).filter(|triple| triple.starts_with(&vendor[..5])).unwrap_or(vendor).to_owned()
     }
 
-    fn code<'s>(&self, files: &'s Files, interface: &'s Interface, candidate: Routine<'s>) -> Result<Box<dyn Fn() -> Box<dyn crate::machine::Code + 's> + 's>, Obstacle> {
+    fn code<'s>(&self, files: &'s Files, interface: &'s Interface, candidate: Routine<'s>) -> Result<MakeCode<'s>, Obstacle> {
         match (candidate, &interface.abi) {
             (Routine::Gcn(function), Some(abi)) => {
                 let runner = gcn::Runner::new(function, abi)?;
@@ -113,13 +114,15 @@ impl<'a> Compiled<'a> {
     }
 
     /// The bytes that each side has for the constants that the source names.
-    fn tables(&self, files: &Files, interface: &Interface) -> Result<[Vec<(String, Vec<Option<u8>>)>; 2], String> {
+    fn tables(&self, files: &Files, interface: &Interface) -> Result<[Tables; 2], String> {
         let mut tables = [Vec::new(), Vec::new()];
         for (name, variable) in &interface.variables {
             let symbol = if interface.abi.is_some() { name.clone() } else { ptx::symbol(name) };
             let declared = files.variables.get(&symbol);
-            if declared.is_some_and(|own| own.bytes < variable.bytes.unwrap_or(0) || own.align < variable.align) {
-                return Err(format!("the candidate's `{symbol}` is smaller or less aligned"));
+            let space = [(3, Space::Shared), (4, Space::Constant)].into_iter().find(|(number, _)| *number == variable.address_space);
+            let is_unlike = |own: &ptx::Variable| own.space != space.map_or(Space::Global, |(_, space)| space) || own.bytes < variable.bytes.unwrap_or(0) || own.align < variable.align;
+            if declared.is_some_and(is_unlike) {
+                return Err(format!("the candidate's `{symbol}` is smaller, less aligned or in another space"));
             }
             let wanted = match &variable.contents {
                 Contents::Bytes(bytes) => bytes,

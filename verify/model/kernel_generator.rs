@@ -276,7 +276,7 @@ impl Writer {
                 Kind::Atomic => {
                     let (operation, value, place) = (self.pick(&["add", "xchg", "umax"]), self.variable(WORD), self.place("out", WORD));
                     let (pointer, scope) = (place.trim_end_matches(", align 4"), if self.is_amd() { "syncscope(\"agent\") " } else { "" });
-                    let old = self.value(format!("atomicrmw {operation} {pointer}, i32 {value} {scope}monotonic, !amdgpu.no.fine.grained.memory !{{}}"));
+                    let old = self.value(format!("atomicrmw {operation} {pointer}, i32 {value} {scope}monotonic, !amdgpu.no.fine.grained.memory !{{}}, !amdgpu.no.remote.memory !{{}}"));
                     self.assign(&old, WORD);
                 }
                 Kind::Exchange if self.is_kernel => self.exchange(),

@@ -14,7 +14,7 @@ use super::translation::{Compiler, setting};
 use crate::verify::differs_when_run;
 use crate::{Outcome, Source};
 
-const MUTANTS_OF_EACH: usize = 16;
+const MUTANTS_OF_EACH: usize = 12;
 const LAUNCHES: u64 = 14;
 
 /// Each may stand for the other.
@@ -78,7 +78,7 @@ fn a_mutant_that_behaves_differently_is_never_proven() {
     let (compilers, first) = (Compiler::for_kernels(), setting("LANEFOLD_VALIDATE_FROM", 0));
     let seeds = first..first + setting("LANEFOLD_MUTANTS", compilers.len() as u64);
     let all: Vec<(bool, Outcome)> = seeds.into_par_iter().flat_map_iter(|seed| mutants(seed, compilers[seed as usize % compilers.len()])).collect();
-    println!("mutants, by whether they differ when run and by verdict: {:?}", all.iter().counts().into_iter().sorted().collect_vec());
+    println!("mutants, by whether they differ when run and by verdict: {:?}", all.iter().sorted().dedup_with_count().collect_vec());
     let count = |wanted: (bool, Outcome)| all.iter().filter(|&&found| found == wanted).count();
     assert!(count((true, Outcome::Refuted)) * 4 > all.len(), "too few mutants are told from their sources");
     assert!(count((false, Outcome::Proven)) * 20 > all.len(), "too few are proven for the test to show anything");

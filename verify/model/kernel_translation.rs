@@ -18,7 +18,7 @@ const MAX_BATCH: u64 = 25;
 /// The kernels as one module in SSA form.
 pub fn module(kernels: &[Kernel], compiler: Compiler) -> String {
     let text = kernels.iter().map(|kernel| kernel.text(compiler.target)).join("\n");
-    Tool::new("opt-22").run(["-passes=mem2reg,adce,globaldce", "-S"], &text).unwrap()
+    Tool::new("opt-22").run(["-passes=function(mem2reg,adce),globaldce", "-S"], &text).unwrap()
 }
 
 /// The module of `kernels`, and what is found of llc's code for it.

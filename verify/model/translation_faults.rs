@@ -23,7 +23,7 @@ enum Cure {
     Patch(&'static str),
 }
 
-const FAULTS: [Fault; 8] = [
+const FAULTS: [Fault; 10] = [
     Fault { case: "ballot_of_ordered_compare", symptom: "v_cmp_neq_f", cure: Cure::GlobalIsel(true) },
     Fault { case: "bitop3_shared_term", symptom: "v_bitop3", cure: Cure::Flags("-mattr=-bitop3-insts") },
     Fault {
@@ -35,6 +35,11 @@ const FAULTS: [Fault; 8] = [
         case: "clamp_dropped",
         symptom: r"v_add_u32_e32 (v\d+), vcc.*\n",
         cure: Cure::Patch("${0}v_cndmask_b32_e64 $1, $1, -1, vcc\n"),
+    },
+    Fault {
+        case: "gisel_phi_in_sgpr",
+        symptom: r"; %bb.*\n(.*\n)*?\s*s_\w+ s[\[\d].*\n(.*\n)*?\s*s_or_b\d+ exec",
+        cure: Cure::Flags("-global-isel=0"),
     },
     Fault {
         case: "mask_mixed_with_bit",

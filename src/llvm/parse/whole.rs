@@ -206,6 +206,8 @@ impl Context<'_> {
         let mut cursor = Cursor(statement);
         let mut before = cursor.until(|token| matches!(token.text, "global" | "constant"));
         let is_open = before.0.iter().any(|token| token.text == "externally_initialized");
+        let linkages = ["external", "extern_weak", "weak", "linkonce", "common", "appending"];
+        let is_definite = !before.0.iter().any(|token| linkages.contains(&token.text));
         let is_constant = cursor.advance()?.text == "constant";
         before.until(|token| token.text == "addrspace");
         let address_space = if before.eat("addrspace") { before.skip().number().ok()? } else { 0 };
@@ -223,7 +225,7 @@ impl Context<'_> {
             }
             _ => Contents::Unread,
         };
-        Some(Variable { address_space, is_constant, bytes: size.map(|(bytes, _)| bytes), align, contents })
+        Some(Variable { address_space, is_constant, is_definite, bytes: size.map(|(bytes, _)| bytes), align, contents })
     }
 
     pub(super) fn declarations(&self, statements: &[Vec<Token>]) -> FxHashMap<String, Vec<(String, String)>> {

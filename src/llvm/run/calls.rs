@@ -38,6 +38,9 @@ impl Runner<'_> {
         };
         let signature = self.callee_signature(convention, properties, step, first)?;
         let layout = self.target.layout(&signature)?;
+        if layout.results.iter().any(|piece| matches!(piece.place, Place::Vgpr(32..))) {
+            return Err("a call whose result takes over 32 registers is not modelled".into());
+        }
         let mut signal = Signal::new(Signal::CALL, when, Contact::Writes);
         signal.operands = passed(&layout.arguments, &step.operands[first..].concat(), when, world.terms());
         signal.pass(world.terms(), Port::Nth(0), callee);

@@ -10,7 +10,7 @@ use crate::llvm::instruction::element;
 use crate::machine::{Followed, World, float, float_name};
 use crate::target::Type;
 
-/// Intrinsics, each with its operation and modifiers. LLVM leaves open how exact the last four are.
+/// Intrinsics, each with its operation and modifiers. The last four are these only for halves, or with `afn`.
 const INTRINSICS: [(&str, &str); 35] = [
     ("fma", "fma"),
     ("fmuladd", "fma"),
@@ -106,7 +106,9 @@ impl Runner<'_> {
             return None;
         }
         if let Some(&(_, operation)) = INTRINSICS.iter().find(|(known, _)| *known == name) {
-            return Some(self.each_float(operation, true, step, world));
+            let may_be_rough = element(step.ty).bits() == 16 || step.instruction.pattern.split(' ').any(|word| matches!(word, "afn" | "fast"));
+            let is_named_so = name.starts_with("amdgcn.") || !operation.ends_with(".approx");
+            return (is_named_so || may_be_rough).then(|| self.each_float(operation, true, step, world));
         }
         let words = name.strip_prefix("nvvm.")?.split('.').filter(|word| !matches!(*word, "f" | "d")).join(".");
         let operation = words.split('.').next().filter(|first| NVIDIA.split(' ').any(|known| known == *first))?;

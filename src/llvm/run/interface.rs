@@ -71,7 +71,10 @@ impl Interface {
             Machine::Gcn(gcn) => {
                 let (triple, results) = (function.triple.as_deref().unwrap_or_default(), &layout.results);
                 let kernel_bytes = is_kernel.then_some(end);
-                Some(Abi::new(gcn, &signature, results, kernel_bytes, triple, &function.properties).map_err(refuse)?)
+                let mut abi = Abi::new(gcn, &signature, results, kernel_bytes, triple, &function.properties).map_err(refuse)?;
+                let mut operands = function.instructions().flat_map(|instruction| &instruction.operands);
+                abi.has_only_global_flat = operands.all(|operand| address_space(&operand.ty) != Some(0));
+                Some(abi)
             }
             Machine::Ptx(_) => None,
         };

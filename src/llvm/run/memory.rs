@@ -170,7 +170,7 @@ impl Runner<'_> {
         let Object::Variable(name) = &access.object else { return Ok(()) };
         let variable = &self.whole.variables[name];
         let space = self.space_numbered(variable.address_space)?;
-        let Some(bytes) = variable.bytes.filter(|&bytes| bytes > 0 && (space == access.space || space == Space::Generic)) else {
+        let Some(bytes) = variable.bytes.filter(|_| variable.is_definite && (space == access.space || space == Space::Generic)) else {
             return Ok(());
         };
         let width = world.terms().width(access.address);

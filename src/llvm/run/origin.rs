@@ -64,7 +64,8 @@ impl Runner<'_> {
             Root::Value(ValueId(position)) if position < self.function.parameters.len() => {
                 Object::Parameter { position, is_noalias: self.function.parameters[position].noalias }
             }
-            Root::Variable(name) if self.whole.variables.contains_key(&name) => Object::Variable(name),
+            // Arrays of no size are all the same dynamic memory.
+            Root::Variable(name) if self.whole.variables.get(&name).is_some_and(|it| it.bytes.is_some_and(|bytes| bytes > 0)) => Object::Variable(name),
             _ => Object::Unknown,
         }
     }

@@ -14,6 +14,8 @@ const SHOWN_BLOCKS: usize = 64;
 pub struct Difference {
     /// The source's and the candidate's.
     readings: [Reading; 2],
+    /// What differs, in words.
+    check: String,
     /// Whether the candidate's value rests on nothing that is left open.
     pub is_certain: bool,
 }
@@ -27,15 +29,15 @@ fn name(location: Location) -> String {
 pub fn difference([source, candidate]: &[Outcome; 2], launch: &mut Launch, ignores_shared: bool) -> Option<Difference> {
     let (wanted, found) = (source.results.as_ref().filter(|_| !source.is_doubtful && source.fault.is_none())?, candidate.results.as_ref()?);
     let mut differences = Vec::new();
-    let mut note = |name: String, lane, values: [u64; 2], is_open: bool| {
+    let mut note = |name: String, origin: String, lane, values: [u64; 2], is_open: bool| {
         let readings = values.map(|value| Reading { name: name.clone(), lane, value: value.into() });
-        differences.extend((values[0] != values[1]).then_some(Difference { readings, is_certain: !is_open && !candidate.is_doubtful }));
+        differences.extend((values[0] != values[1]).then_some(Difference { readings, check: name + &origin, is_certain: !is_open && !candidate.is_doubtful }));
     };
     for (port, low, width, (values, ignored)) in wanted {
         let bytes = found.iter().filter(|(own, at, ..)| own == port && (low / 8 * 8..low + width).contains(at)).collect_vec();
         for lane in lanes_of(!ignored).take_while(|&lane| lane < launch.lanes as usize) {
             let theirs = bytes.iter().fold(0, |word, (_, at, _, (values, _))| word | values.narrow()[lane] << at) >> low & u64::MAX >> (64 - width);
-            note(port.to_string(), Some(lane as u32), [values.narrow()[lane], theirs], bytes.iter().any(|(.., (_, open))| open >> lane & 1 == 1));
+            note(port.to_string(), String::new(), Some(lane as u32), [values.narrow()[lane], theirs], bytes.iter().any(|(.., (_, open))| open >> lane & 1 == 1));
         }
     }
     for &location in source.written.keys().chain(candidate.written.keys()).filter(|location| !location.is_own()) {
@@ -44,11 +46,11 @@ pub fn difference([source, candidate]: &[Outcome; 2], launch: &mut Launch, ignor
             continue;
         }
         let values = [ours, theirs].map(|byte| byte.map_or_else(|| launch.byte(location, false), |byte| byte.value).into());
-        let label = match (ours, theirs) {
-            (Some(byte), _) => format!("{}, which line {} of the source stores,", name(location), byte.line),
-            (None, byte) => format!("{}, which only line {} of the candidate stores,", name(location), byte.map_or(0, |byte| byte.line)),
+        let origin = match (ours, theirs) {
+            (Some(byte), _) => format!(", which line {} of the source stores,", byte.line),
+            (None, byte) => format!(", which only line {} of the candidate stores,", byte.map_or(0, |byte| byte.line)),
         };
-        note(label, location.lane, values, theirs.is_some_and(|byte| byte.is_open));
+        note(name(location), origin, location.lane, values, theirs.is_some_and(|byte| byte.is_open));
     }
     differences.into_iter().min_by_key(|difference| !difference.is_certain)
 }
@@ -73,6 +75,6 @@ impl Difference {
             text: "the block runs".to_owned(),
             writes: Vec::from_iter((lanes.count_ones() < launch.lanes).then(|| Reading { name: "lanes".to_owned(), lane: None, value: lanes.into() })),
         };
-        Counterexample::of_runs(inputs, self.readings, candidate.path.iter().dedup().take(SHOWN_BLOCKS).map(block).collect())
+        Counterexample::of_runs(self.check, inputs, self.readings, candidate.path.iter().dedup().take(SHOWN_BLOCKS).map(block).collect())
     }
 }

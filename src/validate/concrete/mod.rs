@@ -23,8 +23,9 @@ use launch::Location;
 pub use launch::{Example, Launch};
 use memory::{Byte, Touch};
 
-/// A run is given up when it has made this many terms.
+/// A run is given up when it has made this many terms, or has run this many blocks.
 const MAX_TERMS: usize = 60_000;
+const MAX_BLOCKS: usize = 600;
 const TOO_LONG: &str = "the run is too long";
 /// How many trips of a loop are noted each time it is entered, and how many in all.
 const NOTED_TRIPS: usize = 8;
@@ -112,7 +113,7 @@ impl Concrete<'_> {
                 Item::Block(block) if waiting[block] != 0 => {
                     let lanes = std::mem::take(&mut waiting[block]);
                     self.outcome.path.push((code.outline().blocks[block].line, lanes));
-                    if self.terms.count() + 4 * self.outcome.path.len() > MAX_TERMS {
+                    if self.terms.count() > MAX_TERMS || self.outcome.path.len() > MAX_BLOCKS {
                         return Err(TOO_LONG.into());
                     }
                     let when = self.boolean(lanes);

@@ -47,12 +47,12 @@ impl Symbolic {
         let mut groups: BTreeMap<Group, Vec<i64>> = BTreeMap::new();
         spots.into_iter().for_each(|((root, offset), stores)| groups.entry((root, stores)).or_default().push(offset));
         groups.iter().try_for_each(|((_, stores), offsets)| self.agree_in_values(&sides, stores, offsets))?;
-        let may_meet = |[first, second]: &[&Group; 2]| first.0 != second.0 && self.memory.roots[first.0].may_meet(&self.memory.roots[second.0]);
-        let pairs = groups.keys().array_combinations().filter(may_meet).take(MAX_PAIRS + 1).collect_vec();
+        let may_meet = |[(first, _), (second, _)]: &[(&Group, &Vec<i64>); 2]| first.0 != second.0 && self.memory.roots[first.0].may_meet(&self.memory.roots[second.0]);
+        let pairs = groups.iter().array_combinations().filter(may_meet).take(MAX_PAIRS + 1).collect_vec();
         if pairs.len() > MAX_PAIRS {
             return Err("the function has too many stores that may meet".into());
         }
-        pairs.into_iter().try_for_each(|[first, second]| self.agree_in_order(&sides, &first.1, &second.1))
+        pairs.into_iter().try_for_each(|[first, second]| self.agree_in_order(&sides, [first, second]))
     }
 
     fn pending(&mut self, side: usize, length: usize, when: Term, near: Option<usize>) -> Pending {
@@ -101,8 +101,8 @@ impl Symbolic {
         Ok(())
     }
 
-    fn agree_in_order(&mut self, sides: &[Pending; 2], first: &[Vec<usize>; 2], second: &[Vec<usize>; 2]) -> Followed<()> {
-        let terms = &mut self.oracle.terms;
+    fn agree_in_order(&mut self, sides: &[Pending; 2], groups: [(&Group, &Vec<i64>); 2]) -> Followed<()> {
+        let (terms, [first, second]) = (&mut self.oracle.terms, groups.map(|((_, stores), _)| stores));
         let [wanted, found] = [0, 1].map(|side| {
             let stores = first[side].iter().map(|&position| (position, true)).merge(second[side].iter().map(|&position| (position, false)));
             stores.fold(terms.boolean(false), |is_first_last, (position, is_first)| {
@@ -112,7 +112,16 @@ impl Symbolic {
         });
         let [one, other] = [first, second].map(|stores| terms.any(stores[1].iter().map(|&position| sides[1][position].0)));
         let (both, differs) = (terms.and(one, other), terms.xor(wanted, found));
-        let same = terms.not(differs);
+        let mut same = terms.not(differs);
+        // Their order does not matter where the ranges of their addresses are apart.
+        let [one, other] = groups.map(|((root, _), offsets)| (&self.memory.roots[*root], offsets[0], offsets[offsets.len() - 1]));
+        if one.0.space == other.0.space && terms.width(one.0.address) == terms.width(other.0.address) {
+            let gap = terms.sub(one.0.address, other.0.address);
+            let [shift, span] = [one.2 - other.1, one.2 - one.1 + other.2 - other.1].map(|bytes| terms.constant(bytes as u64, terms.width(gap)));
+            let distance = terms.add(gap, shift);
+            let is_apart = terms.ult(span, distance);
+            same = terms.or(same, is_apart);
+        }
         let [one, other] = [first, second].map(|stores| stores[1].last().map_or(0, |&position| sides[1][position].1.line));
         self.require(both, same, || format!("lines {one} and {other}, which may store to one place, do so in the source's order"))
     }

@@ -202,7 +202,7 @@ impl Symbolic {
         match access.order {
             Order::Plain => Ok(None),
             _ if self.is_source() => self.record_access(access, operation, operands).map(Some),
-            Order::Unstated => self.match_access(access, operation, operands),
+            Order::Unstated { .. } => self.match_access(access, operation, operands),
             _ => self.match_access(access, operation, operands)?.map(Some).ok_or_else(|| format!("the source's next event is not this `{operation}`")),
         }
     }
@@ -298,7 +298,7 @@ impl Symbolic {
         }?;
         let first = usize::try_from(spot.offset - own.spot.offset).ok()?;
         let part = own.is_done.get(first..first + access.bytes as usize)?;
-        let may_be_plain = access.order == Order::Unstated && matches!(&*own.operation, "load" | "store");
+        let may_be_plain = access.order == Order::Unstated { seems_ordered: false } && matches!(&*own.operation, "load" | "store");
         let plain = if own.is_anywhere { may_be_plain.then(|| self.find(access, is_store, access.when)).flatten() } else { Some(spot) };
         let is_due = |spot: Spot| {
             let mut uses = self.memory.roots[spot.root].uses.iter().filter(|it| it.is_store == is_store && it.overlap(spot.offset, access.bytes) > 0);

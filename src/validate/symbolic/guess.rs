@@ -125,7 +125,7 @@ impl Guesser<'_> {
         let moving = features.iter().filter(|_| width >= 16).filter_map(|&(feature, own)| {
             let change = |row: &Row| Some(self.feature_value(feature, own, row.now[0], row.lane)?.wrapping_sub(self.feature_value(feature, own, row.first[0], row.lane)?));
             let (theirs, &(now, before)) = rows.iter().zip(&ours).find_map(|(row, own)| Some((change(row).filter(|&it| cut(it, width) != 0)?, own)))?;
-            let factor = signed(now.wrapping_sub(before), width).checked_div(signed(theirs, width)).filter(|&factor| factor != 0)?;
+            let factor = signed(now.wrapping_sub(before), width).checked_div(signed(theirs, width)).filter(|&factor| factor != 0 && factor.unsigned_abs() < 1 << (width * 3 / 8))?;
             holds(&|row, before| Some(before.wrapping_add(change(row)?.wrapping_mul(factor as u64)))).then_some(Value::Moving(feature, factor))
         });
         let ordered: Vec<Value> = match (cell, lanes) {
@@ -150,7 +150,7 @@ impl Guesser<'_> {
             }
         }
         let parts = [(0, 16), (16, 16), (0, 8), (0, 1)].into_iter().filter(|&(low, part)| low + part <= width && part < width);
-        let is_of_source = |relation: &Relation| matches!(relation.value, Value::Equal(..) | Value::Moving(..));
+        let is_of_source = |relation: &Relation| matches!(relation.value, Value::Equal(Feature { low: 0, .. }, _) | Value::Moving(Feature { low: 0, .. }, _));
         let mut parts = parts.filter(|_| whole.is_none()).filter_map(|(low, part)| field(low, part).filter(is_of_source).map(|relation| (low, relation)));
         whole.into_iter().chain(parts.by_ref().unique_by(|&(low, _)| low).map(|(_, relation)| relation)).collect()
     }

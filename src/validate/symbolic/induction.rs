@@ -17,7 +17,7 @@ use super::frame::Extent;
 use super::guess::{Visits, pair_loop, relations};
 use super::memory::Change;
 use super::oracle::{Answer, Effort};
-use super::relation::{Cell, Relation, State};
+use super::relation::{Cell, Relation, State, Value};
 use crate::machine::{Followed, Holder, Loop, Outline, Slot, Space, Spaces, World, garbage};
 use crate::term::{Role, Spread, Term};
 
@@ -64,12 +64,13 @@ impl Symbolic {
         let (own, outline) = (&walk.nest.loops[index], walk.code.outline().clone());
         let (entered, line, never) = (self.take(own.header, walk), outline.blocks[own.header].line, self.oracle.terms.boolean(false));
         self.at(line);
-        let entry = self.record_border(entered);
+        let (entry, older) = (self.record_border(entered), self.oracle.terms.count());
         let stores = own.blocks.iter().fold(Spaces::default(), |all, &block| all.with(outline.blocks[block].stores));
         let spaces = if own.blocks.iter().any(|&block| outline.blocks[block].synchronizes) { Spaces::ALL } else { stores };
         let change = (!spaces.is_empty()).then_some(Change::Unknown { event: entry, spaces, written: stores });
         change.clone().into_iter().try_for_each(|change| self.change(entered, change))?;
 
+        let history = self.memory.histories[0].len();
         let is_live = |slot: &Slot, blocks: &[usize]| outline.slots[*slot].holder != Holder::Poison && blocks.iter().any(|&block| walk.live[block].contains(slot));
         let [carried, held] = [&[own.header][..], &own.exits].map(|blocks| own.writes.iter().copied().filter(|slot| is_live(slot, blocks)).collect_vec());
         let (is_together, exits) = (!plan(walk).parting.contains(&index), vec![never; own.exits.len()]);
@@ -110,6 +111,16 @@ impl Symbolic {
         if plan.lessons() > before {
             return Err("it was not shown which values of this loop are uniform".into());
         }
+        let is_foreseen = |(_, change): &(Term, Change)| match change {
+            Change::Write(write) => stores.covers(Spaces::of(self.memory.roots[write.spot.root].space)),
+            Change::Unknown { spaces: inner, written, .. } => spaces.covers(*inner) && stores.covers(*written),
+        };
+        if !self.memory.histories[0][history..].iter().all(is_foreseen) {
+            return Err("it was not shown where this loop changes memory".into());
+        }
+        self.assume_bounds([&first, &any, &next], older)?;
+        self.keep_steady_values(&held, &any, again, older)?;
+        self.read_on_entry(&any, spaces, older);
         let some = self.in_some_lane(again);
         self.horizon = self.oracle.without(self.horizon, some);
         self.leave_loop(own, again, &next.exits, walk);
@@ -170,7 +181,7 @@ impl Symbolic {
         let (live, plan_now) = (walk.live[own.header].clone(), plan(walk));
         let is_allowed = |relation: &Relation| !plan_now.dropped.contains(&(index, *relation));
         let guessed = relations(&plan_now.runs, [source, index], own, (&outline, &live), (&any, &self.oracle.terms), &is_allowed);
-        let (none, mut kept) = (vec![never; own.exits.len()], Vec::new());
+        let (none, mut kept, lessons) = (vec![never; own.exits.len()], Vec::new(), plan(walk).lessons());
         for relation in guessed {
             let before = self.cell(relation.cell, reach, &none).ok_or("a register of the loop has no value")?;
             match self.relation_holds(&relation, before, [&first, &first], reach, &none) {
@@ -187,7 +198,11 @@ impl Symbolic {
         let lost = kept.iter().filter(is_lost).map(|&(relation, _)| (index, relation)).collect_vec();
         if !lost.is_empty() {
             tracing::debug!(line, "not kept {lost:?}");
-            plan(walk).dropped.extend(lost);
+            // A mask may have been lost only for want of the right value, so values are guessed anew first.
+            let has_value = lost.iter().any(|(_, relation)| matches!(relation.cell, Cell::Bits { .. }));
+            let is_blamed = |(_, relation): &(usize, Relation)| !has_value || matches!(relation.cell, Cell::Bits { .. });
+            let is_complete = plan(walk).lessons() == lessons;
+            plan(walk).dropped.extend(lost.into_iter().filter(is_blamed).filter(|_| is_complete));
             return Err("no invariant of this loop was found".into());
         }
         let goes_on = if by_lane { next.running } else { self.in_some_lane(next.running) };
@@ -283,7 +298,8 @@ impl Symbolic {
             let terms = &mut self.oracle.terms;
             let differs = if relation.cell.width() == 1 { terms.xor(found, wanted) } else { terms.ne(found, wanted) };
             let same = terms.not(differs);
-            self.oracle.holds(when, same, Effort::Full) == Answer::Holds
+            let effort = if matches!(relation.value, Value::Equal(..)) { Effort::Full } else { Effort::Guess };
+            self.oracle.holds(when, same, effort) == Answer::Holds
         })
     }
 

@@ -52,6 +52,12 @@ impl Use {
 }
 
 impl Root {
+    /// Takes what is known in the lanes `from` to be known in the lanes `to`.
+    pub fn widen(&mut self, from: Term, to: Term) {
+        let guards = self.reach.iter_mut().map(|(.., when)| when).chain(self.alignments.iter_mut().map(|(.., when)| when));
+        guards.filter(|when| **when == from).for_each(|when| *when = to);
+    }
+
     pub fn may_meet(&self, other: &Root) -> bool {
         let shares_space = self.space == other.space || self.space == Space::Generic || other.space == Space::Generic;
         shares_space && !self.object.is_apart_from(&other.object)
@@ -181,8 +187,16 @@ impl Symbolic {
 
     /// That one of the candidate's accesses, at `spot` in the lanes of `when`, is aligned.
     pub(super) fn require_aligned(&mut self, access: &Access, spot: Spot, when: Term) -> Followed<()> {
-        if self.is_aligned(spot, access.align, when) {
+        if access.by_wave.is_none() && self.is_aligned(spot, access.align, when) {
             return Ok(());
+        }
+        // The wave has one address, so it is enough that it is aligned for some lane.
+        if let Some(reach) = access.by_wave {
+            let suits = |&&(offset, known, _): &&(i64, u32, Term)| known >= access.align && (spot.offset - offset) % i64::from(access.align) == 0;
+            let known = self.oracle.terms.any(self.memory.roots[spot.root].alignments.iter().filter(suits).map(|&(.., made)| made));
+            let there = self.oracle.terms.and(when, known);
+            let some = self.in_some_lane(there);
+            return if self.oracle.implies(reach, some) { Ok(()) } else { self.demand_aligned(access.address, access.align, reach) };
         }
         let terms = &mut self.oracle.terms;
         let start = self.memory.roots[spot.root].address;

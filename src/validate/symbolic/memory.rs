@@ -64,6 +64,14 @@ pub struct Memory {
 /// Where a loaded byte comes from: the stores that may have set it, newest first, and the history behind them.
 type Origin = (Vec<(Term, Scalar)>, usize);
 
+impl Memory {
+    /// Takes the bytes at `root` that are read in the lanes `from` to be read in the lanes `to`. With `only_unchanging`, not all.
+    pub fn widen_reads(&mut self, root: usize, only_unchanging: bool, from: Term, to: Term) {
+        let cells = self.cells.iter_mut().filter(|((own, _, history), _)| *own == root && (!only_unchanging || *history == UNCHANGING));
+        cells.flat_map(|(_, cell)| &mut cell.read).filter(|read| **read == Some(from)).for_each(|read| *read = Some(to));
+    }
+}
+
 impl Write {
     pub fn byte(&self, offset: i64) -> Option<Scalar> {
         self.bytes.get(usize::try_from(offset - self.spot.offset).ok()?).copied()
@@ -175,9 +183,9 @@ impl Symbolic {
         for (spot, located) in pieces {
             let when = if access.by_wave.is_some() { access.when } else { located };
             self.pass_fences_for(spot, access, false, when)?;
-            self.require_aligned(access, spot, when)?;
+            self.require_aligned(access, spot, located)?;
             self.require_reach(access, spot, located)?;
-            let (is_stale, origins) = (access.may_be_stale && self.may_be_stale(spot, access.bytes, when), self.origins(spot, access.bytes, when));
+            let (is_stale, origins) = (access.is_constant || access.may_be_stale && self.may_be_stale(spot, access.bytes, when), self.origins(spot, access.bytes, when));
             for ((offset, byte), (stores, history)) in (spot.offset..).zip(&mut bytes).zip(origins) {
                 let steady = self.known_byte(spot.root, offset, UNCHANGING, located, access);
                 let current = (!is_stale).then(|| self.known_byte(spot.root, offset, history, when, access)).flatten();

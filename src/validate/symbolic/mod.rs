@@ -32,6 +32,7 @@ mod memory;
 mod oracle;
 mod relation;
 mod samples;
+mod steady;
 
 use rustc_hash::FxHashMap;
 

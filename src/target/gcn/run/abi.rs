@@ -42,6 +42,8 @@ pub struct Abi {
     pub(super) kernel_bytes: Option<u64>,
     /// Whether an access may be at any address. llc takes that of HSA's drivers.
     pub(super) allows_unaligned: bool,
+    /// Whether the source has no generic pointer, so that a proof shows every flat access to be to global memory.
+    pub has_only_global_flat: bool,
     /// The most threads of a group along each axis, and in all.
     limits: [u64; 3],
     largest_group: u64,
@@ -125,6 +127,7 @@ impl Abi {
             results: results.iter().map(|piece| piece.place).collect(),
             system,
             kernel_bytes,
+            has_only_global_flat: false,
             allows_unaligned: features.contains("+unaligned-access-mode") || system == System::Hsa && !features.contains("-unaligned"),
             limits: required.map_or([largest_group; 3], |sizes| sizes.map(|size| size.clamp(1, 1024))),
             largest_group: if is_graphics && stated.is_none() { 1024 } else { largest_group },

@@ -30,15 +30,13 @@ impl Runner<'_> {
 
     /// `s_setpc_b64`, which returns, or goes on to a function that does.
     pub(super) fn jump(&mut self, address: Span, world: &mut dyn World) -> Followed<()> {
-        let (reach, wanted) = (self.reach(), self.abi.span_on_entry(RETURN_ADDRESS, world.terms()));
-        let named = self.read(address, reach, world);
-        let is_own = world.terms().eq(named, wanted);
-        let is_own = world.given(is_own, reach);
-        if address == RETURN_ADDRESS || world.terms().is_all_ones(is_own) {
-            return world.demand(reach, is_own, "the function returns to its caller");
+        if address != RETURN_ADDRESS {
+            self.enter(address, world)?;
         }
-        self.enter(address, world)?;
-        self.jump(RETURN_ADDRESS, world)
+        let (reach, wanted) = (self.reach(), self.abi.span_on_entry(RETURN_ADDRESS, world.terms()));
+        let found = self.read(RETURN_ADDRESS, reach, world);
+        let is_kept = world.terms().eq(found, wanted);
+        world.demand(reach, is_kept, "the function returns to its caller")
     }
 
     /// All that a callee does.
@@ -97,9 +95,8 @@ impl Runner<'_> {
         world.demand(always, same, "exec is kept")?;
         let holds_result = |register| self.abi.results.iter().any(|&place| Register::of(place) == register);
         for &register in self.used.iter().filter(|register| register.file != File::Exec) {
-            let is_link = RETURN_ADDRESS.overlaps(register.into());
             let when = match (register.file, self.gcn.must_keep(&self.abi.signature, register) && !holds_result(register)) {
-                (_, true) if !is_link => always,
+                (_, true) => always,
                 (File::Vector, _) if self.abi.is_callable() => others,
                 _ => continue,
             };

@@ -102,13 +102,20 @@ impl<'a> State<'a> {
     }
 
     fn step(&mut self, line: &'a Line, abi: &Abi) -> Result<(), Flaw> {
-        let (gcn, operation) = (abi.gcn, &line.operation);
+        // Before generation 9, flat instructions stand in for global ones, and are counted as those are.
+        let as_global = match &line.operation {
+            Operation::Transfer(flat) if flat.unit == Unit::Flat && abi.gcn.generation() < 9 && abi.has_only_global_flat => {
+                Some(Operation::Transfer(Transfer { unit: Unit::Global, ..flat.clone() }))
+            }
+            _ => None,
+        };
+        let (gcn, operation) = (abi.gcn, as_global.as_ref().unwrap_or(&line.operation));
         let require_no = |wait: Option<Instruction>| wait.map_or(Ok(()), |wait| Flaw::invalid(format!("{} needs `{wait}` before this", gcn.name())));
         let ends = matches!(operation, Operation::Leave(Exit::EndsProgram));
         if self.recent.front().is_some_and(|last| last.text.contains("MSG_DEALLOC_VGPRS")) && !ends {
             return Flaw::unmodelled("only the end of the program is modelled after its VGPRs are freed");
         }
-        self.check_loads(operation)?;
+        self.check_loads(operation, gcn)?;
         self.check_distances(line, gcn)?;
         match operation {
             Operation::Compute(instructions) => {
@@ -143,12 +150,14 @@ impl<'a> State<'a> {
         Ok(())
     }
 
-    fn check_loads(&self, operation: &Operation) -> Result<(), Flaw> {
+    fn check_loads(&self, operation: &Operation, gcn: Gcn) -> Result<(), Flaw> {
         // Loads of one unit fill a register in their order.
         let follows = |unit: Unit| matches!(operation, Operation::Transfer(next) if is_ordered_with(unit, next.unit));
         let (reads, writes) = (operation.reads(), operation.writes());
         let is_touched = |register: Register, unit| overlap(&reads, &[register.into()]) || !follows(unit) && overlap(&writes, &[register.into()]);
         match self.loads.iter().find(|&(&(register, _), &(_, unit))| is_touched(register, unit)) {
+            // Whether a flat load touches LDS too depends on its address.
+            Some(((register, _), (_, Unit::Flat))) if gcn.generation() < 9 => Flaw::unmodelled(format!("it is not known whether the flat load into {register} is done")),
             Some(((register, _), _)) => Flaw::invalid(format!("the load into {register} may still be in flight; wait for it first")),
             None => Ok(()),
         }

@@ -67,7 +67,7 @@ impl Runner<'_> {
         for &offset in &transfer.offsets {
             let width = world.terms().width(base);
             let access = Access::new(space, sum(world.terms(), [Some(base)], offset, width), transfer.bytes, when);
-            let access = Access { align: self.alignment(transfer), order: Order::Unstated, ..access };
+            let access = Access { align: self.alignment(transfer), order: Order::Unstated { seems_ordered: transfer.bypasses_cache }, ..access };
             match transfer.kind {
                 Kind::Load => loaded.push(world.load(&access).map(|bytes| join_bytes(world.terms(), &bytes).bits)?),
                 Kind::Store => {
@@ -135,7 +135,9 @@ impl Runner<'_> {
                     world.demand(when, is_aligned, "the offset is a multiple of 4")?;
                 }
                 let access = Access::new(Space::Global, address, transfer.bytes, when);
-                let access = Access { align: transfer.bytes.min(4), order: Order::Unstated, may_be_stale: true, by_wave: Some(reach), ..access };
+                // The scalar cache does not see what a caller has stored either.
+                let (order, is_constant) = (Order::Unstated { seems_ordered: transfer.bypasses_cache }, self.abi.is_callable());
+                let access = Access { align: transfer.bytes.min(4), order, is_constant, may_be_stale: true, by_wave: Some(reach), ..access };
                 world.load(&access).map(|bytes| join_bytes(world.terms(), &bytes).bits)?
             }
         };

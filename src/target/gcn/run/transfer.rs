@@ -45,6 +45,8 @@ pub struct Transfer {
     pub part: Part,
     /// A buffer's format converts the words.
     pub converts: bool,
+    /// Whether it has the cache bits of a volatile access.
+    pub bypasses_cache: bool,
     pub result: Option<Span>,
     /// What each store takes, or an update's operands with the expected value first.
     pub data: Vec<Span>,
@@ -85,6 +87,7 @@ impl Transfer {
                 _ => return None,
             }
         }
+        transfer.bypasses_cache = ["glc", "dlc", "sc1", "scope:scope_sys"].into_iter().any(has) && !has("slc") && !has("nt");
         transfer.set_offsets(offsets, gcn)?;
         let mut reader = Operands { words: operands.into_iter(), gcn };
         match transfer.unit {
@@ -159,6 +162,7 @@ impl Transfer {
             is_signed,
             part,
             converts,
+            bypasses_cache: false,
             result,
             data,
             vector_address,

@@ -34,7 +34,7 @@ struct Manner<'w> {
     ty: Type,
     count: u32,
     is_ordered: bool,
-    may_be_stale: bool,
+    needs_constant: bool,
     /// The one word that is left, such as an atomic operation.
     rest: Option<&'w str>,
 }
@@ -43,12 +43,12 @@ impl<'w> Manner<'w> {
     fn of(words: &[&'w str]) -> Option<Self> {
         let (ty, middle) = words[1..].split_last()?;
         let (is_parameter, is_ordered, rest) = Default::default();
-        let mut manner = Manner { space: Space::Generic, is_parameter, ty: Type::named(ty)?, count: 1, is_ordered, may_be_stale: words[0] == "ldu", rest };
+        let mut manner = Manner { space: Space::Generic, is_parameter, ty: Type::named(ty)?, count: 1, is_ordered, needs_constant: words[0] == "ldu", rest };
         for &word in middle {
             match word {
                 "param" | "param::func" | "param::entry" => manner.is_parameter = true,
                 "v2" | "v4" => manner.count = word[1..].parse().ok()?,
-                "nc" => manner.may_be_stale = true,
+                "nc" => manner.needs_constant = true,
                 _ if ORDERED.contains(&word) => manner.is_ordered = true,
                 _ if POLICIES.split(' ').any(|known| known == word) || word.starts_with("L1::") || word.starts_with("L2::evict") => {}
                 _ => match space_named(word) {
@@ -145,7 +145,7 @@ impl<'a> Runner<'a> {
         let access = |this: &Self, operand, world: &mut dyn World| {
             let order = if manner.is_ordered || manner.rest.is_some() { Order::Atomic } else { Order::Plain };
             let access = Access::new(manner.space, this.address(operand, manner.space, when, world)?, manner.bytes(), when);
-            Ok::<_, String>(Access { align: manner.bytes(), order, may_be_stale: manner.may_be_stale, ..access })
+            Ok::<_, String>(Access { align: manner.bytes(), order, is_constant: manner.needs_constant, ..access })
         };
         match (words[0], manner.rest, &instruction.operands[..]) {
             ("cvta", None | Some("to"), [result, pointer]) if manner.space != Space::Generic && manner.ty.bits == 64 => {
