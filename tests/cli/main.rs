@@ -1,6 +1,7 @@
 //! Runs the binary as users do. Each subcommand has a module.
 
 mod bench;
+mod compiled;
 mod discover;
 mod embedding;
 mod export;

@@ -37,15 +37,16 @@ const FAULTS: [Fault; 10] = [
         cure: Cure::Patch("${0}v_cndmask_b32_e64 $1, $1, -1, vcc\n"),
     },
     Fault {
-        case: "gisel_phi_in_sgpr",
-        symptom: r"; %bb.*\n(.*\n)*?\s*s_\w+ s[\[\d].*\n(.*\n)*?\s*s_or_b\d+ exec",
-        cure: Cure::Flags("-global-isel=0"),
-    },
-    Fault {
         case: "mask_mixed_with_bit",
         symptom: r"v_cmp_ne_u32_e64 [^,]+, 0, s\d+\n(.*\n){0,12}\s*[sv]_(and|or|xor)\w*_b",
         cure: Cure::GlobalIsel(false),
     },
+    Fault {
+        case: "gisel_phi_in_sgpr",
+        symptom: r"; %bb.*\n(.*\n)*?\s*s_\w+ s[\[\d].*\n(.*\n)*?\s*s_or_b\d+ exec",
+        cure: Cure::GlobalIsel(false),
+    },
+    Fault { case: "gisel_sext_inreg", symptom: r"v_bfe_i32 v\d+, v\d+, 0, \d+", cure: Cure::GlobalIsel(false) },
     Fault {
         case: "ptx_shl_top_bit",
         symptom: r"mul\.wide\.s(16.*-32768|32.*-2147483648);",

@@ -1,0 +1,36 @@
+define i32 @reduce(i32 %a, ptr addrspace(1) %log) {
+entry:
+  %small = icmp ult i32 %a, 7
+  br i1 %small, label %done, label %subtract
+subtract:
+  %less = sub i32 %a, 7
+  store i32 %less, ptr addrspace(1) %log
+  br label %done
+done:
+  %r = phi i32 [ %a, %entry ], [ %less, %subtract ]
+  ret i32 %r
+}
+
+define ptx_kernel void @fill(ptr addrspace(1) %out, i32 %count) {
+entry:
+  %id = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  br label %loop
+loop:
+  %i = phi i32 [ %id, %entry ], [ %next, %loop ]
+  %at = getelementptr i32, ptr addrspace(1) %out, i32 %i
+  store i32 %i, ptr addrspace(1) %at
+  %next = add nuw nsw i32 %i, 1024
+  %again = icmp slt i32 %next, %count
+  br i1 %again, label %loop, label %done
+done:
+  ret void
+}
+
+declare i32 @outside(i32)
+
+define i32 @call_twice(i32 %a) {
+  %first = call i32 @outside(i32 %a)
+  %second = call i32 @outside(i32 5)
+  %r = sub i32 %first, %second
+  ret i32 %r
+}
