@@ -225,7 +225,9 @@ impl Lifter<'_> {
         results: &mut Vec<ValueId>,
     ) -> Option<Action> {
         let assembly = match &instruction.operation {
-            Operation::Unmodelled(_) | Operation::Effect(_) | Operation::Ignored | Operation::Unreachable => return None,
+            Operation::Unmodelled(_) | Operation::Effect(_) | Operation::Ignored | Operation::Unreachable => {
+                return None;
+            }
             Operation::Assembly(assembly) if assembly.does_more_than_compute(self.keeps_timing) => return None,
             Operation::Assembly(assembly) => Some(assembly),
             _ => None,

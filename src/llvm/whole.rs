@@ -149,9 +149,8 @@ impl Storage {
 
     /// Where the scalars of `ty` are, in order.
     pub fn runs(self, ty: &Type) -> Vec<Run> {
-        let at = |ty: &Type, start: u64| {
-            self.runs(ty).into_iter().map(move |run| Run { offset: run.offset + start, ..run })
-        };
+        let at =
+            |ty: &Type, start: u64| self.runs(ty).into_iter().map(move |run| Run { offset: run.offset + start, ..run });
         match ty {
             Type::Void => Vec::new(),
             Type::Array(count, element) => {
@@ -169,7 +168,9 @@ impl Storage {
     pub fn contents(self, ty: &Type, literals: &[Literal]) -> Contents {
         let (mut bytes, mut literals) = (vec![None; self.size(ty).0 as usize], literals.iter().cycle());
         for Run { offset, count, width } in self.runs(ty) {
-            for (start, literal) in (offset as usize..).step_by(width.div_ceil(8) as usize).zip(literals.by_ref().take(count)) {
+            for (start, literal) in
+                (offset as usize..).step_by(width.div_ceil(8) as usize).zip(literals.by_ref().take(count))
+            {
                 let digits = match literal {
                     Literal::Bits(bits) if count == 1 || width % 8 == 0 => bits.to_bytes_le(),
                     Literal::Undef | Literal::Poison => continue,

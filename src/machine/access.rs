@@ -23,7 +23,9 @@ pub struct Spaces(u8);
 pub enum Order {
     Plain,
     /// AMD's instructions do not say whether they are plain, volatile or atomic, though their cache bits are a hint.
-    Unstated { seems_ordered: bool },
+    Unstated {
+        seems_ordered: bool,
+    },
     /// It keeps its order among events, and may be made in parts.
     Volatile,
     /// It keeps its order among events, and is made whole.

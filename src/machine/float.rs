@@ -31,7 +31,11 @@ pub fn float(world: &mut dyn World, name: &str, arguments: &[Scalar], width: u32
 
 /// The name of an operation on these types, the result's first.
 pub fn float_name<'a>(operation: &'a str, modifiers: impl IntoIterator<Item = &'a str>, types: &[&'a str]) -> String {
-    let mut modifiers: Vec<String> = modifiers.into_iter().filter(|&word| word != "rn").map(str::to_lowercase).collect();
+    let mut modifiers: Vec<String> =
+        modifiers.into_iter().filter(|&word| word != "rn").map(str::to_lowercase).collect();
     modifiers.sort();
-    itertools::join([operation].into_iter().chain(modifiers.iter().map(String::as_str)).chain(types.iter().copied()), ".")
+    itertools::join(
+        [operation].into_iter().chain(modifiers.iter().map(String::as_str)).chain(types.iter().copied()),
+        ".",
+    )
 }

@@ -97,7 +97,12 @@ impl Counterexample {
     }
 
     /// Two runs from these inputs gave the two `readings`, and the candidate's took the way of `trace`.
-    pub fn of_runs(check: String, inputs: Vec<Reading>, [source, candidate]: [Reading; 2], trace: Vec<TraceLine>) -> Self {
+    pub fn of_runs(
+        check: String,
+        inputs: Vec<Reading>,
+        [source, candidate]: [Reading; 2],
+        trace: Vec<TraceLine>,
+    ) -> Self {
         let (lane, (causes, wave)) = (source.lane.unwrap_or(0), Default::default());
         Counterexample { check, lane, inputs, source, candidate, trace, causes, wave }
     }

@@ -155,7 +155,9 @@ pub enum Possibility {
 pub fn possibility(terms: &Terms, assumptions: &[Term], condition: Term, budget: Budget) -> Possibility {
     let mut flat = Flat::new(terms, assumptions, condition, Lanes::Symbolic);
     match scalar::solve(&mut flat.terms, flat.goal, budget) {
-        Answer::Found(model) => Possibility::Perhaps(flat.waves(terms, &model).into_iter().map(|wave| wave.values).collect()),
+        Answer::Found(model) => {
+            Possibility::Perhaps(flat.waves(terms, &model).into_iter().map(|wave| wave.values).collect())
+        }
         Answer::Impossible => Possibility::Never,
         Answer::Undecided => Possibility::Undecided,
     }

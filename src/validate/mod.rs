@@ -11,9 +11,9 @@ mod hint;
 mod pairing;
 mod replay;
 mod symbolic;
-mod translation;
 #[cfg(test)]
 mod tests;
+mod translation;
 
 use std::sync::Mutex;
 

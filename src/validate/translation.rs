@@ -80,9 +80,11 @@ impl Translation<'_> {
         };
         if let Err(stop) = started {
             let counterexample = is_long.then(|| self.counterexample(&nests, Vec::new())).flatten();
-            return counterexample.map_or(Judgement::Unknown(induction.unwrap_or(stop)), |found| Judgement::Refuted(Box::new(found)));
+            return counterexample
+                .map_or(Judgement::Unknown(induction.unwrap_or(stop)), |found| Judgement::Refuted(Box::new(found)));
         }
-        let unrolled = self.follow(&mut world, Side::Candidate, &nests, &mut loops).and_then(|()| self.conclude(&mut world));
+        let unrolled =
+            self.follow(&mut world, Side::Candidate, &nests, &mut loops).and_then(|()| self.conclude(&mut world));
         let examples = match (&unrolled, &induction) {
             (Ok(()), None) => return Judgement::Proven,
             (Err(_), None) if nests[0].depth > 0 && self.induct(&nests).is_ok() => return Judgement::Proven,
@@ -97,23 +99,37 @@ impl Translation<'_> {
     }
 
     fn nests(&self) -> Result<[Nest; 2], Stop> {
-        let nest = |side: Side| Nest::of((self.sides[side as usize].code)().outline()).map_err(|error| Stop { side, error });
+        let nest =
+            |side: Side| Nest::of((self.sides[side as usize].code)().outline()).map_err(|error| Stop { side, error });
         Ok([nest(Side::Source)?, nest(Side::Candidate)?])
     }
 
     fn follow(&self, world: &mut Symbolic, side: Side, nests: &[Nest; 2], loops: &mut Loops) -> Result<(), Stop> {
         let followed = world.run(side, &mut *(self.sides[side as usize].code)(), &nests[side as usize], loops);
-        followed.map_err(|cause| Stop { side, error: LineError::new(world.line, cause) }).inspect_err(|stop| tracing::debug!(?stop))
+        followed
+            .map_err(|cause| Stop { side, error: LineError::new(world.line, cause) })
+            .inspect_err(|stop| tracing::debug!(?stop))
     }
 
     /// What is left once both sides have run: the constants are the same, and the proof is not about nothing.
     fn conclude(&self, world: &mut Symbolic) -> Result<(), Stop> {
         let [ours, theirs] = self.sides.each_ref().map(|side| &side.tables);
-        let is_same = |wanted: &[Option<u8>], found: &[Option<u8>]| wanted.len() <= found.len() && wanted.iter().zip(found).all(|(old, new)| old.is_none() || old == new);
-        if let Some((name, _)) = ours.iter().find(|(name, wanted)| !theirs.iter().any(|(own, found)| own == name && is_same(wanted, found))) {
-            return Err(Stop { side: Side::Candidate, error: LineError::new(0, format!("it was not shown that `{name}` has the source's bytes")) });
+        let is_same = |wanted: &[Option<u8>], found: &[Option<u8>]| {
+            wanted.len() <= found.len() && wanted.iter().zip(found).all(|(old, new)| old.is_none() || old == new)
+        };
+        if let Some((name, _)) =
+            ours.iter().find(|(name, wanted)| !theirs.iter().any(|(own, found)| own == name && is_same(wanted, found)))
+        {
+            return Err(Stop {
+                side: Side::Candidate,
+                error: LineError::new(0, format!("it was not shown that `{name}` has the source's bytes")),
+            });
         }
-        let cause = if world.is_cut { "no launch was found in which its loops end within a few trips" } else { "no launch was found in which its behaviour is defined" };
+        let cause = if world.is_cut {
+            "no launch was found in which its loops end within a few trips"
+        } else {
+            "no launch was found in which its behaviour is defined"
+        };
         if world.is_consistent() { Ok(()) } else { Err(Stop { side: Side::Source, error: LineError::new(0, cause) }) }
     }
 
@@ -123,7 +139,11 @@ impl Translation<'_> {
             let (mut world, before) = (Symbolic::new(self.lanes, self.is_amd, self.budget), plan.lessons());
             let proof = self.follow(&mut world, Side::Source, nests, &mut Loops::Inductive(&mut plan)).and_then(|()| {
                 for seed in plan.runs.len() as u64..LAUNCHES {
-                    plan.runs.push(self.run(nests, &mut Launch::new(self.lanes, seed, Example::default())).0.map(|outcome| outcome.visits));
+                    plan.runs.push(
+                        self.run(nests, &mut Launch::new(self.lanes, seed, Example::default()))
+                            .0
+                            .map(|outcome| outcome.visits),
+                    );
                 }
                 self.follow(&mut world, Side::Candidate, nests, &mut Loops::Inductive(&mut plan))
             });
@@ -148,13 +168,18 @@ impl Translation<'_> {
         let suggested = examples.into_iter().rev().flat_map(|example| [0, 6].map(|seed| (seed, example.clone())));
         // Those with one lane come first, as they are the easiest to read.
         let seeds = itertools::Itertools::sorted_by_key(0..LAUNCHES, |seed| seed % 3 != 2);
-        let launches = suggested.chain(seeds.map(|seed| (seed, Example::default()))).map(|(seed, example)| Launch::new(self.lanes, seed, example));
-        launches.filter(|launch| self.replay.refutes && (self.replay.allows_aliases || !launch.has_aliases())).find_map(|mut launch| {
-            let (outcomes, read) = self.run(nests, &mut launch);
-            tracing::debug!(source = outcomes[0].fault, candidate = outcomes[1].fault, "ran");
-            let found = difference(&outcomes, &mut launch, self.replay.ignores_shared).filter(|found| found.is_certain)?;
-            Some(found.counterexample(&launch, &read, &outcomes[1]))
-        })
+        let launches = suggested
+            .chain(seeds.map(|seed| (seed, Example::default())))
+            .map(|(seed, example)| Launch::new(self.lanes, seed, example));
+        launches.filter(|launch| self.replay.refutes && (self.replay.allows_aliases || !launch.has_aliases())).find_map(
+            |mut launch| {
+                let (outcomes, read) = self.run(nests, &mut launch);
+                tracing::debug!(source = outcomes[0].fault, candidate = outcomes[1].fault, "ran");
+                let found =
+                    difference(&outcomes, &mut launch, self.replay.ignores_shared).filter(|found| found.is_certain)?;
+                Some(found.counterexample(&launch, &read, &outcomes[1]))
+            },
+        )
     }
 
     /// Whether the two sides behave differently in one of `count` made-up launches. No proof has a part in this.
@@ -164,7 +189,8 @@ impl Translation<'_> {
         (0..count).any(|seed| {
             let mut launch = Launch::new(self.lanes, 1000 + seed, Example::default());
             let (outcomes, _) = self.run(&nests, &mut launch);
-            let only_candidate_fails = outcomes[0].is_telling() && outcomes[1].fault.is_some() && outcomes[1].is_short();
+            let only_candidate_fails =
+                outcomes[0].is_telling() && outcomes[1].fault.is_some() && outcomes[1].is_short();
             only_candidate_fails || difference(&outcomes, &mut launch, self.replay.ignores_shared).is_some()
         })
     }

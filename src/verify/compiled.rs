@@ -13,7 +13,7 @@ use crate::program::{Program, Routine};
 use crate::prove::{Budget, Verdict};
 use crate::source::Source;
 use crate::target::{Machine, Obstacle, Target, gcn, ptx};
-use crate::validate::{Stop, Judgement, MakeCode, Replay, Subject, Tables, Translation};
+use crate::validate::{Judgement, MakeCode, Replay, Stop, Subject, Tables, Translation};
 
 /// What all the functions of two files share. It is read when the first needs it.
 pub struct Compiled<'a> {
@@ -34,9 +34,23 @@ struct Files {
 }
 
 impl<'a> Compiled<'a> {
-    pub fn new(programs: &'a [Program; 2], source: &'a Source, candidate: &'a Source, target: Target, budget: Budget) -> Self {
-        let module = if let [Program::Ir(module), Program::Gcn(_) | Program::Ptx(_)] = programs { Some(module) } else { None };
-        Compiled { source: module, candidate, names: [&source.name, &candidate.name], target, budget, files: OnceLock::new() }
+    pub fn new(
+        programs: &'a [Program; 2],
+        source: &'a Source,
+        candidate: &'a Source,
+        target: Target,
+        budget: Budget,
+    ) -> Self {
+        let module =
+            if let [Program::Ir(module), Program::Gcn(_) | Program::Ptx(_)] = programs { Some(module) } else { None };
+        Compiled {
+            source: module,
+            candidate,
+            names: [&source.name, &candidate.name],
+            target,
+            budget,
+            files: OnceLock::new(),
+        }
     }
 
     /// `None` unless the source is IR and the candidate is assembly.
@@ -45,7 +59,9 @@ impl<'a> Compiled<'a> {
             Judgement::Proven => Finding::proven(),
             Judgement::Bounded(trips, stop) => Finding::bounded(trips, self.explain(stop)),
             Judgement::Refuted(counterexample) => Finding::new(Verdict::Refuted(counterexample)),
-            Judgement::Unknown(stop) if stop.side == Side::Source && stop.error.line > 0 => Finding::stopped(Outcome::Skipped, self.explain(stop)),
+            Judgement::Unknown(stop) if stop.side == Side::Source && stop.error.line > 0 => {
+                Finding::stopped(Outcome::Skipped, self.explain(stop))
+            }
             Judgement::Unknown(stop) => Finding::stopped(Outcome::Unknown, self.explain(stop)),
         });
         finding.map(|finding| finding.unwrap_or_else(|stopped| stopped))
@@ -56,7 +72,12 @@ impl<'a> Compiled<'a> {
     }
 
     /// Hands `work` the source's function at this position and its candidate, or says why they cannot be compared.
-    fn with_translation<T>(&self, position: usize, candidate: Routine, work: impl FnOnce(&Translation) -> T) -> Option<Result<T, Finding>> {
+    fn with_translation<T>(
+        &self,
+        position: usize,
+        candidate: Routine,
+        work: impl FnOnce(&Translation) -> T,
+    ) -> Option<Result<T, Finding>> {
         let module = self.source.filter(|_| candidate.name().is_some())?;
         let files = self.files.get_or_init(|| self.read(module)).as_ref().map_err(Finding::clone);
         Some(files.and_then(|files| {
@@ -67,11 +88,25 @@ impl<'a> Compiled<'a> {
                 Obstacle::Unmodelled(error) => Finding::stopped(Outcome::Unknown, error.in_file(self.names[1])),
                 Obstacle::Invalid(error) => Finding::stopped(Outcome::Invalid, error.in_file(self.names[1])),
             })?;
-            let [ours, theirs] = self.tables(files, interface).map_err(|cause| self.skipped(LineError::new(function.line, cause)))?;
-            let sides = [Subject { code: Box::new(move || Box::new(source())), tables: ours }, Subject { code, tables: theirs }];
+            let [ours, theirs] =
+                self.tables(files, interface).map_err(|cause| self.skipped(LineError::new(function.line, cause)))?;
+            let sides = [
+                Subject { code: Box::new(move || Box::new(source())), tables: ours },
+                Subject { code, tables: theirs },
+            ];
             let runner = source();
-            let replay = Replay { refutes: runner.is_replayable(), allows_aliases: !runner.has_alias_promises(), ignores_shared: runner.may_borrow_shared_memory() };
-            Ok(work(&Translation { sides, lanes: target.lanes(), is_amd: interface.abi.is_some(), budget: self.budget, replay }))
+            let replay = Replay {
+                refutes: runner.is_replayable(),
+                allows_aliases: !runner.has_alias_promises(),
+                ignores_shared: runner.may_borrow_shared_memory(),
+            };
+            Ok(work(&Translation {
+                sides,
+                lanes: target.lanes(),
+                is_amd: interface.abi.is_some(),
+                budget: self.budget,
+                replay,
+            }))
         }))
     }
 
@@ -81,29 +116,43 @@ impl<'a> Compiled<'a> {
 
     fn read(&self, module: &llvm::Module) -> Result<Files, Finding> {
         let (text, own) = (&self.candidate.text, module.triple.as_deref());
-        let mut files = Files { whole: Whole::parse(&module.text, &self.triple(own)).map_err(|error| self.skipped(error))?, tables: FxHashMap::default(), variables: FxHashMap::default() };
+        let mut files = Files {
+            whole: Whole::parse(&module.text, &self.triple(own)).map_err(|error| self.skipped(error))?,
+            tables: FxHashMap::default(),
+            variables: FxHashMap::default(),
+        };
         match self.target.0 {
             Machine::Gcn(_) => files.tables = gcn::tables(text),
-            Machine::Ptx(_) => files.variables = ptx::variables(text).map_err(|error| Finding::stopped(Outcome::Invalid, error.in_file(self.names[1])))?,
+            Machine::Ptx(_) => {
+                files.variables = ptx::variables(text)
+                    .map_err(|error| Finding::stopped(Outcome::Invalid, error.in_file(self.names[1])))?
+            }
         }
         Ok(files)
     }
 
     /// The triple that the candidate was compiled for. llc's flag overrides the module's own.
     fn triple(&self, own: Option<&str>) -> String {
-        let stated = self.candidate.text.lines().find_map(|line| line.trim().strip_prefix(".amdgcn_target")?.split('"').nth(1));
+        let stated =
+            self.candidate.text.lines().find_map(|line| line.trim().strip_prefix(".amdgcn_target")?.split('"').nth(1));
         let vendor = if matches!(self.target.0, Machine::Gcn(_)) { "amdgcn" } else { "nvptx64" };
         stated.or(own).filter(|triple| triple.starts_with(&vendor[..5])).unwrap_or(vendor).to_owned()
     }
 
-    fn code<'s>(&self, files: &'s Files, interface: &'s Interface, candidate: Routine<'s>) -> Result<MakeCode<'s>, Obstacle> {
+    fn code<'s>(
+        &self,
+        files: &'s Files,
+        interface: &'s Interface,
+        candidate: Routine<'s>,
+    ) -> Result<MakeCode<'s>, Obstacle> {
         match (candidate, &interface.abi) {
             (Routine::Gcn(function), Some(abi)) => {
                 let runner = gcn::Runner::new(function, abi)?;
                 Ok(Box::new(move || Box::new(runner.clone())))
             }
             (Routine::Ptx(function), None) => {
-                let kind = (function.is_kernel != interface.is_kernel).then(|| "only one of the two functions is a kernel".to_owned());
+                let kind = (function.is_kernel != interface.is_kernel)
+                    .then(|| "only one of the two functions is a kernel".to_owned());
                 let fits = kind.map_or(Ok(()), Err).and_then(|()| function.check_signature(&interface.signature));
                 fits.map_err(|cause| Obstacle::Unmodelled(LineError::new(function.line, cause)))?;
                 let runner = ptx::Runner::new(function, &files.variables, interface.may_contract)?;
@@ -119,8 +168,14 @@ impl<'a> Compiled<'a> {
         for (name, variable) in &interface.variables {
             let symbol = if interface.abi.is_some() { name.clone() } else { ptx::symbol(name) };
             let declared = files.variables.get(&symbol);
-            let space = [(3, Space::Shared), (4, Space::Constant)].into_iter().find(|(number, _)| *number == variable.address_space);
-            let is_unlike = |own: &ptx::Variable| own.space != space.map_or(Space::Global, |(_, space)| space) || own.bytes < variable.bytes.unwrap_or(0) || own.align < variable.align;
+            let space = [(3, Space::Shared), (4, Space::Constant)]
+                .into_iter()
+                .find(|(number, _)| *number == variable.address_space);
+            let is_unlike = |own: &ptx::Variable| {
+                own.space != space.map_or(Space::Global, |(_, space)| space)
+                    || own.bytes < variable.bytes.unwrap_or(0)
+                    || own.align < variable.align
+            };
             if declared.is_some_and(is_unlike) {
                 return Err(format!("the candidate's `{symbol}` is smaller, less aligned or in another space"));
             }
@@ -129,10 +184,15 @@ impl<'a> Compiled<'a> {
                 Contents::Open => continue,
                 Contents::Unread => return Err(format!("what the constant @{name} holds is not modelled")),
             };
-            let padded = declared.and_then(|own| Some(own.contents.as_ref()?.iter().copied().chain(std::iter::repeat(0)).take(wanted.len()).collect()));
+            let padded = declared.and_then(|own| {
+                Some(own.contents.as_ref()?.iter().copied().chain(std::iter::repeat(0)).take(wanted.len()).collect())
+            });
             let found: Vec<u8> = padded.or_else(|| files.tables.get(&symbol).cloned()).unwrap_or_default();
             // What the candidate does not spell out refutes nothing.
-            tables[1].push((symbol.clone(), found.into_iter().map(Some).chain(std::iter::repeat(None)).take(wanted.len()).collect()));
+            tables[1].push((
+                symbol.clone(),
+                found.into_iter().map(Some).chain(std::iter::repeat(None)).take(wanted.len()).collect(),
+            ));
             tables[0].push((symbol, wanted.clone()));
         }
         Ok(tables)
@@ -146,5 +206,7 @@ pub fn differs_when_run(source: &Source, candidate: &Source, target: Target, lau
     let counterpart = original.read_counterpart(candidate, target).ok()?;
     let programs = [original, counterpart];
     let compiled = Compiled::new(&programs, source, candidate, target, Budget::default());
-    compiled.with_translation(0, *programs[1].routines().first()?, |translation| translation.differs_when_run(launches))?.ok()
+    compiled
+        .with_translation(0, *programs[1].routines().first()?, |translation| translation.differs_when_run(launches))?
+        .ok()
 }

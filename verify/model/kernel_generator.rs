@@ -65,7 +65,10 @@ fn statements(rng: &mut Rng, count: usize, depth: u32, is_in_loop: bool) -> Vec<
             18 if !is_in_loop => Kind::Table,
             _ => Kind::Compute,
         };
-        let sizes = [(kind == Kind::If || kind == Kind::Loop).then(|| rng.usize(1..4)), (kind == Kind::If).then(|| rng.usize(..3))];
+        let sizes = [
+            (kind == Kind::If || kind == Kind::Loop).then(|| rng.usize(1..4)),
+            (kind == Kind::If).then(|| rng.usize(..3)),
+        ];
         let inside = sizes.map(|size| statements(rng, size.unwrap_or(0), depth + 1, is_in_loop || kind == Kind::Loop));
         Statement { kind, seed: rng.u64(..), inside }
     };
@@ -105,7 +108,8 @@ impl Kernel {
         let (mut rng, is_amd) = (Rng::with_seed(!self.seed), matches!(target.0, Machine::Gcn(_)));
         let types = [WORD, BOOLEAN].into_iter().chain((0..3).map(|_| TYPES[rng.usize(..TYPES.len())])).collect_vec();
         let (is_kernel, apart) = (rng.u8(..3) > 0, if rng.bool() { " noalias" } else { "" });
-        let mut writer = Writer { text: String::new(), rng, types, target, is_kernel, seed: self.seed, names: 0, exits: Vec::new() };
+        let mut writer =
+            Writer { text: String::new(), rng, types, target, is_kernel, seed: self.seed, names: 0, exits: Vec::new() };
         writer.start();
         writer.all(&self.body);
         let (convention, result) = match (is_kernel, is_amd) {
@@ -115,7 +119,9 @@ impl Kernel {
         };
         let (seed, body, uniform) = (self.seed, writer.text, if is_amd && !is_kernel { " inreg" } else { "" });
         let parameters = format!("ptr addrspace(1){apart} %out, ptr addrspace(1){apart} %in, i32{uniform} %a, i64 %b");
-        format!("@shared{seed} = internal addrspace(3) global [1024 x i32] poison\ndefine {convention} @k{seed}({parameters}) {{\n{body}  ret {result}\n}}\n")
+        format!(
+            "@shared{seed} = internal addrspace(3) global [1024 x i32] poison\ndefine {convention} @k{seed}({parameters}) {{\n{body}  ret {result}\n}}\n"
+        )
     }
 }
 
@@ -181,8 +187,12 @@ impl Writer {
         }
         let [old, new] = [from, to].map(|(count, bits)| (1, count * bits));
         let resize = if old.1 > new.1 { "trunc" } else { self.pick(&["zext", "sext"]) };
-        let steps = [("bitcast", from, old), (resize, old, new), ("bitcast", new, to)].into_iter().filter(|(_, from, to)| from != to);
-        steps.fold(value.to_owned(), |value, (opcode, from, to)| self.value(format!("{opcode} {} {value} to {}", name(from), name(to))))
+        let steps = [("bitcast", from, old), (resize, old, new), ("bitcast", new, to)]
+            .into_iter()
+            .filter(|(_, from, to)| from != to);
+        steps.fold(value.to_owned(), |value, (opcode, from, to)| {
+            self.value(format!("{opcode} {} {value} to {}", name(from), name(to)))
+        })
     }
 
     fn constant(&mut self, (count, bits): Type, below: Option<u32>) -> String {
@@ -190,7 +200,11 @@ impl Writer {
             Some(limit) => self.rng.u32(..limit).into(),
             None => self.pick(&[0, 1, 2, 5, -1, -7, 63, 0x7f, 0x1234, 0x7fff_ffffi64]) << (64 - bits) >> (64 - bits),
         };
-        if count == 1 { element().to_string() } else { format!("<{}>", (0..count).map(|_| format!("i{bits} {}", element())).join(", ")) }
+        if count == 1 {
+            element().to_string()
+        } else {
+            format!("<{}>", (0..count).map(|_| format!("i{bits} {}", element())).join(", "))
+        }
     }
 
     fn variable(&mut self, ty: Type) -> String {
@@ -230,7 +244,10 @@ impl Writer {
     fn start(&mut self) {
         let source = if self.is_amd() { "amdgcn.workitem.id.x" } else { "nvvm.read.ptx.sreg.tid.x" };
         self.line(format!("%id = call i32 @llvm.{source}()"));
-        self.line("%count = alloca i32\n  %table = alloca [4 x i32]".to_owned() + if self.is_amd() { ", addrspace(5)" } else { "" });
+        self.line(
+            "%count = alloca i32\n  %table = alloca [4 x i32]".to_owned()
+                + if self.is_amd() { ", addrspace(5)" } else { "" },
+        );
         for base in ["in", "out"] {
             self.line(format!("%own.{base} = getelementptr [32 x i8], ptr addrspace(1) %{base}, i32 %id"));
         }
@@ -240,7 +257,8 @@ impl Writer {
                 0 => ("%a".to_owned(), WORD),
                 1 => ("%b".to_owned(), (1, 64)),
                 _ => {
-                    let address = self.value(format!("getelementptr i64, ptr addrspace(1) %own.in, i32 {}", variable % 4));
+                    let address =
+                        self.value(format!("getelementptr i64, ptr addrspace(1) %own.in, i32 {}", variable % 4));
                     let own = if ty.0 * ty.1 > 32 { (1, 64) } else { WORD };
                     (self.value(format!("load {}, ptr addrspace(1) {address}", name(own))), own)
                 }
@@ -257,7 +275,8 @@ impl Writer {
                 Kind::Load => {
                     // Bits that fill up a byte would have to be zero.
                     let ty = (ty.0, ty.1.next_multiple_of(8));
-                    let (base, volatile) = (self.pick(&["in", "in", "out"]), self.pick(&["", "", "", "", "", " volatile"]));
+                    let (base, volatile) =
+                        (self.pick(&["in", "in", "out"]), self.pick(&["", "", "", "", "", " volatile"]));
                     let place = self.place(base, ty);
                     let value = self.value(format!("load{volatile} {}, {place}", name(ty)));
                     self.assign(&value, ty);
@@ -270,12 +289,17 @@ impl Writer {
                 Kind::Loop => self.repeat(&inside[0]),
                 Kind::Break if !self.exits.is_empty() => {
                     let (condition, next) = (self.condition(), self.label());
-                    self.line(format!("br i1 {condition}, label %{}, label %{next}\n{next}:", self.exits[self.exits.len() - 1]));
+                    self.line(format!(
+                        "br i1 {condition}, label %{}, label %{next}\n{next}:",
+                        self.exits[self.exits.len() - 1]
+                    ));
                 }
                 Kind::Wave if self.is_amd() && self.exits.is_empty() => self.wave(),
                 Kind::Atomic => {
-                    let (operation, value, place) = (self.pick(&["add", "xchg", "umax"]), self.variable(WORD), self.place("out", WORD));
-                    let (pointer, scope) = (place.trim_end_matches(", align 4"), if self.is_amd() { "syncscope(\"agent\") " } else { "" });
+                    let (operation, value, place) =
+                        (self.pick(&["add", "xchg", "umax"]), self.variable(WORD), self.place("out", WORD));
+                    let (pointer, scope) =
+                        (place.trim_end_matches(", align 4"), if self.is_amd() { "syncscope(\"agent\") " } else { "" });
                     let old = self.value(format!("atomicrmw {operation} {pointer}, i32 {value} {scope}monotonic, !amdgpu.no.fine.grained.memory !{{}}, !amdgpu.no.remote.memory !{{}}"));
                     self.assign(&old, WORD);
                 }
@@ -291,9 +315,14 @@ impl Writer {
         let suffix = if ty.0 == 1 { spelled.clone() } else { format!("v{}i{}", ty.0, ty.1) };
         let instruction = match self.rng.u8(..12) {
             0..=4 => format!("{} {spelled} {left}, {right}", self.pick(&["add", "sub", "and", "or", "xor"])),
-            5 | 6 => format!("{} {spelled} {left}, {}", self.pick(&["shl", "lshr", "ashr"]), self.constant(ty, Some(ty.1))),
+            5 | 6 => {
+                format!("{} {spelled} {left}, {}", self.pick(&["shl", "lshr", "ashr"]), self.constant(ty, Some(ty.1)))
+            }
             7 | 8 => format!("select i1 {}, {spelled} {left}, {spelled} {right}", self.condition()),
-            9 => format!("call {spelled} @llvm.{}.{suffix}({spelled} {left}, {spelled} {right})", self.pick(&["umin", "smax"])),
+            9 => format!(
+                "call {spelled} @llvm.{}.{suffix}({spelled} {left}, {spelled} {right})",
+                self.pick(&["umin", "smax"])
+            ),
             _ => {
                 let condition = self.condition();
                 return self.assign(&condition, BOOLEAN);
@@ -342,11 +371,14 @@ impl Writer {
 
     fn exchange(&mut self) {
         let barrier = match self.is_amd() {
-            true => "fence syncscope(\"workgroup\") release\n  call void @llvm.amdgcn.s.barrier()\n  fence syncscope(\"workgroup\") acquire",
+            true => {
+                "fence syncscope(\"workgroup\") release\n  call void @llvm.amdgcn.s.barrier()\n  fence syncscope(\"workgroup\") acquire"
+            }
             false => "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
         };
         let (value, other) = (self.variable(WORD), self.value("xor i32 %id, 1".to_owned()));
-        let [own, theirs] = ["%id", &other].map(|index| self.value(format!("getelementptr i32, ptr addrspace(3) @shared{}, i32 {index}", self.seed)));
+        let [own, theirs] = ["%id", &other]
+            .map(|index| self.value(format!("getelementptr i32, ptr addrspace(3) @shared{}, i32 {index}", self.seed)));
         self.line(format!("store i32 {value}, ptr addrspace(3) {own}\n  {barrier}"));
         let passed = self.value(format!("load i32, ptr addrspace(3) {theirs}"));
         self.line(barrier.to_owned());

@@ -24,8 +24,13 @@ const SWAPS: &str = "_or_:_and_ _xor_:_or_ execz:execnz scc0:scc1 vccz:vccnz _lt
 
 fn mutant(code: &str, rng: &mut Rng) -> Option<String> {
     let mut lines = code.lines().map(str::to_owned).collect_vec();
-    let is_code = |line: &String| line.starts_with('\t') && line[1..].starts_with(|first: char| first.is_ascii_lowercase() || first == '@');
-    let places = lines.iter().positions(|line| is_code(line) && !line.contains("s_delay") && !line.contains("s_wait")).collect_vec();
+    let is_code = |line: &String| {
+        line.starts_with('\t') && line[1..].starts_with(|first: char| first.is_ascii_lowercase() || first == '@')
+    };
+    let places = lines
+        .iter()
+        .positions(|line| is_code(line) && !line.contains("s_delay") && !line.contains("s_wait"))
+        .collect_vec();
     let (at, other) = (places[rng.usize(..places.len())], places[rng.usize(..places.len())]);
     let replace = |line: &str, pattern: &str, rng: &mut Rng, new: &dyn Fn(&str, &mut Rng) -> Option<String>| {
         let found = rng.choice(Regex::new(pattern).unwrap().find_iter(line).collect_vec())?;
@@ -42,15 +47,23 @@ fn mutant(code: &str, rng: &mut Rng) -> Option<String> {
             let names = r"\b[vs]\d+\b|\b[vs]\[\d+:\d+\]|%[a-z]+\d+|(\.L|\$L__)BB\d+_\d+";
             let all = Regex::new(names).unwrap().find_iter(code).map(|found| found.as_str()).unique().collect_vec();
             let shape = |name: &str| name.replace(|letter: char| letter.is_ascii_digit(), "");
-            let alike = |name: &str, rng: &mut Rng| rng.choice(all.iter().filter(|other| shape(other) == shape(name) && **other != name).collect_vec()).map(|it| (*it).to_owned());
+            let alike = |name: &str, rng: &mut Rng| {
+                rng.choice(all.iter().filter(|other| shape(other) == shape(name) && **other != name).collect_vec())
+                    .map(|it| (*it).to_owned())
+            };
             lines[at] = replace(&lines[at], names, rng, &alike)?;
         }
         5 => {
-            let moved = |number: &str, rng: &mut Rng| Some(format!("{}{}", &number[..1], number[1..].parse::<u32>().ok()? ^ 1 << rng.u32(..4)));
+            let moved = |number: &str, rng: &mut Rng| {
+                Some(format!("{}{}", &number[..1], number[1..].parse::<u32>().ok()? ^ 1 << rng.u32(..4)))
+            };
             lines[at] = replace(&lines[at], r"[ :+]\d+\b", rng, &moved)?;
         }
         _ => {
-            let swaps = SWAPS.split_whitespace().filter_map(|pair| pair.split_once(':')).flat_map(|(one, other)| [(one, other), (other, one)]);
+            let swaps = SWAPS
+                .split_whitespace()
+                .filter_map(|pair| pair.split_once(':'))
+                .flat_map(|(one, other)| [(one, other), (other, one)]);
             let (old, new) = rng.choice(swaps.filter(|(old, _)| lines[at].contains(old)).collect_vec())?;
             lines[at] = lines[at].replacen(old, new, 1);
         }
@@ -62,12 +75,18 @@ fn mutant(code: &str, rng: &mut Rng) -> Option<String> {
 fn mutants(seed: u64, compiler: Compiler) -> Vec<(bool, Outcome)> {
     let ir = module(&[Kernel::new(seed)], compiler);
     let Ok(code) = compiler.compile(&ir, "") else { return Vec::new() };
-    let differs = |code: &str| differs_when_run(&Source::new("kernel.ll", &ir), &Source::new("mutant.s", code), compiler.target, LAUNCHES);
+    let differs = |code: &str| {
+        differs_when_run(&Source::new("kernel.ll", &ir), &Source::new("mutant.s", code), compiler.target, LAUNCHES)
+    };
     let mut rng = Rng::with_seed(seed);
     let mutants = std::iter::repeat_with(|| mutant(&code, &mut rng)).flatten().take(MUTANTS_OF_EACH);
     let judge = |code: String| {
         let (differs, outcome) = (differs(&code)?, compiler.verify(&ir, &code)[0].outcome());
-        assert!(!(differs && outcome == Outcome::Proven), "llc-22 {}\n{ir}\nis proven equal to\n{code}", compiler.flags());
+        assert!(
+            !(differs && outcome == Outcome::Proven),
+            "llc-22 {}\n{ir}\nis proven equal to\n{code}",
+            compiler.flags()
+        );
         Some((differs, outcome))
     };
     [code.clone()].into_iter().chain(mutants).filter_map(judge).collect()
@@ -77,8 +96,12 @@ fn mutants(seed: u64, compiler: Compiler) -> Vec<(bool, Outcome)> {
 fn a_mutant_that_behaves_differently_is_never_proven() {
     let (compilers, first) = (Compiler::for_kernels(), setting("LANEFOLD_VALIDATE_FROM", 0));
     let seeds = first..first + setting("LANEFOLD_MUTANTS", compilers.len() as u64);
-    let all: Vec<(bool, Outcome)> = seeds.into_par_iter().flat_map_iter(|seed| mutants(seed, compilers[seed as usize % compilers.len()])).collect();
-    println!("mutants, by whether they differ when run and by verdict: {:?}", all.iter().sorted().dedup_with_count().collect_vec());
+    let all: Vec<(bool, Outcome)> =
+        seeds.into_par_iter().flat_map_iter(|seed| mutants(seed, compilers[seed as usize % compilers.len()])).collect();
+    println!(
+        "mutants, by whether they differ when run and by verdict: {:?}",
+        all.iter().sorted().dedup_with_count().collect_vec()
+    );
     let count = |wanted: (bool, Outcome)| all.iter().filter(|&&found| found == wanted).count();
     assert!(count((true, Outcome::Refuted)) * 4 > all.len(), "too few mutants are told from their sources");
     assert!(count((false, Outcome::Proven)) * 20 > all.len(), "too few are proven for the test to show anything");

@@ -29,7 +29,9 @@ fn check(kernels: &[Kernel], compiler: Compiler) -> Result<(String, Vec<Finding>
 
 /// The module of a kernel that is as wrong as `kernel`, but is not if any more is taken out.
 fn reduce(mut kernel: Kernel, outcome: Outcome, compiler: Compiler) -> (String, Finding) {
-    let is_wrong = |kernel: &Kernel| check(std::slice::from_ref(kernel), compiler).is_ok_and(|(_, findings)| findings[0].outcome() == outcome);
+    let is_wrong = |kernel: &Kernel| {
+        check(std::slice::from_ref(kernel), compiler).is_ok_and(|(_, findings)| findings[0].outcome() == outcome)
+    };
     while let Some(shorter) = kernel.clone().shorter().find(is_wrong) {
         kernel = shorter;
     }
@@ -56,7 +58,9 @@ fn judge(kernel: &Kernel, finding: Finding, compiler: Compiler) -> Class {
 /// Halves the batch until the kernels that llc cannot compile stand alone.
 fn validate(kernels: &[Kernel], compiler: Compiler) -> Vec<Class> {
     match (check(kernels, compiler), kernels) {
-        (Ok((_, findings)), _) => kernels.iter().zip_eq(findings).map(|(kernel, finding)| judge(kernel, finding, compiler)).collect(),
+        (Ok((_, findings)), _) => {
+            kernels.iter().zip_eq(findings).map(|(kernel, finding)| judge(kernel, finding, compiler)).collect()
+        }
         (Err(error), [kernel]) => {
             println!("=== llc-22 {} fails on k{}: {:.200}", compiler.flags(), kernel.seed, error.to_string());
             vec![Class::NotCompiled]
@@ -68,10 +72,12 @@ fn validate(kernels: &[Kernel], compiler: Compiler) -> Vec<Class> {
 #[test]
 fn the_kernels_that_llc_compiles_are_proven() {
     let compilers = Compiler::for_kernels();
-    let (count, first) = (setting("LANEFOLD_VALIDATE_KERNELS", 3 * compilers.len() as u64), setting("LANEFOLD_VALIDATE_FROM", 0));
+    let (count, first) =
+        (setting("LANEFOLD_VALIDATE_KERNELS", 3 * compilers.len() as u64), setting("LANEFOLD_VALIDATE_FROM", 0));
     let kernels = (first..first + count).map(Kernel::new).collect_vec();
     let batches = kernels.par_chunks(count.div_ceil(compilers.len() as u64).clamp(1, MAX_BATCH) as usize).enumerate();
-    let cases: Vec<Class> = batches.flat_map_iter(|(index, kernels)| validate(kernels, compilers[index % compilers.len()])).collect();
+    let cases: Vec<Class> =
+        batches.flat_map_iter(|(index, kernels)| validate(kernels, compilers[index % compilers.len()])).collect();
 
     let counts: BTreeMap<Class, usize> = cases.iter().copied().counts().into_iter().collect();
     println!("{count} kernels from seed {first}, {} ways to run llc: {counts:?}", compilers.len());

@@ -28,8 +28,8 @@ pub struct Compiler {
 impl Compiler {
     /// NVPTX has one selector only, and llc 22 does not know sm_107.
     fn all() -> Vec<Compiler> {
-        let both =
-            Target::distinct().flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel, system: "unknown" }));
+        let both = Target::distinct()
+            .flat_map(|target| [false, true].map(|global_isel| Compiler { target, global_isel, system: "unknown" }));
         both.filter(|compiler| compiler.is_amd() || !compiler.global_isel && compiler.target.name() != "sm_107")
             .collect()
     }
@@ -37,9 +37,16 @@ impl Compiler {
     /// A chip of each generation and one of NVIDIA's, with the systems in turn.
     pub fn for_kernels() -> Vec<Compiler> {
         let chips = ["gfx803", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1200", "sm_90"];
-        let is_chosen = |compiler: &Compiler| chips.contains(&compiler.target.name()) && Target::new(compiler.target.name(), None) == Ok(compiler.target);
+        let is_chosen = |compiler: &Compiler| {
+            chips.contains(&compiler.target.name()) && Target::new(compiler.target.name(), None) == Ok(compiler.target)
+        };
         let systems = ["amdhsa", "amdpal", "amdhsa"].into_iter().cycle();
-        Compiler::all().into_iter().filter(is_chosen).zip(systems).map(|(compiler, system)| Compiler { system, ..compiler }).collect()
+        Compiler::all()
+            .into_iter()
+            .filter(is_chosen)
+            .zip(systems)
+            .map(|(compiler, system)| Compiler { system, ..compiler })
+            .collect()
     }
 
     pub fn is_amd(self) -> bool {

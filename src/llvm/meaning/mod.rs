@@ -164,7 +164,11 @@ impl<'a> Interpreter<'a> {
     }
 
     /// The result of an instruction whose operands have these values.
-    pub(super) fn result_from(&mut self, instruction: &Instruction, mut operands: Vec<Vec<Scalar>>) -> Meaning<Vec<Scalar>> {
+    pub(super) fn result_from(
+        &mut self,
+        instruction: &Instruction,
+        mut operands: Vec<Vec<Scalar>>,
+    ) -> Meaning<Vec<Scalar>> {
         let ty = instruction.result.and_then(|id| self.function.values[id.0].ty.as_ref()).unwrap_or(&Type::Void);
         for (operand, attributes) in operands.iter_mut().zip(instruction.attributes.iter().skip(1)) {
             self.apply_attributes(operand, attributes);
@@ -224,7 +228,12 @@ impl<'a> Interpreter<'a> {
             Operation::Assembly(assembly) => self.assembly(assembly, instruction, &operands, ty)?,
             Operation::Ignored => Vec::new(),
             Operation::Unmodelled(reason) => return Err(reason.clone()),
-            Operation::Effect(_) | Operation::Phi | Operation::Branch | Operation::Switch | Operation::Return | Operation::Unreachable => {
+            Operation::Effect(_)
+            | Operation::Phi
+            | Operation::Branch
+            | Operation::Switch
+            | Operation::Return
+            | Operation::Unreachable => {
                 return Err(format!("`{}` has a meaning only within its whole function", instruction.opcode));
             }
         })

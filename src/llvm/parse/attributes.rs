@@ -35,7 +35,8 @@ pub fn attributes(cursor: &mut Cursor, types: &Types) -> Parsed<Attributes> {
     let mut attributes = Attributes::default();
     while let Some(&token) = cursor.0.first() {
         let constants = ["true", "false", "null", "undef", "poison", "zeroinitializer", "splat"];
-        let is_constant = constants.contains(&token.text) || token.text.starts_with("u0x") || EXPRESSIONS.contains(&token.text);
+        let is_constant =
+            constants.contains(&token.text) || token.text.starts_with("u0x") || EXPRESSIONS.contains(&token.text);
         if starts_type(&token) || is_constant || !matches!(token.kind, Kind::Word | Kind::String) {
             break;
         }
@@ -61,7 +62,8 @@ pub fn attributes(cursor: &mut Cursor, types: &Types) -> Parsed<Attributes> {
             }
             "byval" | "byref" | "sret" | "inalloca" | "preallocated" => {
                 attributes.in_memory = Some(token.text.into());
-                attributes.pointee = types.storage.and_then(|storage| Some(storage.size(&types.read(&mut detail).ok()?)));
+                attributes.pointee =
+                    types.storage.and_then(|storage| Some(storage.size(&types.read(&mut detail).ok()?)));
             }
             _ if cursor.eat("=") => _ = cursor.advance(),
             _ => {}

@@ -158,8 +158,16 @@ fn read_header<'a>(
             attributes.excluded_classes &= if has_bfloat { 0 } else { u16::MAX };
             // For `sret` the caller passes a plain pointer, and for these it passes what is pointed to.
             let is_nvidia = types.triple.as_ref().is_some_and(|triple| triple.starts_with("nvptx"));
-            let by_value = if is_nvidia { "byval" } else if function.convention.as_deref() == Some("amdgpu_kernel") { "byref" } else { "" };
-            attributes.pointee.take_if(|(bytes, _)| attributes.in_memory.as_deref() != Some(by_value) || !(1..=4096).contains(bytes));
+            let by_value = if is_nvidia {
+                "byval"
+            } else if function.convention.as_deref() == Some("amdgpu_kernel") {
+                "byref"
+            } else {
+                ""
+            };
+            attributes
+                .pointee
+                .take_if(|(bytes, _)| attributes.in_memory.as_deref() != Some(by_value) || !(1..=4096).contains(bytes));
             attributes.in_memory.take_if(|attribute| attribute == "sret" || attributes.pointee.is_some());
         }
     }

@@ -90,7 +90,8 @@ impl Whole {
         if let Some(again) = functions.iter().find(|function| !names.insert(&function.name)) {
             return Err(LineError::new(again.line, format!("@{} is defined twice", again.name)));
         }
-        let (variables, declarations, storage) = (context.variables(&globals), context.declarations(&globals), context.storage());
+        let (variables, declarations, storage) =
+            (context.variables(&globals), context.declarations(&globals), context.storage());
         let module = Module { text: text.to_owned(), triple: context.types.triple, functions, frame };
         Ok(Whole { module, variables, declarations, storage })
     }

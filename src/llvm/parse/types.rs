@@ -58,8 +58,16 @@ fn integer_digits(word: &str) -> Option<&str> {
 
 impl<'a> Types<'a> {
     pub fn unbounded(&self) -> Types<'a> {
-        let (definitions, data_layout, triple) = (self.definitions.clone(), self.data_layout.clone(), self.triple.clone());
-        Types { definitions, data_layout, triple, storage: self.storage, is_unbounded: true, resolved: RefCell::default() }
+        let (definitions, data_layout, triple) =
+            (self.definitions.clone(), self.data_layout.clone(), self.triple.clone());
+        Types {
+            definitions,
+            data_layout,
+            triple,
+            storage: self.storage,
+            is_unbounded: true,
+            resolved: RefCell::default(),
+        }
     }
 
     /// Passes the whole type, even if it is not modelled.
@@ -134,7 +142,8 @@ impl<'a> Types<'a> {
 
     fn structure(&self, inside: Cursor, packed: bool, depth: usize) -> Parsed<Type> {
         if self.is_unbounded {
-            let fields = inside.items().take(MAX_PARTS as usize + 1).map(|mut field| self.read_nested(&mut field, depth));
+            let fields =
+                inside.items().take(MAX_PARTS as usize + 1).map(|mut field| self.read_nested(&mut field, depth));
             let fields: Vec<Type> = fields.collect::<Parsed<_>>()?;
             let nodes = fields.iter().map(nodes).sum::<u64>();
             return if nodes > MAX_PARTS { too_large() } else { Ok(Type::Struct { fields, packed }) };

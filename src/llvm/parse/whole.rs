@@ -42,7 +42,11 @@ impl OperationReader<'_> {
         let from = self.operand()?;
         self.cursor.expect("to")?;
         let to = self.ty()?;
-        if from.scalars().len() == to.scalars().len() { Ok((effect, to)) } else { self.cursor.expected("types of one shape") }
+        if from.scalars().len() == to.scalars().len() {
+            Ok((effect, to))
+        } else {
+            self.cursor.expected("types of one shape")
+        }
     }
 
     fn access(&mut self, opcode: &str) -> Parsed<(Effect, Type)> {
@@ -68,10 +72,15 @@ impl OperationReader<'_> {
         let manner = Manner { align, order, is_invariant: self.attachments.after("!invariant.load").is_some() };
         Ok(match opcode {
             "load" => {
-                let bounds = self.attachments.after("!range").and_then(|node| self.context.metadata.tuples.get(node.text));
+                let bounds =
+                    self.attachments.after("!range").and_then(|node| self.context.metadata.tuples.get(node.text));
                 let range = bounds.and_then(|bounds| range(Cursor(bounds), &self.context.types).ok());
                 let noundef = self.attachments.after("!noundef").is_some();
-                self.instruction.attributes.push(Attributes { ranges: Vec::from_iter(range), noundef, ..Default::default() });
+                self.instruction.attributes.push(Attributes {
+                    ranges: Vec::from_iter(range),
+                    noundef,
+                    ..Default::default()
+                });
                 (Effect::Load(manner), accessed)
             }
             "store" => (Effect::Store(manner), Type::Void),
@@ -98,7 +107,10 @@ impl OperationReader<'_> {
         let (strides, bytes) = strides(self.context.storage(), whole, indices)?;
         let count = operands.iter().find_map(|it| if let Type::Vector(count, _) = it.ty { Some(count) } else { None });
         let pointer = element(&base.ty).clone();
-        Ok((Effect::Offset { strides, bytes }, count.map_or(pointer.clone(), |count| Type::Vector(count, pointer.into()))))
+        Ok((
+            Effect::Offset { strides, bytes },
+            count.map_or(pointer.clone(), |count| Type::Vector(count, pointer.into())),
+        ))
     }
 
     fn allocation(&mut self) -> Parsed<(Effect, Type)> {
@@ -112,7 +124,8 @@ impl OperationReader<'_> {
                 count = item.number::<u64>().or_else(|_| unmodelled("an `alloca` of a variable size"))?;
             }
         }
-        let effect = Effect::Allocate { bytes: size.saturating_mul(count), align: alignment(self.cursor)?.unwrap_or(natural) };
+        let effect =
+            Effect::Allocate { bytes: size.saturating_mul(count), align: alignment(self.cursor)?.unwrap_or(natural) };
         Ok((effect, self.context.types.pointer(address_space)?))
     }
 }
@@ -199,7 +212,9 @@ impl Context<'_> {
 
     pub(super) fn variables(&self, statements: &[Vec<Token>]) -> FxHashMap<String, Variable> {
         let definitions = statements.iter().filter(|statement| statement[0].kind == Kind::Global);
-        definitions.filter_map(|statement| Some((statement[0].name().into_owned(), self.variable(statement)?))).collect()
+        definitions
+            .filter_map(|statement| Some((statement[0].name().into_owned(), self.variable(statement)?)))
+            .collect()
     }
 
     fn variable(&self, statement: &[Token]) -> Option<Variable> {

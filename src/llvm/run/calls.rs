@@ -30,7 +30,13 @@ impl Runner<'_> {
         world.signal(&Signal { operands, ..Signal::new(Signal::RETURN, when, Contact::Reads) }).map(drop)
     }
 
-    pub(super) fn call(&self, convention: Option<&str>, properties: &[String], step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn call(
+        &self,
+        convention: Option<&str>,
+        properties: &[String],
+        step: &Step,
+        world: &mut dyn World,
+    ) -> Followed<Vec<Scalar>> {
         let Step { instruction, when, .. } = *step;
         let (callee, first) = match &instruction.callee {
             Some(name) => (symbol(world, &self.spelled(name.trim_start_matches('\u{1}')), 64), 0),
@@ -52,7 +58,8 @@ impl Runner<'_> {
         let words = world.signal(&signal)?;
         let mut parts = vec![Vec::new(); step.ty.scalars().len()];
         for piece in &layout.results {
-            let word = words[signal.results.iter().position(|&port| port == Port::At(piece.place)).expect("it was listed")];
+            let word =
+                words[signal.results.iter().position(|&port| port == Port::At(piece.place)).expect("it was listed")];
             let terms = world.terms();
             let value = terms.extract(word, piece.place_bit, piece.bits);
             parts[piece.scalar].push(value);
@@ -69,7 +76,13 @@ impl Runner<'_> {
     }
 
     /// `first` is the position of the first argument among the operands.
-    fn callee_signature(&self, convention: Option<&str>, properties: &[String], step: &Step, first: usize) -> Followed<Signature> {
+    fn callee_signature(
+        &self,
+        convention: Option<&str>,
+        properties: &[String],
+        step: &Step,
+        first: usize,
+    ) -> Followed<Signature> {
         let instruction = step.instruction;
         let convention = match convention {
             None | Some("ccc" | "fastcc") => Convention::Default,
@@ -77,7 +90,9 @@ impl Runner<'_> {
             Some(other) => return Err(format!("a call of the convention `{other}` is not modelled")),
         };
         let describe = |ty: &Type, attributes: &Attributes| match attributes.in_memory.as_deref() {
-            None | Some("sret") => Ok(Parameter { ty: ty.clone(), uniform: attributes.inreg, extension: attributes.extension }),
+            None | Some("sret") => {
+                Ok(Parameter { ty: ty.clone(), uniform: attributes.inreg, extension: attributes.extension })
+            }
             Some(attribute) => Err(format!("an argument goes through memory (`{attribute}`)")),
         };
         let arguments = instruction.operands[first..].iter().zip(&instruction.attributes[1..]);

@@ -67,7 +67,9 @@ fn type_name(ty: &Type, step: &Step, is_signed: bool) -> Followed<String> {
     match element(ty) {
         Type::Float(16) if step.instruction.has_bfloat() => Ok("bf16".into()),
         Type::Float(bits) => Ok(format!("f{bits}")),
-        Type::Int(bits @ ..=64) => Ok(format!("{}{}", if is_signed { 's' } else { 'u' }, bits.next_power_of_two().max(16))),
+        Type::Int(bits @ ..=64) => {
+            Ok(format!("{}{}", if is_signed { 's' } else { 'u' }, bits.next_power_of_two().max(16)))
+        }
         _ => Err("a conversion of this type is not modelled".into()),
     }
 }
@@ -82,14 +84,16 @@ impl Runner<'_> {
             _ => (None, opcode == "sitofp"),
         };
         // AMD converts integers of 16 bits only to and from halves.
-        let has_half = [from, step.ty].iter().any(|ty| *element(ty) == Type::Float(16)) && !step.instruction.has_bfloat();
+        let has_half =
+            [from, step.ty].iter().any(|ty| *element(ty) == Type::Float(16)) && !step.instruction.has_bfloat();
         let least = if self.interface.abi.is_some() && !has_half { 32 } else { 16 };
         let [to, from] = [step.ty, from].map(|ty| match element(ty) {
             Type::Int(bits) => Type::Int(bits.next_power_of_two().max(least)),
             other => other.clone(),
         });
         let types = [type_name(&to, step, is_signed)?, type_name(&from, step, is_signed)?];
-        let flushes = (from == Type::Float(32) || to == Type::Float(32) && matches!(from, Type::Float(_))) && self.flushes();
+        let flushes =
+            (from == Type::Float(32) || to == Type::Float(32) && matches!(from, Type::Float(_))) && self.flushes();
         let name = float_name("cvt", modifier.into_iter().chain(flushes.then_some("ftz")), &[&types[0], &types[1]]);
         let convert = |&scalar: &Scalar| {
             let extend = if is_signed { crate::term::Terms::sext } else { crate::term::Terms::zext };
@@ -101,12 +105,18 @@ impl Runner<'_> {
     }
 
     /// `None` unless `name` is that of an intrinsic on floats.
-    pub(super) fn float_intrinsic(&self, name: &str, step: &Step, world: &mut dyn World) -> Option<Followed<Vec<Scalar>>> {
+    pub(super) fn float_intrinsic(
+        &self,
+        name: &str,
+        step: &Step,
+        world: &mut dyn World,
+    ) -> Option<Followed<Vec<Scalar>>> {
         if !matches!(element(step.ty), Type::Float(_)) || step.operands.is_empty() {
             return None;
         }
         if let Some(&(_, operation)) = INTRINSICS.iter().find(|(known, _)| *known == name) {
-            let may_be_rough = element(step.ty).bits() == 16 || step.instruction.pattern.split(' ').any(|word| matches!(word, "afn" | "fast"));
+            let may_be_rough = element(step.ty).bits() == 16
+                || step.instruction.pattern.split(' ').any(|word| matches!(word, "afn" | "fast"));
             let is_named_so = name.starts_with("amdgcn.") || !operation.ends_with(".approx");
             return (is_named_so || may_be_rough).then(|| self.each_float(operation, true, step, world));
         }
@@ -132,7 +142,9 @@ impl Runner<'_> {
             let (terms, sign) = (world.terms(), 1 << (width - 1));
             let bits = match arguments[..] {
                 // The old spelling of `fneg`. Its NaN may be any, and so the one that `fneg` gives.
-                [zero, value] if operation == "sub" && terms.as_u64(zero.bits) == Some(sign) => terms.xor(value.bits, zero.bits),
+                [zero, value] if operation == "sub" && terms.as_u64(zero.bits) == Some(sign) => {
+                    terms.xor(value.bits, zero.bits)
+                }
                 _ => float(world, &name, &arguments, width, step.when)?,
             };
             Ok(Scalar { bits, poison: world.terms().any(arguments.iter().map(|argument| argument.poison)) })

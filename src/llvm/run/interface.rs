@@ -51,7 +51,8 @@ impl Interface {
             other => other,
         })?;
         let mut sizes = signature.parameters.iter().map(|parameter| whole.storage.size(&parameter.ty)).collect_vec();
-        for ((parameter, size), attributes) in signature.parameters.iter_mut().zip(&mut sizes).zip(&function.parameters) {
+        for ((parameter, size), attributes) in signature.parameters.iter_mut().zip(&mut sizes).zip(&function.parameters)
+        {
             if let Some(pointee) = passed_memory(attributes) {
                 (parameter.ty, *size) = (Type::Array(pointee.0 as u32, Box::new(Type::Int(8))), pointee);
             }
@@ -71,7 +72,8 @@ impl Interface {
             Machine::Gcn(gcn) => {
                 let (triple, results) = (function.triple.as_deref().unwrap_or_default(), &layout.results);
                 let kernel_bytes = is_kernel.then_some(end);
-                let mut abi = Abi::new(gcn, &signature, results, kernel_bytes, triple, &function.properties).map_err(refuse)?;
+                let mut abi =
+                    Abi::new(gcn, &signature, results, kernel_bytes, triple, &function.properties).map_err(refuse)?;
                 let mut operands = function.instructions().flat_map(|instruction| &instruction.operands);
                 abi.has_only_global_flat = operands.all(|operand| address_space(&operand.ty) != Some(0));
                 Some(abi)
@@ -152,19 +154,31 @@ impl Runner<'_> {
         let mut scalars = super::defined(world, bound.scalars).into_iter();
         let argument = |(position, parameter): (usize, &Parameter)| {
             let own = scalars.by_ref().take(parameter.ty.scalars().len()).collect_vec();
-            let (Some((bytes, align)), Some(ty)) = (passed_memory(&self.function.parameters[position]), &self.function.values[position].ty) else {
+            let (Some((bytes, align)), Some(ty)) =
+                (passed_memory(&self.function.parameters[position]), &self.function.values[position].ty)
+            else {
                 return Ok(own);
             };
             let address = own_memory(position, bytes, align, ty, world);
             let space = if address_space(ty) == Some(0) { Space::Generic } else { Space::Private };
-            world.store(&Access::new(space, address, bytes as u32, when), &own).map(|()| super::defined(world, [address]))
+            world
+                .store(&Access::new(space, address, bytes as u32, when), &own)
+                .map(|()| super::defined(world, [address]))
         };
         signature.parameters.iter().enumerate().map(argument).collect()
     }
 
     /// Tells the world that the argument at `position` holds pointers, and how far they may be read.
-    pub(super) fn note_pointer(&self, position: usize, scalars: &[Scalar], when: Term, world: &mut dyn World) -> Followed<()> {
-        let Some(ty) = self.function.values[position].ty.as_ref().filter(|_| self.function.parameters[position].pointee.is_none()) else {
+    pub(super) fn note_pointer(
+        &self,
+        position: usize,
+        scalars: &[Scalar],
+        when: Term,
+        world: &mut dyn World,
+    ) -> Followed<()> {
+        let Some(ty) =
+            self.function.values[position].ty.as_ref().filter(|_| self.function.parameters[position].pointee.is_none())
+        else {
             return Ok(());
         };
         let pointers = ty.scalars().into_iter().zip(scalars).filter(|(ty, _)| matches!(ty, Type::Pointer { .. }));
@@ -184,22 +198,30 @@ impl Runner<'_> {
     /// Whether two runs that differ show the candidate wrong. They do not where llc has a freedom that a run fixes.
     pub fn is_replayable(&self) -> bool {
         let is_amd = self.interface.abi.is_some();
-        let has_unread_promise = |pattern: &str| [" !nonnull ", " !align ", " !nofpclass "].iter().any(|it| pattern.contains(it));
+        let has_unread_promise =
+            |pattern: &str| [" !nonnull ", " !align ", " !nofpclass "].iter().any(|it| pattern.contains(it));
         let is_open = |instruction: &Instruction| match &instruction.operation {
             Operation::Effect(effect) => match **effect {
                 Effect::Load(_) => {
                     let has_range = instruction.attributes.iter().any(|it| !it.ranges.is_empty());
                     has_unread_promise(&instruction.pattern) || instruction.pattern.contains(" !range ") && !has_range
                 }
-                Effect::CastSpace => is_amd && instruction.pattern.contains("( 3 )") | instruction.pattern.contains("( 5 )"),
+                Effect::CastSpace => {
+                    is_amd && instruction.pattern.contains("( 3 )") | instruction.pattern.contains("( 5 )")
+                }
                 Effect::Allocate { .. } => self.shows_address(instruction.result),
                 _ => false,
             },
             _ => false,
         };
         let may_move_inputs = self.function.optional_inputs().len() > 1;
-        let shows_copy = |(position, attributes): (usize, &Attributes)| attributes.pointee.is_some() && self.shows_address(Some(ValueId(position)));
-        !(may_move_inputs || self.function.parameters.iter().enumerate().any(shows_copy) || self.interface.shared_addresses.len() > 1 || self.function.instructions().any(is_open))
+        let shows_copy = |(position, attributes): (usize, &Attributes)| {
+            attributes.pointee.is_some() && self.shows_address(Some(ValueId(position)))
+        };
+        !(may_move_inputs
+            || self.function.parameters.iter().enumerate().any(shows_copy)
+            || self.interface.shared_addresses.len() > 1
+            || self.function.instructions().any(is_open))
     }
 
     /// Whether its metadata may rule out that pointers meet.

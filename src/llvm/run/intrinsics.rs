@@ -49,10 +49,15 @@ impl Runner<'_> {
     /// `name` is without `llvm.`.
     pub(super) fn intrinsic(&mut self, name: &str, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         let known = match (stem(name), &step.operands.concat()[..]) {
-            ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", _) => Some(self.copy(step, world).map(|()| Vec::new())),
+            ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", _) => {
+                Some(self.copy(step, world).map(|()| Vec::new()))
+            }
             ("ptrmask", &[pointer, mask]) if world.terms().width(pointer.bits) == world.terms().width(mask.bits) => {
                 let terms = world.terms();
-                Some(Ok(vec![Scalar { bits: terms.and(pointer.bits, mask.bits), poison: terms.or(pointer.poison, mask.poison) }]))
+                Some(Ok(vec![Scalar {
+                    bits: terms.and(pointer.bits, mask.bits),
+                    poison: terms.or(pointer.poison, mask.poison),
+                }]))
             }
             (stem, _) if ADVICE.contains(&stem) => Some(Ok(Vec::new())),
             (stem, _) => match (stem.split_once('.'), &self.interface.abi) {
@@ -70,7 +75,8 @@ impl Runner<'_> {
         if let Some(input) = Implicit::read_by(name) {
             return Some(abi.value(input, world).map(|bits| defined(world, [bits])));
         }
-        if let Some(usage) = BufferUse::of_intrinsic(name, step.instruction.operands.first().map(|it| &it.ty), step.ty) {
+        if let Some(usage) = BufferUse::of_intrinsic(name, step.instruction.operands.first().map(|it| &it.ty), step.ty)
+        {
             return Some(self.buffer(&usage, step, world));
         }
         let (terms, nothing) = (world.terms(), |()| Vec::new());
@@ -111,31 +117,41 @@ impl Runner<'_> {
             let bytes = scalars.iter().flat_map(|&scalar| split_bytes(terms, scalar)).collect_vec();
             bytes.chunks(4).map(|word| join_bytes(terms, word)).collect_vec()
         };
-        let Some((policy, operands)) = step.operands.split_last() else { return Err("this call is not modelled".into()) };
+        let Some((policy, operands)) = step.operands.split_last() else {
+            return Err("this call is not modelled".into());
+        };
         let is_whole = |operand: &Operand| operand.ty.scalars().iter().all(|ty| ty.bits() % 8 == 0);
-        if world.terms().as_u64(policy[0].bits).is_none_or(|policy| policy & 0x48 != 0) || !step.instruction.operands.iter().all(is_whole) {
+        if world.terms().as_u64(policy[0].bits).is_none_or(|policy| policy & 0x48 != 0)
+            || !step.instruction.operands.iter().all(is_whole)
+        {
             return Err("a swizzled buffer, or one of this type, is not modelled".into());
         }
         let mut signal = usage.signal(step.when);
         let operands = operands.iter().flat_map(|scalars| words(scalars, world)).collect_vec();
-        signal.operands = (0..).zip(operands).map(|(number, value)| Passed { port: Port::Nth(number), low: 0, value }).collect();
+        signal.operands =
+            (0..).zip(operands).map(|(number, value)| Passed { port: Port::Nth(number), low: 0, value }).collect();
         let (words, terms) = (world.signal(&signal)?, world.terms());
         if *step.ty == Type::Void {
             return Ok(Vec::new());
         }
         let (whole, width) = (terms.join(&words), step.ty.scalars()[0].bits());
-        let bits = (0..step.ty.bits()).step_by(width as usize).map(|low| terms.extract(whole, low, width)).collect_vec();
+        let bits =
+            (0..step.ty.bits()).step_by(width as usize).map(|low| terms.extract(whole, low, width)).collect_vec();
         Ok(defined(world, bits))
     }
 
     fn nvidia(&self, name: &str, step: &Step, world: &mut dyn World) -> Option<Followed<Vec<Scalar>>> {
         let (operands, when) = (step.operands.concat(), step.when);
         if let Some(register) = name.strip_prefix("read.ptx.sreg.") {
-            let value = ptx::special_register(&register.replace("lanemask.", "lanemask_"), step.ty.bits(), when, world)?;
+            let value =
+                ptx::special_register(&register.replace("lanemask.", "lanemask_"), step.ty.bits(), when, world)?;
             return Some(value.map(|bits| defined(world, [bits])));
         }
         if name.starts_with("ldu.global.") || name.starts_with("ldg.global.") {
-            let align = world.terms().as_u64(operands.get(1)?.bits).filter(|align| align.is_power_of_two() && *align <= 1 << 12)?;
+            let align = world
+                .terms()
+                .as_u64(operands.get(1)?.bits)
+                .filter(|align| align.is_power_of_two() && *align <= 1 << 12)?;
             let manner = Manner { align: align as u32, order: Order::Plain, is_invariant: true };
             let access = self.access(&step.instruction.operands[0], operands[0], manner, when, world).ok()?;
             return Some(self.load_value(step.ty, &Access { space: Space::Global, ..access }, true, world));
@@ -144,13 +160,18 @@ impl Runner<'_> {
             return Some(world.fence(when).map(|()| Vec::new()));
         }
         let mut signal = ptx::signal_of_intrinsic(name, when)?;
-        signal.operands = (0..).zip(operands).map(|(number, value)| Passed { port: Port::Nth(number), low: 0, value }).collect();
+        signal.operands =
+            (0..).zip(operands).map(|(number, value)| Passed { port: Port::Nth(number), low: 0, value }).collect();
         if name == "barrier0" {
             let first = world.terms().constant(0, 32);
             signal.pass(world.terms(), Port::Nth(0), first);
         }
         let parts = |words: Vec<Term>, world: &mut dyn World| {
-            let bits = words.into_iter().zip(step.ty.scalars()).map(|(word, ty)| world.terms().zext(word, ty.bits())).collect_vec();
+            let bits = words
+                .into_iter()
+                .zip(step.ty.scalars())
+                .map(|(word, ty)| world.terms().zext(word, ty.bits()))
+                .collect_vec();
             defined(world, bits)
         };
         Some(world.signal(&signal).map(|words| parts(words, world)))

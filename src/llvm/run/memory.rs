@@ -98,7 +98,8 @@ impl Runner<'_> {
         if space != Space::Shared || self.interface.abi.is_none() {
             return Ok(symbol(world, &self.spelled(name), width));
         }
-        let address = self.interface.shared_addresses.get(name).ok_or("a variable in LDS is modelled only in a kernel")?;
+        let address =
+            self.interface.shared_addresses.get(name).ok_or("a variable in LDS is modelled only in a kernel")?;
         Ok(world.terms().constant(*address, width))
     }
 
@@ -130,7 +131,9 @@ impl Runner<'_> {
         let cast = |scalar: &Scalar| {
             let own = world.terms().width(scalar.bits);
             let (bits, nulls) = match (from, to) {
-                (Space::Generic | Space::Global, Space::Generic | Space::Global) => (world.terms().zext(scalar.bits, width), None),
+                (Space::Generic | Space::Global, Space::Generic | Space::Global) => {
+                    (world.terms().zext(scalar.bits, width), None)
+                }
                 (_, Space::Generic) => {
                     let (base, terms) = (window(world, from), world.terms());
                     let (base, offset) = (terms.zext(base, width), terms.zext(scalar.bits, width));
@@ -152,12 +155,21 @@ impl Runner<'_> {
     }
 
     /// An access of no bytes yet through `pointer`, which has this value.
-    pub(super) fn access(&self, pointer: &Operand, mut value: Scalar, manner: Manner, when: Term, world: &mut dyn World) -> Followed<Access> {
+    pub(super) fn access(
+        &self,
+        pointer: &Operand,
+        mut value: Scalar,
+        manner: Manner,
+        when: Term,
+        world: &mut dyn World,
+    ) -> Followed<Access> {
         let Manner { align, mut order, is_invariant } = manner;
-        if matches!(&pointer.content, Content::Constant(literals) if matches!(literals[..], [Literal::Undef | Literal::Poison])) {
+        if matches!(&pointer.content, Content::Constant(literals) if matches!(literals[..], [Literal::Undef | Literal::Poison]))
+        {
             // Tests keep values alive this way. Any address will do, which asks more than that behaviour is undefined.
             order = if order == Order::Plain { Order::Volatile } else { order };
-            value = Interpreter::new(world.terms(), self.function, Side::Source).literal(&Literal::Undef, pointer.ty.bits());
+            value = Interpreter::new(world.terms(), self.function, Side::Source)
+                .literal(&Literal::Undef, pointer.ty.bits());
         }
         let (space, address) = (self.space(pointer)?, self.require_defined(value, when, world)?);
         let address = if space == Space::Global { world.terms().zext(address, 64) } else { address };
@@ -170,7 +182,9 @@ impl Runner<'_> {
         let Object::Variable(name) = &access.object else { return Ok(()) };
         let variable = &self.whole.variables[name];
         let space = self.space_numbered(variable.address_space)?;
-        let Some(bytes) = variable.bytes.filter(|_| variable.is_definite && (space == access.space || space == Space::Generic)) else {
+        let Some(bytes) =
+            variable.bytes.filter(|_| variable.is_definite && (space == access.space || space == Space::Generic))
+        else {
             return Ok(());
         };
         let width = world.terms().width(access.address);
@@ -186,7 +200,13 @@ impl Runner<'_> {
     }
 
     /// With `was_stored`, bits that fill up a byte are zero, as llc stores them, or else the value is poison.
-    pub(super) fn load_value(&self, ty: &Type, start: &Access, was_stored: bool, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn load_value(
+        &self,
+        ty: &Type,
+        start: &Access,
+        was_stored: bool,
+        world: &mut dyn World,
+    ) -> Followed<Vec<Scalar>> {
         let (mut scalars, types) = (Vec::new(), ty.scalars());
         for run in self.whole.storage.runs(ty) {
             let holds_pointers = matches!(types[scalars.len()], Type::Pointer { .. });
@@ -203,7 +223,10 @@ impl Runner<'_> {
                 let is_foreign = terms.nonzero(filling);
                 scalars[first..].iter_mut().for_each(|scalar| scalar.poison = terms.or(scalar.poison, is_foreign));
             }
-            scalars[first..].iter().filter(|_| holds_pointers).for_each(|scalar| world.suggest(scalar.bits, Hint::Pointer));
+            scalars[first..]
+                .iter()
+                .filter(|_| holds_pointers)
+                .for_each(|scalar| world.suggest(scalar.bits, Hint::Pointer));
         }
         Ok(scalars)
     }
@@ -236,7 +259,13 @@ impl Runner<'_> {
         Ok(())
     }
 
-    pub(super) fn update(&self, operation: &str, manner: Manner, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn update(
+        &self,
+        operation: &str,
+        manner: Manner,
+        step: &Step,
+        world: &mut dyn World,
+    ) -> Followed<Vec<Scalar>> {
         let ty = &step.instruction.operands[1].ty;
         let operands = step.operands[1..].concat();
         if ty.scalars().len() != 1 || !matches!(ty.bits(), 16 | 32 | 64) || step.instruction.has_bfloat() {
@@ -254,8 +283,13 @@ impl Runner<'_> {
     /// `memcpy`, `memmove` and `memset`.
     pub(super) fn copy(&self, step: &Step, world: &mut dyn World) -> Followed<()> {
         let Step { instruction, operands, .. } = step;
-        let [_, source, count, is_volatile] = operands.concat()[..] else { return Err("this call is not modelled".into()) };
-        let count = world.terms().as_u64(count.bits).filter(|_| matches!(instruction.operands[2].content, Content::Constant(_)));
+        let [_, source, count, is_volatile] = operands.concat()[..] else {
+            return Err("this call is not modelled".into());
+        };
+        let count = world
+            .terms()
+            .as_u64(count.bits)
+            .filter(|_| matches!(instruction.operands[2].content, Content::Constant(_)));
         let count = count.filter(|&count| count <= LONGEST_COPY && world.terms().is_zero(is_volatile.bits));
         let bytes = count.ok_or("a copy that is volatile, long or of a variable length is not modelled")? as u32;
         if bytes == 0 {

@@ -63,8 +63,19 @@ impl<'a> Runner<'a> {
         let result = allocate(&function.result_type);
         let definitions = function.instructions().filter_map(|it| Some((it.result?, it))).collect();
         let (bounds, carry) = Default::default();
-        let mut runner =
-            Runner { whole, function, interface, target, outline, values, incoming, result, definitions, bounds, carry };
+        let mut runner = Runner {
+            whole,
+            function,
+            interface,
+            target,
+            outline,
+            values,
+            incoming,
+            result,
+            definitions,
+            bounds,
+            carry,
+        };
         runner.outline.blocks = (0..function.blocks.len()).map(|block| runner.describe(block)).collect();
         runner
     }
@@ -80,13 +91,15 @@ impl<'a> Runner<'a> {
         for instruction in instructions {
             match instruction.result.filter(|_| instruction.operation == Operation::Phi) {
                 Some(phi) => block.note(slots(self.incoming[&phi], phi), own(phi)),
-                None => block.note(instruction.uses.iter().copied().flat_map(own), instruction.result.into_iter().flat_map(own)),
+                None => block
+                    .note(instruction.uses.iter().copied().flat_map(own), instruction.result.into_iter().flat_map(own)),
             }
             self.note_contact(instruction, &mut block);
         }
         for next in block.successors.clone() {
             for (phi, operand) in self.phis(index, next) {
-                let read = operand.and_then(|it| if let Content::Value(value) = it.content { Some(value) } else { None });
+                let read =
+                    operand.and_then(|it| if let Content::Value(value) = it.content { Some(value) } else { None });
                 block.note(read.into_iter().flat_map(own), slots(self.incoming[&phi], phi));
             }
         }
@@ -123,7 +136,9 @@ impl<'a> Runner<'a> {
             Content::Constant(literals) => literals,
         };
         let scalar = |(ty, literal): (&Type, &Literal)| match literal {
-            Literal::Address(address) => self.address(address, ty.bits(), world).map(|bits| Scalar::defined(world.terms(), bits)),
+            Literal::Address(address) => {
+                self.address(address, ty.bits(), world).map(|bits| Scalar::defined(world.terms(), bits))
+            }
             _ => Ok(Interpreter::new(world.terms(), self.function, Side::Source).literal(literal, ty.bits())),
         };
         operand.ty.scalars().into_iter().zip(literals.iter().cycle()).map(scalar).collect()
@@ -137,7 +152,8 @@ impl<'a> Runner<'a> {
         work: impl FnOnce(&mut Interpreter) -> Followed<T>,
     ) -> Followed<T> {
         let running = (!is_everyone(world, when)).then(|| world.terms().ballot(when));
-        let mut interpreter = Interpreter::new(world.terms(), self.function, Side::Source).on(self.target).among(running);
+        let mut interpreter =
+            Interpreter::new(world.terms(), self.function, Side::Source).on(self.target).among(running);
         interpreter.carry = self.carry;
         let result = interpreter.within(&mut self.bounds, work)?;
         let undefined = interpreter.undefined();
@@ -147,7 +163,13 @@ impl<'a> Runner<'a> {
     }
 
     /// Gives `scalars` the poison that `attributes` make.
-    fn promise(&mut self, scalars: &mut [Scalar], attributes: &Attributes, when: Term, world: &mut dyn World) -> Followed<()> {
+    fn promise(
+        &mut self,
+        scalars: &mut [Scalar],
+        attributes: &Attributes,
+        when: Term,
+        world: &mut dyn World,
+    ) -> Followed<()> {
         self.interpret(when, world, |interpreter| {
             interpreter.apply_attributes(scalars, attributes);
             Ok(())
@@ -166,8 +188,11 @@ impl<'a> Runner<'a> {
             Some(ty) => ty.as_ref().ok_or("the type of this value is not modelled")?,
             None => &Type::Void,
         };
-        let is_call = instruction.is_call() && !instruction.callee.as_ref().is_some_and(|name| name.starts_with("llvm."));
-        self.carry.take_if(|_| instruction.disturbs_carry() || is_call && matches!(instruction.operation, Operation::Effect(_)));
+        let is_call =
+            instruction.is_call() && !instruction.callee.as_ref().is_some_and(|name| name.starts_with("llvm."));
+        self.carry.take_if(|_| {
+            instruction.disturbs_carry() || is_call && matches!(instruction.operation, Operation::Effect(_))
+        });
         let operands = match instruction.result.filter(|_| instruction.operation == Operation::Phi) {
             Some(phi) => vec![self.read(self.incoming[&phi], ty, when, world).ok_or("the phi has no value here")?],
             None => instruction.operands.iter().map(|it| self.operand(it, when, world)).try_collect()?,
@@ -180,7 +205,9 @@ impl<'a> Runner<'a> {
                 defined(world, bits)
             }
             Operation::Effect(effect) => {
-                for (operand, attributes) in step.operands.iter_mut().rev().zip(instruction.attributes.iter().skip(1).rev()) {
+                for (operand, attributes) in
+                    step.operands.iter_mut().rev().zip(instruction.attributes.iter().skip(1).rev())
+                {
                     self.promise(operand, attributes, when, world)?;
                 }
                 let mut result = self.effect(effect, &step, world)?;
@@ -191,7 +218,8 @@ impl<'a> Runner<'a> {
             }
             Operation::FloatCompare(_) | Operation::Intrinsic(Intrinsic::FloatClass) if instruction.has_bfloat() => {
                 let widened = step.operands.iter().zip(&instruction.operands);
-                let widened = widened.map(|(scalars, operand)| floats::widen_bfloats(scalars, &operand.ty, world)).collect();
+                let widened =
+                    widened.map(|(scalars, operand)| floats::widen_bfloats(scalars, &operand.ty, world)).collect();
                 if self.function.denormal_mode(32) != "ieee" || self.function.denormal_mode(16) != "ieee" {
                     return Err("a test of a bfloat where denormals may be flushed is not modelled".into());
                 }
@@ -225,7 +253,8 @@ impl<'a> Runner<'a> {
 
     /// The condition for each successor.
     fn leave(&mut self, instruction: &Instruction, when: Term, world: &mut dyn World) -> Followed<Vec<Term>> {
-        let operands: Vec<Vec<Scalar>> = instruction.operands.iter().map(|it| self.operand(it, when, world)).try_collect()?;
+        let operands: Vec<Vec<Scalar>> =
+            instruction.operands.iter().map(|it| self.operand(it, when, world)).try_collect()?;
         match (&instruction.operation, &operands.concat()[..]) {
             (Operation::Return, results) => {
                 self.write(self.result, results, when, world);

@@ -26,7 +26,9 @@ pub fn address_space(ty: &Type) -> Option<u32> {
 /// The operands that the result of `instruction` is derived from.
 fn bases(instruction: &Instruction) -> &[Operand] {
     match &instruction.operation {
-        Operation::Effect(effect) if matches!(**effect, Effect::Offset { .. } | Effect::CastSpace) => &instruction.operands[..1],
+        Operation::Effect(effect) if matches!(**effect, Effect::Offset { .. } | Effect::CastSpace) => {
+            &instruction.operands[..1]
+        }
         Operation::Phi => &instruction.operands,
         Operation::Select => &instruction.operands[1..],
         _ => &[],
@@ -47,7 +49,10 @@ impl Runner<'_> {
                     _ => roots.push((Root::Value(*value), is_global)),
                 },
                 Content::Constant(literals) => roots.push(match &literals[..] {
-                    [Literal::Address(it)] => (Root::Variable(it.name.clone()), is_global || it.address_space <= 1 || names_global(it.address_space)),
+                    [Literal::Address(it)] => (
+                        Root::Variable(it.name.clone()),
+                        is_global || it.address_space <= 1 || names_global(it.address_space),
+                    ),
                     _ => (Root::Other, is_global),
                 }),
             }
@@ -65,7 +70,11 @@ impl Runner<'_> {
                 Object::Parameter { position, is_noalias: self.function.parameters[position].noalias }
             }
             // Arrays of no size are all the same dynamic memory.
-            Root::Variable(name) if self.whole.variables.get(&name).is_some_and(|it| it.bytes.is_some_and(|bytes| bytes > 0)) => Object::Variable(name),
+            Root::Variable(name)
+                if self.whole.variables.get(&name).is_some_and(|it| it.bytes.is_some_and(|bytes| bytes > 0)) =>
+            {
+                Object::Variable(name)
+            }
             _ => Object::Unknown,
         }
     }
@@ -150,7 +159,9 @@ fn written(instruction: &Instruction) -> Option<Option<&Operand>> {
 fn synchronizes(instruction: &Instruction) -> bool {
     let Operation::Effect(effect) = &instruction.operation else { return false };
     match &**effect {
-        Effect::Load(manner) | Effect::Store(manner) | Effect::Update(_, manner) => manner.order == Order::Synchronizing,
+        Effect::Load(manner) | Effect::Store(manner) | Effect::Update(_, manner) => {
+            manner.order == Order::Synchronizing
+        }
         Effect::Fence => true,
         Effect::Call { .. } => {
             let names_barrier = |name: &String| name.contains(".bar") || name.contains(".membar");

@@ -53,8 +53,14 @@ impl Wave {
     }
 
     /// A wave with these registers, for the results of one instruction. It knows nothing of which lanes are on.
-    pub(super) fn holding(terms: &mut Terms, gcn: Gcn, float_modes: FloatModes, registers: BTreeMap<Register, Term>) -> Wave {
-        let (start, always) = (Start { entry: Entry::Called, some_lane_active: false, float_modes }, terms.boolean(true));
+    pub(super) fn holding(
+        terms: &mut Terms,
+        gcn: Gcn,
+        float_modes: FloatModes,
+        registers: BTreeMap<Register, Term>,
+    ) -> Wave {
+        let (start, always) =
+            (Start { entry: Entry::Called, some_lane_active: false, float_modes }, terms.boolean(true));
         Wave { registers, active: LaneView::new(terms, always), ..Wave::new(terms, gcn, start) }
     }
 

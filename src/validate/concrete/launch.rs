@@ -74,12 +74,22 @@ impl Launch {
             let values = match (self.example.inputs.get(name), spread) {
                 (Some(values), _) => values.clone(),
                 // With one lane there are no races.
-                _ if name == "exec" && (self.has_aliases() || self.seed % 3 == 2) => vec![1 << rng.u32(..self.lanes); count],
-                _ if name == "exec" => vec![if self.seed % 3 == 0 { all >> rng.u32(..self.lanes / 2) } else { rng.u64(..) & all | 1 }; count],
+                _ if name == "exec" && (self.has_aliases() || self.seed % 3 == 2) => {
+                    vec![1 << rng.u32(..self.lanes); count]
+                }
+                _ if name == "exec" => {
+                    vec![
+                        if self.seed % 3 == 0 { all >> rng.u32(..self.lanes / 2) } else { rng.u64(..) & all | 1 };
+                        count
+                    ]
+                }
                 (_, Spread::Uniform) => vec![number(&mut rng, self.seed); count],
                 (_, Spread::PerLane) => (0..count).map(|_| number(&mut rng, self.seed)).collect(),
             };
-            self.inputs.insert(name.to_owned(), values.into_iter().map(|value| value & u64::MAX >> (64 - width.min(64))).collect());
+            self.inputs.insert(
+                name.to_owned(),
+                values.into_iter().map(|value| value & u64::MAX >> (64 - width.min(64))).collect(),
+            );
         }
         self.inputs[name].iter().map(|value| value & u64::MAX >> (64 - width.min(64))).collect()
     }
@@ -94,7 +104,11 @@ impl Launch {
             Hint::Pointer => {
                 self.pointers += u64::from(!self.has_aliases());
                 // Some arrays cross a multiple of 2^32, so that carries matter.
-                let (start, stride) = if width > 32 { ((self.pointers + 16 << 36) - (self.seed % 2) * 256, 1 << 16) } else { ((self.pointers % 6 + 1) << 13, 128) };
+                let (start, stride) = if width > 32 {
+                    ((self.pointers + 16 << 36) - (self.seed % 2) * 256, 1 << 16)
+                } else {
+                    ((self.pointers % 6 + 1) << 13, 128)
+                };
                 lanes.map(|lane| start + if spread == Spread::PerLane { lane * stride } else { 0 }).collect()
             }
         })
@@ -109,6 +123,10 @@ impl Launch {
     pub fn byte(&mut self, location: Location, is_kept: bool) -> u8 {
         let word = number(&mut self.rng(Location { address: location.address / 4, ..location }), self.seed);
         let made_up = word.to_le_bytes()[(location.address % 4) as usize];
-        if is_kept { *self.memory.entry(location).or_insert(made_up) } else { self.memory.get(&location).copied().unwrap_or(made_up) }
+        if is_kept {
+            *self.memory.entry(location).or_insert(made_up)
+        } else {
+            self.memory.get(&location).copied().unwrap_or(made_up)
+        }
     }
 }

@@ -86,10 +86,31 @@ fn lanes_of(mask: u64) -> impl Iterator<Item = usize> {
 }
 
 /// Runs `code`, whose constants have these bytes.
-pub fn run(code: &mut dyn Code, nest: &Nest, (side, is_amd): (Side, bool), tables: &[(String, Vec<Option<u8>>)], launch: &mut Launch) -> Outcome {
+pub fn run(
+    code: &mut dyn Code,
+    nest: &Nest,
+    (side, is_amd): (Side, bool),
+    tables: &[(String, Vec<Option<u8>>)],
+    launch: &mut Launch,
+) -> Outcome {
     let (terms, batch) = (Terms::new(launch.lanes), Batch::new(launch.lanes as usize));
     let (open, slots, frames, touches, loads, outcome) = Default::default();
-    let mut world = Concrete { terms, batch, open, launch, side, is_amd, line: 0, slots, frames, tables: Vec::new(), touches, loads, signals: 0, outcome };
+    let mut world = Concrete {
+        terms,
+        batch,
+        open,
+        launch,
+        side,
+        is_amd,
+        line: 0,
+        slots,
+        frames,
+        tables: Vec::new(),
+        touches,
+        loads,
+        signals: 0,
+        outcome,
+    };
     for (name, bytes) in tables {
         let start = symbol(&mut world, name, 64);
         let start = world.evaluate(start).0.narrow()[0];
@@ -98,7 +119,11 @@ pub fn run(code: &mut dyn Code, nest: &Nest, (side, is_amd): (Side, bool), table
     world.outcome.visits.of_loops = vec![Vec::new(); nest.loops.len()];
     let exec = world.terms.exec();
     let mut waiting = vec![0; code.outline().blocks.len()];
-    waiting[0] = if code.outline().branches_by_lane { world.evaluate(exec).0.narrow()[0] } else { u64::MAX >> (64 - world.launch.lanes) };
+    waiting[0] = if code.outline().branches_by_lane {
+        world.evaluate(exec).0.narrow()[0]
+    } else {
+        u64::MAX >> (64 - world.launch.lanes)
+    };
     let ran = code.start(&mut world).and_then(|()| world.follow(&nest.items, code, nest, &mut waiting));
     world.outcome.visits.is_complete = ran.is_ok();
     world.outcome.fault = ran.and_then(|()| code.finish(&mut world)).err();
@@ -127,10 +152,20 @@ impl Concrete<'_> {
                     let (own, entered) = (&nest.loops[index], waiting[nest.loops[index].header]);
                     for trip in (0..).take_while(|_| entered != 0) {
                         if trip < NOTED_TRIPS && self.outcome.visits.of_loops[index].len() < NOTED_VISITS {
-                            let known = own.writes.iter().filter_map(|&slot| Some((slot, (*self.slots.get(slot)?)?))).collect_vec();
+                            let known = own
+                                .writes
+                                .iter()
+                                .filter_map(|&slot| Some((slot, (*self.slots.get(slot)?)?)))
+                                .collect_vec();
                             let slots = known.into_iter().map(|(slot, value)| (slot, self.evaluate(value).0)).collect();
                             let exits = own.exits.iter().map(|&exit| waiting[exit] & entered).collect();
-                            self.outcome.visits.of_loops[index].push(Visit { trip, entered, running: waiting[own.header], exits, slots });
+                            self.outcome.visits.of_loops[index].push(Visit {
+                                trip,
+                                entered,
+                                running: waiting[own.header],
+                                exits,
+                                slots,
+                            });
                         }
                         self.follow(&own.body, code, nest, waiting)?;
                         if waiting[own.header] == 0 {
@@ -171,7 +206,14 @@ impl Concrete<'_> {
                     Spread::Uniform => vec![rng.u64(..) >> (64 - node.width.min(64)); count],
                     Spread::PerLane => (0..count).map(|_| rng.u64(..) >> (64 - node.width.min(64))).collect(),
                 };
-                self.batch.set(term, if node.width <= 64 { Column::Narrow(values) } else { Column::new(node.width, values.into_iter().map(Into::into)) });
+                self.batch.set(
+                    term,
+                    if node.width <= 64 {
+                        Column::Narrow(values)
+                    } else {
+                        Column::new(node.width, values.into_iter().map(Into::into))
+                    },
+                );
                 if is_input { 0 } else { u64::MAX }
             }
             _ if any == 0 => 0,
@@ -179,7 +221,9 @@ impl Concrete<'_> {
                 let chosen = self.mask(node.args[0]);
                 args[0] | chosen & args[1] | !chosen & args[2]
             }
-            (Op::And, _) if node.width == 1 => args[0] & (args[1] | self.mask(node.args[1])) | args[1] & self.mask(node.args[0]),
+            (Op::And, _) if node.width == 1 => {
+                args[0] & (args[1] | self.mask(node.args[1])) | args[1] & self.mask(node.args[0])
+            }
             (Op::ReadLane, _) if args[1] == 0 => {
                 let lanes = self.evaluate(node.args[1]).0;
                 if lanes.narrow().iter().any(|lane| args[0] >> (lane % count as u64) & 1 == 1) { u64::MAX } else { 0 }
@@ -220,7 +264,8 @@ impl Concrete<'_> {
         if self.terms.node(term).args.is_empty() {
             return term;
         }
-        let (values, spread) = (self.evaluate(term), if self.terms.is_uniform(term) { Spread::Uniform } else { Spread::PerLane });
+        let (values, spread) =
+            (self.evaluate(term), if self.terms.is_uniform(term) { Spread::Uniform } else { Spread::PerLane });
         self.settled(values, self.terms.width(term), spread)
     }
 
@@ -233,11 +278,25 @@ impl Concrete<'_> {
                 self.set_inputs(high, low + self.terms.width(rest), make);
             }
             (Op::Extract(0), &[whole]) => self.set_inputs(whole, low, make),
-            (Op::Shl, &[value, count]) => self.terms.as_u64(count).into_iter().for_each(|count| self.set_inputs(value, low + count as u32, make)),
+            (Op::Shl, &[value, count]) => {
+                self.terms.as_u64(count).into_iter().for_each(|count| self.set_inputs(value, low + count as u32, make))
+            }
             _ => {
-                let Some(name) = self.terms.as_variable(term).filter(|_| self.terms.is_named(term)).map(|variable| variable.name.clone()) else { return };
-                if let Some(values) = (low < 64 && !self.launch.inputs.contains_key(&name)).then(|| make(self.launch)).flatten() {
-                    self.launch.inputs.insert(name, values.into_iter().map(|value| value >> low & u64::MAX >> (64 - node.width.min(64))).collect());
+                let Some(name) = self
+                    .terms
+                    .as_variable(term)
+                    .filter(|_| self.terms.is_named(term))
+                    .map(|variable| variable.name.clone())
+                else {
+                    return;
+                };
+                if let Some(values) =
+                    (low < 64 && !self.launch.inputs.contains_key(&name)).then(|| make(self.launch)).flatten()
+                {
+                    self.launch.inputs.insert(
+                        name,
+                        values.into_iter().map(|value| value >> low & u64::MAX >> (64 - node.width.min(64))).collect(),
+                    );
                 }
             }
         }
@@ -254,13 +313,19 @@ impl World for Concrete<'_> {
     }
 
     fn suggest(&mut self, input: Term, hint: Hint) {
-        let (width, spread, mut made) = (self.terms.width(input), if self.terms.is_uniform(input) { Spread::Uniform } else { Spread::PerLane }, None);
+        let (width, spread, mut made) = (
+            self.terms.width(input),
+            if self.terms.is_uniform(input) { Spread::Uniform } else { Spread::PerLane },
+            None,
+        );
         self.set_inputs(input, 0, &mut |launch| made.get_or_insert_with(|| launch.suited(hint, width, spread)).clone());
     }
 
     fn note_index(&mut self, index: Term, when: Term) {
         let (width, lanes, (values, _)) = (self.terms.width(index), self.mask(when), self.evaluate(index));
-        let is_far = |lane: usize| ((values.narrow()[lane] << (64 - width)) as i64 >> (64 - width)).unsigned_abs() >> (width * 5 / 8) != 0;
+        let is_far = |lane: usize| {
+            ((values.narrow()[lane] << (64 - width)) as i64 >> (64 - width)).unsigned_abs() >> (width * 5 / 8) != 0
+        };
         self.outcome.is_doubtful |= lanes_of(lanes).any(is_far);
     }
 
@@ -270,7 +335,11 @@ impl World for Concrete<'_> {
 
     fn given(&mut self, condition: Term, when: Term) -> Term {
         let (lanes, holds) = (self.mask(when), self.mask(condition));
-        if holds & lanes == lanes && self.open_lanes(condition) & lanes == 0 { self.terms.boolean(true) } else { self.plain(condition) }
+        if holds & lanes == lanes && self.open_lanes(condition) & lanes == 0 {
+            self.terms.boolean(true)
+        } else {
+            self.plain(condition)
+        }
     }
 
     fn in_some_lane(&mut self, condition: Term) -> Term {
@@ -296,7 +365,8 @@ impl World for Concrete<'_> {
     }
 
     fn frozen(&mut self, value: Scalar) -> Term {
-        let ((values, open), poison) = (self.evaluate(value.bits), self.mask(value.poison) | self.open_lanes(value.poison));
+        let ((values, open), poison) =
+            (self.evaluate(value.bits), self.mask(value.poison) | self.open_lanes(value.poison));
         let spread = if self.terms.is_uniform(value.bits) { Spread::Uniform } else { Spread::PerLane };
         self.settled((values, open | poison), self.terms.width(value.bits), spread)
     }
@@ -341,7 +411,10 @@ impl World for Concrete<'_> {
         if signal.name == Signal::RETURN {
             let (others, mut results) = (!self.mask(signal.when), Vec::new());
             for operand in &signal.operands {
-                let (width, ignored) = (self.terms.width(operand.value.bits), others | self.mask(operand.value.poison) | self.open_lanes(operand.value.poison));
+                let (width, ignored) = (
+                    self.terms.width(operand.value.bits),
+                    others | self.mask(operand.value.poison) | self.open_lanes(operand.value.poison),
+                );
                 // A word of the candidate's may have garbage in some bytes.
                 let step = if self.side == Side::Source { width } else { 8 };
                 for low in (0..width).step_by(step as usize) {

@@ -27,7 +27,8 @@ impl Symbolic {
     /// That the lanes of `when` have written what the source has in the first `length` changes of its history.
     /// With `near`, only the memory that this root may meet is compared.
     pub(super) fn agree(&mut self, when: Term, length: usize, near: Option<usize>) -> Followed<()> {
-        let sides = [(0, length), (1, self.memory.histories[1].len())].map(|(side, length)| self.pending(side, length, when, near));
+        let sides = [(0, length), (1, self.memory.histories[1].len())]
+            .map(|(side, length)| self.pending(side, length, when, near));
         let [ours, theirs] = sides.each_ref().map(|pending| {
             let mut parts = Vec::new();
             for (when, Write { spot, bytes, .. }) in pending.iter().rev() {
@@ -41,13 +42,17 @@ impl Symbolic {
         let mut spots: BTreeMap<(usize, i64), [Vec<usize>; 2]> = BTreeMap::new();
         for (side, pending) in sides.iter().enumerate() {
             for (position, (_, Write { spot, bytes, .. })) in pending.iter().enumerate() {
-                (spot.offset..).take(bytes.len()).for_each(|offset| spots.entry((spot.root, offset)).or_default()[side].push(position));
+                (spot.offset..)
+                    .take(bytes.len())
+                    .for_each(|offset| spots.entry((spot.root, offset)).or_default()[side].push(position));
             }
         }
         let mut groups: BTreeMap<Group, Vec<i64>> = BTreeMap::new();
         spots.into_iter().for_each(|((root, offset), stores)| groups.entry((root, stores)).or_default().push(offset));
         groups.iter().try_for_each(|((_, stores), offsets)| self.agree_in_values(&sides, stores, offsets))?;
-        let may_meet = |[(first, _), (second, _)]: &[(&Group, &Vec<i64>); 2]| first.0 != second.0 && self.memory.roots[first.0].may_meet(&self.memory.roots[second.0]);
+        let may_meet = |[(first, _), (second, _)]: &[(&Group, &Vec<i64>); 2]| {
+            first.0 != second.0 && self.memory.roots[first.0].may_meet(&self.memory.roots[second.0])
+        };
         let pairs = groups.iter().array_combinations().filter(may_meet).take(MAX_PAIRS + 1).collect_vec();
         if pairs.len() > MAX_PAIRS {
             return Err("the function has too many stores that may meet".into());
@@ -75,8 +80,10 @@ impl Symbolic {
 
     fn agree_in_values(&mut self, sides: &[Pending; 2], stores: &[Vec<usize>; 2], offsets: &[i64]) -> Followed<()> {
         let terms = &mut self.oracle.terms;
-        let [wanted, written] = [0, 1].map(|side| terms.any(stores[side].iter().map(|&position| sides[side][position].0)));
-        let [old_line, new_line] = [0, 1].map(|side| stores[side].last().map_or(0, |&position| sides[side][position].1.line));
+        let [wanted, written] =
+            [0, 1].map(|side| terms.any(stores[side].iter().map(|&position| sides[side][position].0)));
+        let [old_line, new_line] =
+            [0, 1].map(|side| stores[side].last().map_or(0, |&position| sides[side][position].1.line));
         self.require(written, wanted, || format!("the source stores wherever line {new_line} does"))?;
         if stores[0].is_empty() {
             return Ok(());
@@ -86,9 +93,15 @@ impl Symbolic {
         let [source, candidate] = [0, 1].map(|side| {
             let mut value = |&offset: &i64| {
                 let stored = stores[side].iter().rev().map(|&position| &sides[side][position]);
-                let mut values = stored.map(|(when, write)| (self.oracle.given(*when, wanted), write.byte(offset).expect("it is in the group"))).collect_vec();
+                let mut values = stored
+                    .map(|(when, write)| {
+                        (self.oracle.given(*when, wanted), write.byte(offset).expect("it is in the group"))
+                    })
+                    .collect_vec();
                 let missing = garbage(&mut self.oracle.terms, 8, Spread::PerLane);
-                let last = values.pop_if(|_| side == 0 || is_complete).map_or(Scalar::defined(&mut self.oracle.terms, missing), |(_, oldest)| oldest);
+                let last = values
+                    .pop_if(|_| side == 0 || is_complete)
+                    .map_or(Scalar::defined(&mut self.oracle.terms, missing), |(_, oldest)| oldest);
                 choose(&mut self.oracle.terms, values, last)
             };
             offsets.iter().map(&mut value).collect_vec()
@@ -104,25 +117,34 @@ impl Symbolic {
     fn agree_in_order(&mut self, sides: &[Pending; 2], groups: [(&Group, &Vec<i64>); 2]) -> Followed<()> {
         let (terms, [first, second]) = (&mut self.oracle.terms, groups.map(|((_, stores), _)| stores));
         let [wanted, found] = [0, 1].map(|side| {
-            let stores = first[side].iter().map(|&position| (position, true)).merge(second[side].iter().map(|&position| (position, false)));
+            let stores = first[side]
+                .iter()
+                .map(|&position| (position, true))
+                .merge(second[side].iter().map(|&position| (position, false)));
             stores.fold(terms.boolean(false), |is_first_last, (position, is_first)| {
                 let now = terms.boolean(is_first);
                 terms.ite(sides[side][position].0, now, is_first_last)
             })
         });
-        let [one, other] = [first, second].map(|stores| terms.any(stores[1].iter().map(|&position| sides[1][position].0)));
+        let [one, other] =
+            [first, second].map(|stores| terms.any(stores[1].iter().map(|&position| sides[1][position].0)));
         let (both, differs) = (terms.and(one, other), terms.xor(wanted, found));
         let mut same = terms.not(differs);
         // Their order does not matter where the ranges of their addresses are apart.
-        let [one, other] = groups.map(|((root, _), offsets)| (&self.memory.roots[*root], offsets[0], offsets[offsets.len() - 1]));
+        let [one, other] =
+            groups.map(|((root, _), offsets)| (&self.memory.roots[*root], offsets[0], offsets[offsets.len() - 1]));
         if one.0.space == other.0.space && terms.width(one.0.address) == terms.width(other.0.address) {
             let gap = terms.sub(one.0.address, other.0.address);
-            let [shift, span] = [one.2 - other.1, one.2 - one.1 + other.2 - other.1].map(|bytes| terms.constant(bytes as u64, terms.width(gap)));
+            let [shift, span] = [one.2 - other.1, one.2 - one.1 + other.2 - other.1]
+                .map(|bytes| terms.constant(bytes as u64, terms.width(gap)));
             let distance = terms.add(gap, shift);
             let is_apart = terms.ult(span, distance);
             same = terms.or(same, is_apart);
         }
-        let [one, other] = [first, second].map(|stores| stores[1].last().map_or(0, |&position| sides[1][position].1.line));
-        self.require(both, same, || format!("lines {one} and {other}, which may store to one place, do so in the source's order"))
+        let [one, other] =
+            [first, second].map(|stores| stores[1].last().map_or(0, |&position| sides[1][position].1.line));
+        self.require(both, same, || {
+            format!("lines {one} and {other}, which may store to one place, do so in the source's order")
+        })
     }
 }

@@ -56,7 +56,9 @@ impl Symbolic {
             };
             match (item, &*walk.loops) {
                 _ if self.oracle.terms.is_zero(walk.waiting[first]) => {}
-                _ if self.oracle.terms.count() > MAX_TERMS => return Err("the function is over the limit of 2^20 operations".into()),
+                _ if self.oracle.terms.count() > MAX_TERMS => {
+                    return Err("the function is over the limit of 2^20 operations".into());
+                }
                 (Item::Block(block), _) => self.run_block(block, walk)?,
                 (Item::Loop(index), &Loops::Unrolled { trips }) => self.unroll(index, trips, walk)?,
                 (Item::Loop(index), _) if self.is_source() => self.summarize(index, walk)?,
@@ -96,7 +98,11 @@ impl Symbolic {
             if self.is_source() {
                 self.trips = self.trips.max(trips);
                 let is_certain = again == entered;
-                if is_certain && (trips >= CERTAIN_TRIPS || own.exits.is_empty() || self.oracle.terms.count() > first + CERTAIN_TERMS) {
+                if is_certain
+                    && (trips >= CERTAIN_TRIPS
+                        || own.exits.is_empty()
+                        || self.oracle.terms.count() > first + CERTAIN_TERMS)
+                {
                     return Err("this loop makes too many trips to be unrolled".into());
                 }
                 if again != never && (trips < most || is_certain) {
@@ -122,6 +128,9 @@ impl Symbolic {
     /// The inputs and the loaded bytes under which the claim that was not proven may fail.
     pub fn examples(&mut self) -> Vec<crate::validate::concrete::Example> {
         let waves = self.doubt.map(|doubt| self.oracle.examples(doubt)).unwrap_or_default();
-        waves.iter().map(|values| crate::validate::concrete::Example::new(&self.oracle.terms, values, &self.memory.loads)).collect()
+        waves
+            .iter()
+            .map(|values| crate::validate::concrete::Example::new(&self.oracle.terms, values, &self.memory.loads))
+            .collect()
     }
 }

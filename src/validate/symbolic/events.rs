@@ -65,7 +65,8 @@ impl Event {
 
 impl Symbolic {
     fn record(&mut self, when: Term, contact: Contact, kind: Kind) -> usize {
-        let (line, scope, history, when) = (self.line, self.scope, self.memory.histories[0].len(), self.shared_guard(when));
+        let (line, scope, history, when) =
+            (self.line, self.scope, self.memory.histories[0].len(), self.shared_guard(when));
         self.events.push(Event { line, when, scope, history, contact, kind, is_matched: false });
         self.events.len() - 1
     }
@@ -75,7 +76,8 @@ impl Symbolic {
         let Event { when, contact, .. } = self.events[event];
         let written = if contact == Contact::Writes { Spaces::ALL } else { Spaces::default() };
         if matches!(contact, Contact::Synchronizes | Contact::Writes) {
-            self.memory.histories[self.side as usize].push((when, Change::Unknown { event, spaces: Spaces::ALL, written }));
+            self.memory.histories[self.side as usize]
+                .push((when, Change::Unknown { event, spaces: Spaces::ALL, written }));
         }
     }
 
@@ -90,7 +92,11 @@ impl Symbolic {
 
     pub(super) fn record_signal(&mut self, signal: &Signal) -> Vec<Term> {
         let name = format!("what {} gives at line {}", signal.name, self.line);
-        let results = signal.results.iter().map(|_| self.oracle.terms.fresh(&name, 32, Spread::PerLane, Role::Input)).collect_vec();
+        let results = signal
+            .results
+            .iter()
+            .map(|_| self.oracle.terms.fresh(&name, 32, Spread::PerLane, Role::Input))
+            .collect_vec();
         let event = self.record(signal.when, signal.contact, Kind::Signal(signal.clone(), results.clone()));
         self.finish_event(event);
         results
@@ -115,7 +121,9 @@ impl Symbolic {
             }
         }
         match (&self.events[event].kind, contact) {
-            (Kind::Access(access), Contact::None) if !access.loaded.is_empty() => self.agree(when, history, Some(access.spot.root)),
+            (Kind::Access(access), Contact::None) if !access.loaded.is_empty() => {
+                self.agree(when, history, Some(access.spot.root))
+            }
             (_, Contact::None) => Ok(()),
             _ => self.agree(when, history, None),
         }
@@ -132,7 +140,9 @@ impl Symbolic {
     /// Passes the fences that the source has before its own access to these bytes.
     pub(super) fn pass_fences_for(&mut self, spot: Spot, access: &Access, is_store: bool, when: Term) -> Followed<()> {
         let uses = self.memory.roots[spot.root].uses.iter_mut();
-        let near = uses.filter(|it| it.is_store == is_store && it.left > 0 && it.phase.is_some() && it.overlap(spot.offset, access.bytes) > 0);
+        let near = uses.filter(|it| {
+            it.is_store == is_store && it.left > 0 && it.phase.is_some() && it.overlap(spot.offset, access.bytes) > 0
+        });
         let mut near = near.filter(|it| !self.oracle.plainly_excludes(it.when, when)).peekable();
         let Some(phase) = near.peek().and_then(|first| first.phase) else { return Ok(()) };
         near.filter(|it| it.phase == Some(phase)).for_each(|it| it.left -= it.overlap(spot.offset, access.bytes));
@@ -149,9 +159,12 @@ impl Symbolic {
 
     /// The source's next event for the lanes of `when`, fences aside.
     fn next_event(&mut self, when: Term) -> Option<usize> {
-        let (oracle, is_open) = (&mut self.oracle, |event: &Event| !event.is_matched && !matches!(event.kind, Kind::Fence));
+        let (oracle, is_open) =
+            (&mut self.oracle, |event: &Event| !event.is_matched && !matches!(event.kind, Kind::Fence));
         let exact = self.events.iter().position(|event| is_open(event) && event.when == when);
-        exact.or_else(|| self.events.iter().position(|event| is_open(event) && !oracle.plainly_excludes(event.when, when)))
+        exact.or_else(|| {
+            self.events.iter().position(|event| is_open(event) && !oracle.plainly_excludes(event.when, when))
+        })
     }
 
     fn require_same_lanes(&mut self, event: usize, when: Term) -> Followed<()> {
@@ -165,18 +178,30 @@ impl Symbolic {
         let when = self.shared_guard(signal.when);
         let found = self.next_event(when).map(|event| (event, self.events[event].clone()));
         let (event, name, own, results) = match found {
-            Some((event, ref whole @ Event { kind: Kind::Signal(ref own, ref results), .. })) if own.name == signal.name => (event, whole.name(), own, results),
+            Some((event, ref whole @ Event { kind: Kind::Signal(ref own, ref results), .. }))
+                if own.name == signal.name =>
+            {
+                (event, whole.name(), own, results)
+            }
             _ => {
-                let (never, next) = (self.oracle.terms.boolean(false), found.map_or("nothing".into(), |(_, event)| event.name()));
+                let (never, next) =
+                    (self.oracle.terms.boolean(false), found.map_or("nothing".into(), |(_, event)| event.name()));
                 self.require(when, never, || format!("the source has {} here, where {next} is next", signal.name))?;
-                return Ok(signal.results.iter().map(|_| garbage(&mut self.oracle.terms, 32, Spread::PerLane)).collect());
+                return Ok(signal
+                    .results
+                    .iter()
+                    .map(|_| garbage(&mut self.oracle.terms, 32, Spread::PerLane))
+                    .collect());
             }
         };
         self.require_same_lanes(event, when)?;
         let (when, mut pairs) = (self.events[event].when, Vec::new());
         for wanted in &own.operands {
             let (width, terms) = (self.oracle.terms.width(wanted.value.bits), &mut self.oracle.terms);
-            let passed = signal.operands.iter().find(|it| it.port == wanted.port && terms.width(it.value.bits) >= wanted.low + width);
+            let passed = signal
+                .operands
+                .iter()
+                .find(|it| it.port == wanted.port && terms.width(it.value.bits) >= wanted.low + width);
             let bits = passed.map(|it| terms.extract(it.value.bits, wanted.low, width));
             pairs.push((wanted.value, bits.unwrap_or_else(|| garbage(terms, width, Spread::PerLane))));
         }
@@ -198,12 +223,20 @@ impl Symbolic {
     }
 
     /// Makes an access as an event, and gives the bytes that it loads. `None` if it is a plain one.
-    pub(super) fn ordered(&mut self, access: &Access, operation: &str, operands: &[Scalar]) -> Followed<Option<Vec<Scalar>>> {
+    pub(super) fn ordered(
+        &mut self,
+        access: &Access,
+        operation: &str,
+        operands: &[Scalar],
+    ) -> Followed<Option<Vec<Scalar>>> {
         match access.order {
             Order::Plain => Ok(None),
             _ if self.is_source() => self.record_access(access, operation, operands).map(Some),
             Order::Unstated { .. } => self.match_access(access, operation, operands),
-            _ => self.match_access(access, operation, operands)?.map(Some).ok_or_else(|| format!("the source's next event is not this `{operation}`")),
+            _ => self
+                .match_access(access, operation, operands)?
+                .map(Some)
+                .ok_or_else(|| format!("the source's next event is not this `{operation}`")),
         }
     }
 
@@ -226,8 +259,13 @@ impl Symbolic {
             };
             (0..access.bytes).step_by(4).filter(|_| is_needed).flat_map(word).collect_vec()
         };
-        let (loaded, stored) = (fresh(operation != "store"), if operation == "store" { operands.to_vec() } else { fresh(operation != "load") });
-        self.memory.loads.extend((operation == "load").then(|| (self.line, loaded.iter().map(|byte| byte.bits).collect())));
+        let (loaded, stored) = (
+            fresh(operation != "store"),
+            if operation == "store" { operands.to_vec() } else { fresh(operation != "load") },
+        );
+        self.memory
+            .loads
+            .extend((operation == "load").then(|| (self.line, loaded.iter().map(|byte| byte.bits).collect())));
         let ordered = Ordered {
             operation: operation.to_owned(),
             spot,
@@ -251,7 +289,9 @@ impl Symbolic {
         let Some(event) = self.next_event(access.when) else { return Ok(None) };
         let Event { kind: Kind::Access(own), when, .. } = &self.events[event] else { return Ok(None) };
         let (own, when, name) = (own.clone(), *when, self.events[event].name());
-        let Some(spot) = (own.operation == operation).then(|| self.spot_within(&own, event, access)).flatten() else { return Ok(None) };
+        let Some(spot) = (own.operation == operation).then(|| self.spot_within(&own, event, access)).flatten() else {
+            return Ok(None);
+        };
         let first = (spot.offset - own.spot.offset) as usize;
         let range = first..first + access.bytes as usize;
         self.require_same_lanes(event, access.when)?;
@@ -276,7 +316,9 @@ impl Symbolic {
         if !stored.is_empty() {
             self.candidate_write(spot, stored, when)?;
         }
-        let Event { kind: Kind::Access(Ordered { is_done, .. }), is_matched, .. } = &mut self.events[event] else { unreachable!("it is an access") };
+        let Event { kind: Kind::Access(Ordered { is_done, .. }), is_matched, .. } = &mut self.events[event] else {
+            unreachable!("it is an access")
+        };
         is_done[range.clone()].fill(true);
         *is_matched = !is_done.contains(&false);
         if *is_matched {
@@ -298,11 +340,21 @@ impl Symbolic {
         }?;
         let first = usize::try_from(spot.offset - own.spot.offset).ok()?;
         let part = own.is_done.get(first..first + access.bytes as usize)?;
-        let may_be_plain = access.order == Order::Unstated { seems_ordered: false } && matches!(&*own.operation, "load" | "store");
-        let plain = if own.is_anywhere { may_be_plain.then(|| self.find(access, is_store, access.when)).flatten() } else { Some(spot) };
+        let may_be_plain =
+            access.order == Order::Unstated { seems_ordered: false } && matches!(&*own.operation, "load" | "store");
+        let plain = if own.is_anywhere {
+            may_be_plain.then(|| self.find(access, is_store, access.when)).flatten()
+        } else {
+            Some(spot)
+        };
         let is_due = |spot: Spot| {
-            let mut uses = self.memory.roots[spot.root].uses.iter().filter(|it| it.is_store == is_store && it.overlap(spot.offset, access.bytes) > 0);
-            uses.any(|it| it.phase.is_some_and(|phase| own.is_anywhere || phase <= event && it.left > 0 && it.when == access.when))
+            let mut uses = self.memory.roots[spot.root]
+                .uses
+                .iter()
+                .filter(|it| it.is_store == is_store && it.overlap(spot.offset, access.bytes) > 0);
+            uses.any(|it| {
+                it.phase.is_some_and(|phase| own.is_anywhere || phase <= event && it.left > 0 && it.when == access.when)
+            })
         };
         let fits = !part.contains(&true) && (own.may_be_split || part.len() == own.is_done.len());
         (fits && !(may_be_plain && plain.is_some_and(is_due))).then_some(spot)

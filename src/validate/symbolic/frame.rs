@@ -58,13 +58,19 @@ impl Frames {
 
     pub fn store(&mut self, terms: &Terms, own: Own, bytes: &[Scalar]) {
         let offset = terms.as_u64(own.offset);
-        self.changes.push(Extent { frame: own.frame, offset: offset.unwrap_or(0), bytes: offset.and(Some(own.bytes).filter(|&count| count > 0)) });
+        self.changes.push(Extent {
+            frame: own.frame,
+            offset: offset.unwrap_or(0),
+            bytes: offset.and(Some(own.bytes).filter(|&count| count > 0)),
+        });
         self.frames[own.frame].stores.push((own, bytes.to_vec()));
     }
 
     /// Puts garbage in `extent`, where `when` holds.
     pub fn spoil(&mut self, terms: &mut Terms, Extent { frame, offset, bytes }: Extent, when: Term) {
-        let lost = (0..bytes.unwrap_or(0)).map(|_| Scalar { bits: garbage(terms, 8, Spread::PerLane), poison: terms.boolean(false) }).collect_vec();
+        let lost = (0..bytes.unwrap_or(0))
+            .map(|_| Scalar { bits: garbage(terms, 8, Spread::PerLane), poison: terms.boolean(false) })
+            .collect_vec();
         let own = Own { frame, offset: terms.constant(offset, 32), bytes: lost.len() as u32, when };
         self.store(terms, own, &lost);
     }
@@ -76,10 +82,20 @@ impl Frames {
             pending.extend(args.iter().filter(|arg| !self.bases.contains_key(arg)));
             if pending.len() == waiting {
                 let own = terms.as_variable(term).and_then(|variable| {
-                    let frame = self.frames.iter().position(|frame| frame.variable == term).map(|index| (FIRST_FRAME + index).min(127));
-                    frame.or_else(|| Space::WINDOWED.into_iter().find(|space| space.window_name() == variable.name).map(|space| space as usize))
+                    let frame = self
+                        .frames
+                        .iter()
+                        .position(|frame| frame.variable == term)
+                        .map(|index| (FIRST_FRAME + index).min(127));
+                    frame.or_else(|| {
+                        Space::WINDOWED
+                            .into_iter()
+                            .find(|space| space.window_name() == variable.name)
+                            .map(|space| space as usize)
+                    })
                 });
-                self.bases.insert(term, args.iter().fold(own.map_or(0, |bit| 1 << bit), |all, arg| all | self.bases[arg]));
+                self.bases
+                    .insert(term, args.iter().fold(own.map_or(0, |bit| 1 << bit), |all, arg| all | self.bases[arg]));
                 pending.pop();
             }
         }
@@ -116,14 +132,16 @@ impl Symbolic {
         {
             let base = crate::machine::window(self, space);
             if let Some(offset) = self.offset_from(access.address, base, base, access.when) {
-                (access.space, access.address) = (space, self.oracle.terms.zext(offset, if self.is_amd { 32 } else { 64 }));
+                (access.space, access.address) =
+                    (space, self.oracle.terms.zext(offset, if self.is_amd { 32 } else { 64 }));
             }
         }
         let frames = bases >> FIRST_FRAME;
         if frames == 0 {
             return Ok(Ok(Access { when: self.shared_guard(access.when), ..access }));
         }
-        let (index, unclear) = (frames.trailing_zeros() as usize, "the address may or may not be in the function's own memory");
+        let (index, unclear) =
+            (frames.trailing_zeros() as usize, "the address may or may not be in the function's own memory");
         if access.space != Space::Private || frames.count_ones() > 1 || bases >> 127 == 1 {
             return Err(unclear.into());
         }
@@ -135,7 +153,12 @@ impl Symbolic {
         let (within, address) = (terms.ult(offset, limit), terms.add(base, offset));
         self.demand(access.when, within, "the access is within the function's own memory")?;
         self.demand_aligned(address, access.align, access.when)?;
-        Ok(Err(Own { frame: index, offset: self.oracle.terms.zext(offset, 32), bytes: access.bytes, when: access.when }))
+        Ok(Err(Own {
+            frame: index,
+            offset: self.oracle.terms.zext(offset, 32),
+            bytes: access.bytes,
+            when: access.when,
+        }))
     }
 
     pub(super) fn demand_aligned(&mut self, address: Term, align: u32, when: Term) -> Followed<()> {
@@ -181,14 +204,17 @@ impl Symbolic {
         let mut choices: Vec<(Vec<(Term, Scalar)>, bool)> = vec![(Vec::new(), false); own.bytes as usize];
         for (store, bytes) in self.frames.frames[own.frame].stores.iter().rev() {
             let (theirs, start) = split_constant(&mut oracle.terms, store.offset);
-            let is_far = rest == theirs && !bytes.is_empty() && (start >= first + i64::from(own.bytes) || first >= start + bytes.len() as i64);
+            let is_far = rest == theirs
+                && !bytes.is_empty()
+                && (start >= first + i64::from(own.bytes) || first >= start + bytes.len() as i64);
             if is_far || oracle.plainly_excludes(own.when, store.when) {
                 continue;
             }
             let (made, terms) = (oracle.given(store.when, own.when), &mut oracle.terms);
             let distance = terms.sub(rest, theirs);
             let step = 1i64 << trailing_zeros(terms, distance, 8).min(32);
-            for (index, (values, is_certain)) in (first..).zip(&mut choices).filter(|(_, (_, is_certain))| !is_certain) {
+            for (index, (values, is_certain)) in (first..).zip(&mut choices).filter(|(_, (_, is_certain))| !is_certain)
+            {
                 let mut hits = Vec::new();
                 if bytes.is_empty() {
                     let index = terms.constant(index as u64, 32);
@@ -211,7 +237,11 @@ impl Symbolic {
             }
         }
         let terms = &mut oracle.terms;
-        let unwritten = if is_source { terms.fresh("undef", 8 * own.bytes, Spread::PerLane, Role::Choice) } else { garbage(terms, 8 * own.bytes, Spread::PerLane) };
+        let unwritten = if is_source {
+            terms.fresh("undef", 8 * own.bytes, Spread::PerLane, Role::Choice)
+        } else {
+            garbage(terms, 8 * own.bytes, Spread::PerLane)
+        };
         let byte = |(low, (values, _)): (u32, (Vec<(Term, Scalar)>, bool))| {
             let bits = terms.extract(unwritten, low, 8);
             let oldest = Scalar::defined(terms, bits);

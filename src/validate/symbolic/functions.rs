@@ -42,7 +42,11 @@ impl Symbolic {
             && first == second
             && self.is_amd
         {
-            let result = self.result_of(Function { name: &format!("canonicalize.{ty}"), width, commutes: false }, &arguments[..1], when);
+            let result = self.result_of(
+                Function { name: &format!("canonicalize.{ty}"), width, commutes: false },
+                &arguments[..1],
+                when,
+            );
             self.functions.canonical.extend((!self.is_source()).then_some((result, first)));
             return result;
         }
@@ -53,16 +57,23 @@ impl Symbolic {
         if let Some(&result) = self.functions.results.get(&key) {
             return result;
         }
-        let spread = if bits.iter().all(|&term| self.oracle.terms.is_uniform(term)) { Spread::Uniform } else { Spread::PerLane };
+        let spread =
+            if bits.iter().all(|&term| self.oracle.terms.is_uniform(term)) { Spread::Uniform } else { Spread::PerLane };
         if self.is_source() {
             let result = self.oracle.terms.fresh(name, width, spread, Role::Input);
-            self.functions.uses.entry((key.0.clone(), width)).or_default().push(Use { arguments: arguments.to_vec(), when, result });
+            self.functions.uses.entry((key.0.clone(), width)).or_default().push(Use {
+                arguments: arguments.to_vec(),
+                when,
+                result,
+            });
             self.functions.results.insert(key, result);
             return result;
         }
         let other = garbage(&mut self.oracle.terms, width, spread);
         let is_extreme = name.starts_with("min.") || name.starts_with("max.");
-        let forms = bits.iter().map(|term| self.functions.canonical.get(term).filter(|_| is_extreme).into_iter().chain([term]).copied().collect_vec());
+        let forms = bits.iter().map(|term| {
+            self.functions.canonical.get(term).filter(|_| is_extreme).into_iter().chain([term]).copied().collect_vec()
+        });
         let swapped = |mut bits: Vec<Term>| {
             let plain = bits.clone();
             bits.swap(0, usize::from(function.commutes));
@@ -81,7 +92,9 @@ impl Symbolic {
         let (oracle, mut likely) = (&mut self.oracle, Vec::new());
         for (own, bits) in self.functions.uses.get(key)?.iter().cartesian_product(spellings) {
             let pairs = own.arguments.iter().map(|argument| argument.bits).zip(bits.iter().copied());
-            if own.arguments.len() != bits.len() || pairs.clone().any(|(ours, theirs)| oracle.terms.width(ours) != oracle.terms.width(theirs)) {
+            if own.arguments.len() != bits.len()
+                || pairs.clone().any(|(ours, theirs)| oracle.terms.width(ours) != oracle.terms.width(theirs))
+            {
                 continue;
             }
             let poison = oracle.terms.any(own.arguments.iter().map(|argument| argument.poison));
@@ -89,16 +102,21 @@ impl Symbolic {
             let known = oracle.terms.and(own.when, defined);
             let matters = oracle.terms.and(both, defined);
             let rows = oracle.rows(matters);
-            if pairs.clone().all(|(ours, theirs)| oracle.terms.width(ours) <= 64 && oracle.samples.difference(&oracle.terms, ours, theirs, rows) == Some(0)) {
+            if pairs.clone().all(|(ours, theirs)| {
+                oracle.terms.width(ours) <= 64
+                    && oracle.samples.difference(&oracle.terms, ours, theirs, rows) == Some(0)
+            }) {
                 let equal = pairs.map(|(ours, theirs)| oracle.terms.eq(ours, theirs)).collect_vec();
                 likely.push((oracle.terms.all(equal), known, matters, own.result));
             }
         }
         likely.sort_by_key(|&(equal, ..)| !oracle.terms.is_all_ones(equal));
-        likely.into_iter().take(GUESSES).find_map(|(equal, known, matters, result)| match oracle.holds(when, equal, Effort::Guess) {
-            Answer::Holds => Some((oracle.terms.boolean(true), result)),
-            Answer::MayFail => oracle.implies(matters, equal).then(|| (oracle.given(known, when), result)),
-            Answer::Undecided => None,
+        likely.into_iter().take(GUESSES).find_map(|(equal, known, matters, result)| {
+            match oracle.holds(when, equal, Effort::Guess) {
+                Answer::Holds => Some((oracle.terms.boolean(true), result)),
+                Answer::MayFail => oracle.implies(matters, equal).then(|| (oracle.given(known, when), result)),
+                Answer::Undecided => None,
+            }
         })
     }
 }

@@ -58,7 +58,10 @@ impl Symbolic {
         let context = self.oracle.terms.all(known.into_iter().chain([when]));
         for atom in self.new_atoms(condition) {
             for (literal, claim, effort) in self.likely_atoms(atom, context) {
-                let mut scopes = [always, context].into_iter().dedup().map(|scope| (scope, self.oracle.holds_as_it_is(scope, claim, effort)));
+                let mut scopes = [always, context]
+                    .into_iter()
+                    .dedup()
+                    .map(|scope| (scope, self.oracle.holds_as_it_is(scope, claim, effort)));
                 if let Some((scope, answer)) = scopes.find(|&(_, answer)| answer != Answer::MayFail) {
                     if answer == Answer::Holds {
                         self.oracle.logic.equate(&self.oracle.terms, atom, literal, scope);
@@ -73,16 +76,20 @@ impl Symbolic {
     /// Atoms of the source's or their opposites that look like `atom`, each with a claim that would make it equal.
     fn likely_atoms(&mut self, atom: Term, context: Term) -> Vec<(Term, Term, Effort)> {
         let oracle = &mut self.oracle;
-        let (rows, own, node) = (oracle.rows(context), oracle.samples.rows(&oracle.terms, atom), oracle.terms.node(atom).clone());
+        let (rows, own, node) =
+            (oracle.rows(context), oracle.samples.rows(&oracle.terms, atom), oracle.terms.node(atom).clone());
         let mut likely = Vec::new();
         for &theirs in &self.guards.atoms {
-            let (differing, other) = ((oracle.samples.rows(&oracle.terms, theirs) ^ own) & rows, oracle.terms.node(theirs).clone());
+            let (differing, other) =
+                ((oracle.samples.rows(&oracle.terms, theirs) ^ own) & rows, oracle.terms.node(theirs).clone());
             if differing != 0 && differing != rows {
                 continue;
             }
             // The same test of values that look alike is a good sign, even where no sample passes it.
             let orders = [[0, 1], [1, 0]].into_iter().take(1 + usize::from(node.op.is_commutative()));
-            let mut orders = orders.filter(|_| differing == 0 && other.op == node.op && node.args.len() == 2).map(|order| [0, 1].map(|at| (node.args[at], other.args[order[at]])));
+            let mut orders = orders
+                .filter(|_| differing == 0 && other.op == node.op && node.args.len() == 2)
+                .map(|order| [0, 1].map(|at| (node.args[at], other.args[order[at]])));
             let is_alike = |pairs: &[(Term, Term); 2]| {
                 pairs.iter().all(|&(ours, theirs)| {
                     let fits = oracle.terms.width(ours) == oracle.terms.width(theirs) && oracle.terms.width(ours) <= 64;
@@ -90,11 +97,18 @@ impl Symbolic {
                 })
             };
             let (operands, literal) = (orders.find(is_alike), oracle.terms.literal(theirs, differing == 0));
-            let claims = operands.map_or(vec![(atom, literal)], Vec::from).into_iter().map(|(ours, theirs)| oracle.terms.eq(ours, theirs)).collect_vec();
+            let claims = operands
+                .map_or(vec![(atom, literal)], Vec::from)
+                .into_iter()
+                .map(|(ours, theirs)| oracle.terms.eq(ours, theirs))
+                .collect_vec();
             let is_telling = own & rows != 0 && own & rows != rows;
             let rank = (operands.is_none(), self.guards.taken.contains(&theirs));
             if operands.is_some() || is_telling || oracle.terms.variables([atom]) == oracle.terms.variables([theirs]) {
-                likely.push((rank, (literal, oracle.terms.all(claims), if operands.is_some() { Effort::Full } else { Effort::Guess })));
+                likely.push((
+                    rank,
+                    (literal, oracle.terms.all(claims), if operands.is_some() { Effort::Full } else { Effort::Guess }),
+                ));
             }
         }
         likely.into_iter().sorted_by_key(|&(rank, _)| rank).take(GUESSES).map(|(_, guess)| guess).collect()
@@ -112,7 +126,11 @@ impl Symbolic {
         }
         let (always, oracle, guards) = (self.oracle.terms.boolean(true), &mut self.oracle, &mut self.guards);
         let (rows, own) = (oracle.rows(always), oracle.samples.rows(&oracle.terms, when));
-        let alike = guards.guards.iter().copied().filter(|&guard| (oracle.samples.rows(&oracle.terms, guard) ^ own) & rows == 0);
+        let alike = guards
+            .guards
+            .iter()
+            .copied()
+            .filter(|&guard| (oracle.samples.rows(&oracle.terms, guard) ^ own) & rows == 0);
         // Conditions that no sample meets look alike, and mostly come in the source's order.
         let equal = alike.sorted_by_key(|guard| guards.taken.contains(guard)).take(GUESSES).find(|&guard| {
             let differs = oracle.terms.xor(guard, when);

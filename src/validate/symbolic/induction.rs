@@ -62,32 +62,49 @@ fn plan<'a>(walk: &'a mut Walk) -> &'a mut Plan {
 impl Symbolic {
     pub(super) fn summarize(&mut self, index: usize, walk: &mut Walk) -> Followed<()> {
         let (own, outline) = (&walk.nest.loops[index], walk.code.outline().clone());
-        let (entered, line, never) = (self.take(own.header, walk), outline.blocks[own.header].line, self.oracle.terms.boolean(false));
+        let (entered, line, never) =
+            (self.take(own.header, walk), outline.blocks[own.header].line, self.oracle.terms.boolean(false));
         self.at(line);
         let (entry, older) = (self.record_border(entered), self.oracle.terms.count());
         let stores = own.blocks.iter().fold(Spaces::default(), |all, &block| all.with(outline.blocks[block].stores));
-        let spaces = if own.blocks.iter().any(|&block| outline.blocks[block].synchronizes) { Spaces::ALL } else { stores };
+        let spaces =
+            if own.blocks.iter().any(|&block| outline.blocks[block].synchronizes) { Spaces::ALL } else { stores };
         let change = (!spaces.is_empty()).then_some(Change::Unknown { event: entry, spaces, written: stores });
         change.clone().into_iter().try_for_each(|change| self.change(entered, change))?;
 
         let history = self.memory.histories[0].len();
-        let is_live = |slot: &Slot, blocks: &[usize]| outline.slots[*slot].holder != Holder::Poison && blocks.iter().any(|&block| walk.live[block].contains(slot));
-        let [carried, held] = [&[own.header][..], &own.exits].map(|blocks| own.writes.iter().copied().filter(|slot| is_live(slot, blocks)).collect_vec());
+        let is_live = |slot: &Slot, blocks: &[usize]| {
+            outline.slots[*slot].holder != Holder::Poison && blocks.iter().any(|&block| walk.live[block].contains(slot))
+        };
+        let [carried, held] = [&[own.header][..], &own.exits]
+            .map(|blocks| own.writes.iter().copied().filter(|slot| is_live(slot, blocks)).collect_vec());
         let (is_together, exits) = (!plan(walk).parting.contains(&index), vec![never; own.exits.len()]);
-        let first = State { entered, running: entered, exits, carried: self.values(&carried, entered), held: FxHashMap::default() };
+        let first = State {
+            entered,
+            running: entered,
+            exits,
+            carried: self.values(&carried, entered),
+            held: FxHashMap::default(),
+        };
         let mut any = State { carried: FxHashMap::default(), ..first.clone() };
         if !is_together {
             let mut rest = entered;
             for (position, lanes) in [&mut any.running].into_iter().chain(&mut any.exits).enumerate() {
-                let is_here = if position == own.exits.len() { rest } else { self.oracle.terms.fresh("is here", 1, Spread::PerLane, Role::Input) };
+                let is_here = if position == own.exits.len() {
+                    rest
+                } else {
+                    self.oracle.terms.fresh("is here", 1, Spread::PerLane, Role::Input)
+                };
                 (*lanes, rest) = (self.oracle.both(rest, is_here), self.oracle.without(rest, is_here));
             }
         }
         for &slot in &own.writes {
             let (kind, terms) = (outline.slots[slot], &mut self.oracle.terms);
-            let is_uniform = first.carried.get(&slot).is_some_and(|&value| terms.is_uniform(value)) && !plan(walk).varying.contains(&(index, slot));
+            let is_uniform = first.carried.get(&slot).is_some_and(|&value| terms.is_uniform(value))
+                && !plan(walk).varying.contains(&(index, slot));
             let mut fresh = |spread| terms.fresh(&format!("a value at line {line}"), kind.width, spread, Role::Input);
-            let (left, running) = (fresh(Spread::PerLane), fresh(if is_uniform { Spread::Uniform } else { Spread::PerLane }));
+            let (left, running) =
+                (fresh(Spread::PerLane), fresh(if is_uniform { Spread::Uniform } else { Spread::PerLane }));
             self.write(slot, if kind.holder == Holder::Poison { never } else { left }, entered);
             any.held.extend((!is_together && held.binary_search(&slot).is_ok()).then_some((slot, left)));
             if first.carried.contains_key(&slot) {
@@ -98,7 +115,13 @@ impl Symbolic {
 
         let (outer, (again, exits)) = (self.scope, self.make_trip(own, index, any.running, &any.exits, walk)?);
         let left = self.oracle.without(entered, again);
-        let next = State { entered, running: again, exits, carried: self.values(&carried, again), held: self.values(&held, left) };
+        let next = State {
+            entered,
+            running: again,
+            exits,
+            carried: self.values(&carried, again),
+            held: self.values(&held, left),
+        };
         self.at(line);
         let end = self.record_border(any.running);
         self.scope = outer;
@@ -106,7 +129,9 @@ impl Symbolic {
         let (terms, plan) = (&self.oracle.terms, plan(walk));
         let before = plan.lessons();
         plan.parting.extend((!terms.is_uniform(goes_on)).then_some(index));
-        let varies = |slot: &&Slot| terms.is_uniform(any.carried[slot]) && !next.carried.get(slot).is_some_and(|&value| terms.is_uniform(value));
+        let varies = |slot: &&Slot| {
+            terms.is_uniform(any.carried[slot]) && !next.carried.get(slot).is_some_and(|&value| terms.is_uniform(value))
+        };
         plan.varying.extend(any.carried.keys().filter(varies).map(|&slot| (index, slot)));
         if plan.lessons() > before {
             return Err("it was not shown which values of this loop are uniform".into());
@@ -124,7 +149,10 @@ impl Symbolic {
         let some = self.in_some_lane(again);
         self.horizon = self.oracle.without(self.horizon, some);
         self.leave_loop(own, again, &next.exits, walk);
-        self.summaries.insert(index, Summary { states: [first, any, next], borders: [entry, end], change, stores, is_paired: false });
+        self.summaries.insert(
+            index,
+            Summary { states: [first, any, next], borders: [entry, end], change, stores, is_paired: false },
+        );
         Ok(())
     }
 
@@ -134,9 +162,22 @@ impl Symbolic {
 
     /// Runs the body for `running`, within the scope of the source's loop `scope`, which the caller ends.
     /// Gives where it goes round again, and where each exit has been taken, in this trip or `earlier`.
-    fn make_trip(&mut self, own: &Loop, scope: usize, running: Term, earlier: &[Term], walk: &mut Walk) -> Followed<(Term, Vec<Term>)> {
-        let (elsewhere, is_source, always) = (own.exits.iter().map(|&exit| self.take(exit, walk)).collect_vec(), self.is_source(), self.oracle.terms.boolean(true));
-        for &(.., extent) in plan(walk).changed.iter().filter(|&&(side, header, _)| (side, header) == (is_source, own.header)) {
+    fn make_trip(
+        &mut self,
+        own: &Loop,
+        scope: usize,
+        running: Term,
+        earlier: &[Term],
+        walk: &mut Walk,
+    ) -> Followed<(Term, Vec<Term>)> {
+        let (elsewhere, is_source, always) = (
+            own.exits.iter().map(|&exit| self.take(exit, walk)).collect_vec(),
+            self.is_source(),
+            self.oracle.terms.boolean(true),
+        );
+        for &(.., extent) in
+            plan(walk).changed.iter().filter(|&&(side, header, _)| (side, header) == (is_source, own.header))
+        {
             self.frames.spoil(&mut self.oracle.terms, extent, always);
         }
         let (before, lessons) = (self.frames.changes.len(), plan(walk).changed.len());
@@ -164,10 +205,18 @@ impl Symbolic {
 
     pub(super) fn induct(&mut self, index: usize, walk: &mut Walk) -> Followed<()> {
         let (own, outline) = (&walk.nest.loops[index], walk.code.outline().clone());
-        let (reach, line, by_lane) = (self.take(own.header, walk), outline.blocks[own.header].line, outline.branches_by_lane);
+        let (reach, line, by_lane) =
+            (self.take(own.header, walk), outline.blocks[own.header].line, outline.branches_by_lane);
         self.at(line);
-        let unpaired = self.summaries.iter().filter(|(_, summary)| !summary.is_paired).map(|(&source, _)| source).sorted().collect_vec();
-        let source = pair_loop(&plan(walk).runs, index, &unpaired).ok_or("no loop of the source makes the same trips as this one")?;
+        let unpaired = self
+            .summaries
+            .iter()
+            .filter(|(_, summary)| !summary.is_paired)
+            .map(|(&source, _)| source)
+            .sorted()
+            .collect_vec();
+        let source = pair_loop(&plan(walk).runs, index, &unpaired)
+            .ok_or("no loop of the source makes the same trips as this one")?;
         self.summaries.entry(source).and_modify(|summary| summary.is_paired = true);
         let Summary { states: [first, any, next], borders, change, .. } = self.summaries[&source].clone();
         self.require(first.entered, reach, || "the loop is entered when the source's is".into())?;
@@ -180,7 +229,8 @@ impl Symbolic {
         let (reach, never) = (if by_lane { first.entered } else { reach }, self.oracle.terms.boolean(false));
         let (live, plan_now) = (walk.live[own.header].clone(), plan(walk));
         let is_allowed = |relation: &Relation| !plan_now.dropped.contains(&(index, *relation));
-        let guessed = relations(&plan_now.runs, [source, index], own, (&outline, &live), (&any, &self.oracle.terms), &is_allowed);
+        let guessed =
+            relations(&plan_now.runs, [source, index], own, (&outline, &live), (&any, &self.oracle.terms), &is_allowed);
         let (none, mut kept, lessons) = (vec![never; own.exits.len()], Vec::new(), plan(walk).lessons());
         for relation in guessed {
             let before = self.cell(relation.cell, reach, &none).ok_or("a register of the loop has no value")?;
@@ -192,15 +242,19 @@ impl Symbolic {
         tracing::debug!(line, "invariants {:?}", kept.iter().map(|(relation, _)| relation).collect_vec());
         let earlier = self.start_any_trip(own, &outline, &kept, [&any, &first], reach);
 
-        let (outer, (again, exits)) = (self.scope, self.make_trip(own, source, if by_lane { any.running } else { reach }, &earlier, walk)?);
+        let (outer, (again, exits)) =
+            (self.scope, self.make_trip(own, source, if by_lane { any.running } else { reach }, &earlier, walk)?);
         self.at(line);
-        let is_lost = |(relation, before): &&(Relation, Term)| !self.relation_holds(relation, *before, [&next, &first], if by_lane { reach } else { again }, &exits);
+        let is_lost = |(relation, before): &&(Relation, Term)| {
+            !self.relation_holds(relation, *before, [&next, &first], if by_lane { reach } else { again }, &exits)
+        };
         let lost = kept.iter().filter(is_lost).map(|&(relation, _)| (index, relation)).collect_vec();
         if !lost.is_empty() {
             tracing::debug!(line, "not kept {lost:?}");
             // A mask may have been lost only for want of the right value, so values are guessed anew first.
             let has_value = lost.iter().any(|(_, relation)| matches!(relation.cell, Cell::Bits { .. }));
-            let is_blamed = |(_, relation): &(usize, Relation)| !has_value || matches!(relation.cell, Cell::Bits { .. });
+            let is_blamed =
+                |(_, relation): &(usize, Relation)| !has_value || matches!(relation.cell, Cell::Bits { .. });
             let is_complete = plan(walk).lessons() == lessons;
             plan(walk).dropped.extend(lost.into_iter().filter(is_blamed).filter(|_| is_complete));
             return Err("no invariant of this loop was found".into());
@@ -216,10 +270,21 @@ impl Symbolic {
     }
 
     /// Gives the slots that the loop writes what the relations say, and garbage elsewhere. Returns where each exit was taken.
-    fn start_any_trip(&mut self, own: &Loop, outline: &Outline, kept: &[(Relation, Term)], [any, first]: [&State; 2], reach: Term) -> Vec<Term> {
+    fn start_any_trip(
+        &mut self,
+        own: &Loop,
+        outline: &Outline,
+        kept: &[(Relation, Term)],
+        [any, first]: [&State; 2],
+        reach: Term,
+    ) -> Vec<Term> {
         for &slot in &own.writes {
             let kind = outline.slots[slot];
-            let unknown = garbage(&mut self.oracle.terms, kind.width, if kind.holder == Holder::Wave { Spread::Uniform } else { Spread::PerLane });
+            let unknown = garbage(
+                &mut self.oracle.terms,
+                kind.width,
+                if kind.holder == Holder::Wave { Spread::Uniform } else { Spread::PerLane },
+            );
             self.write(slot, unknown, reach);
         }
         let mut booleans: Vec<(Cell, Term)> = Vec::new();
@@ -228,14 +293,22 @@ impl Symbolic {
             let Some(value) = relation.value(any, first, before, terms) else { continue };
             let lanes = any.lanes(lanes, terms);
             let Cell::Bits { first: slot, count, low, width } = cell else {
-                let other = booleans.iter().rfind(|(own, _)| *own == cell).map_or_else(|| garbage(terms, 1, Spread::PerLane), |&(_, bit)| bit);
+                let other = booleans
+                    .iter()
+                    .rfind(|(own, _)| *own == cell)
+                    .map_or_else(|| garbage(terms, 1, Spread::PerLane), |&(_, bit)| bit);
                 booleans.push((cell, terms.ite(lanes, value, other)));
                 continue;
             };
             let when = self.oracle.both(reach, lanes);
-            let (old, terms) = (self.slots_value(slot, count, when).expect("it was just written"), &mut self.oracle.terms);
+            let (old, terms) =
+                (self.slots_value(slot, count, when).expect("it was just written"), &mut self.oracle.terms);
             let (total, high) = (terms.width(old), low + width);
-            let parts = [(low > 0).then(|| terms.extract(old, 0, low)), Some(value), (high < total).then(|| terms.extract(old, high, total - high))];
+            let parts = [
+                (low > 0).then(|| terms.extract(old, 0, low)),
+                Some(value),
+                (high < total).then(|| terms.extract(old, high, total - high)),
+            ];
             let new = terms.join(&parts.into_iter().flatten().collect_vec());
             self.write_slots(slot, count, new, when);
         }
@@ -255,7 +328,11 @@ impl Symbolic {
         // A wave that branches as one has not left. Each lane that has left took exactly one exit.
         let mut rest = if outline.branches_by_lane { self.oracle.without(any.entered, any.running) } else { never };
         let taken = |(position, known): (usize, Option<Term>)| {
-            let bit = if position + 1 == own.exits.len() { rest } else { known.unwrap_or_else(|| garbage(&mut self.oracle.terms, 1, Spread::PerLane)) };
+            let bit = if position + 1 == own.exits.len() {
+                rest
+            } else {
+                known.unwrap_or_else(|| garbage(&mut self.oracle.terms, 1, Spread::PerLane))
+            };
             let here = self.oracle.both(rest, bit);
             rest = self.oracle.without(rest, bit);
             here
@@ -280,20 +357,32 @@ impl Symbolic {
 
     fn cell(&mut self, cell: Cell, when: Term, exits: &[Term]) -> Option<Term> {
         match cell {
-            Cell::Bits { first, count, low, width } => self.slots_value(first, count, when).map(|whole| self.oracle.terms.extract(whole, low, width)),
-            Cell::Mask { first, count } => self.slots_value(first, count, when).map(|mask| self.oracle.terms.lane_bit(mask)),
+            Cell::Bits { first, count, low, width } => {
+                self.slots_value(first, count, when).map(|whole| self.oracle.terms.extract(whole, low, width))
+            }
+            Cell::Mask { first, count } => {
+                self.slots_value(first, count, when).map(|mask| self.oracle.terms.lane_bit(mask))
+            }
             Cell::Exit(exit) => Some(exits[exit]),
         }
     }
 
     /// Whether the candidate meets `relation` now, where `reach` holds, with the source in the first of `states`.
-    fn relation_holds(&mut self, relation: &Relation, before: Term, [state, first]: [&State; 2], reach: Term, exits: &[Term]) -> bool {
+    fn relation_holds(
+        &mut self,
+        relation: &Relation,
+        before: Term,
+        [state, first]: [&State; 2],
+        reach: Term,
+        exits: &[Term],
+    ) -> bool {
         let lanes = state.lanes(relation.lanes, &mut self.oracle.terms);
         let when = self.oracle.both(reach, lanes);
         if self.oracle.terms.is_zero(when) {
             return true;
         }
-        let both = self.cell(relation.cell, when, exits).zip(relation.value(state, first, before, &mut self.oracle.terms));
+        let both =
+            self.cell(relation.cell, when, exits).zip(relation.value(state, first, before, &mut self.oracle.terms));
         both.is_some_and(|(found, wanted)| {
             let terms = &mut self.oracle.terms;
             let differs = if relation.cell.width() == 1 { terms.xor(found, wanted) } else { terms.ne(found, wanted) };
@@ -305,7 +394,9 @@ impl Symbolic {
 
     /// A store within a loop is one that the source's loop could make, so that each trip starts from unknown memory.
     pub(super) fn require_within_loop(&mut self, space: Space, when: Term) -> Followed<()> {
-        let Some(Summary { states: [_, any, _], stores, .. }) = self.scope.map(|scope| &self.summaries[&scope]) else { return Ok(()) };
+        let Some(Summary { states: [_, any, _], stores, .. }) = self.scope.map(|scope| &self.summaries[&scope]) else {
+            return Ok(());
+        };
         let running = if stores.meets(space) { any.running } else { self.oracle.terms.boolean(false) };
         self.require(when, running, || "the source makes this store within the loop".into())
     }

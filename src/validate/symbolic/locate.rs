@@ -54,7 +54,8 @@ impl Use {
 impl Root {
     /// Takes what is known in the lanes `from` to be known in the lanes `to`.
     pub fn widen(&mut self, from: Term, to: Term) {
-        let guards = self.reach.iter_mut().map(|(.., when)| when).chain(self.alignments.iter_mut().map(|(.., when)| when));
+        let guards =
+            self.reach.iter_mut().map(|(.., when)| when).chain(self.alignments.iter_mut().map(|(.., when)| when));
         guards.filter(|when| **when == from).for_each(|when| *when = to);
     }
 
@@ -109,13 +110,25 @@ impl Symbolic {
     }
 
     /// The spot of `address` at one of `roots`. `rank` says how well a spot suits, lowest first.
-    fn find_among(&mut self, roots: &[usize], address: Term, when: Term, rank: impl Fn(&Root, i64) -> Option<u8>) -> Option<Spot> {
+    fn find_among(
+        &mut self,
+        roots: &[usize],
+        address: Term,
+        when: Term,
+        rank: impl Fn(&Root, i64) -> Option<u8>,
+    ) -> Option<Spot> {
         let oracle = &mut self.oracle;
         let (width, (rest, constant)) = (oracle.terms.width(address), split_constant(&mut oracle.terms, address));
-        let near = |offset: i64| Some((offset << (64 - width)) >> (64 - width)).filter(|offset| offset.unsigned_abs() < FARTHEST as u64);
+        let near = |offset: i64| {
+            Some((offset << (64 - width)) >> (64 - width)).filter(|offset| offset.unsigned_abs() < FARTHEST as u64)
+        };
         let (mut likely, mut rows) = (Vec::new(), None);
         for is_plain in [true, false] {
-            for &index in roots.iter().filter(|&&index| oracle.terms.width(self.memory.roots[index].address) == width).collect_vec() {
+            for &index in roots
+                .iter()
+                .filter(|&&index| oracle.terms.width(self.memory.roots[index].address) == width)
+                .collect_vec()
+            {
                 let root = &self.memory.roots[index];
                 let (theirs, start) = split_constant(&mut oracle.terms, root.address);
                 let gap = match (rest == theirs, is_plain) {
@@ -126,8 +139,14 @@ impl Symbolic {
                     }
                     _ => None,
                 };
-                let Some((gap, offset)) = gap.and_then(|gap| Some((gap, near(gap.wrapping_add(constant).wrapping_sub(start))?))) else { continue };
-                likely.extend(rank(root, offset).map(|rank| (rank, !is_plain, theirs, gap, Spot { root: index, offset })));
+                let Some((gap, offset)) =
+                    gap.and_then(|gap| Some((gap, near(gap.wrapping_add(constant).wrapping_sub(start))?)))
+                else {
+                    continue;
+                };
+                likely.extend(
+                    rank(root, offset).map(|rank| (rank, !is_plain, theirs, gap, Spot { root: index, offset })),
+                );
             }
             if likely.iter().any(|&(rank, ..)| rank == 0) {
                 break;
@@ -145,7 +164,8 @@ impl Symbolic {
 
     /// The roots that one of the candidate's accesses may be at. A generic address reaches global memory as it is.
     fn roots_for(&self, access: &Access) -> Vec<usize> {
-        let suits = |root: &Root| root.space == access.space || (root.space, access.space) == (Space::Global, Space::Generic);
+        let suits =
+            |root: &Root| root.space == access.space || (root.space, access.space) == (Space::Global, Space::Generic);
         self.memory.roots.iter().positions(suits).collect()
     }
 
@@ -161,7 +181,12 @@ impl Symbolic {
 
     /// The spot of one of the candidate's accesses at this root.
     pub(super) fn find_at(&mut self, root: usize, access: &Access) -> Option<Spot> {
-        self.find_among(&Vec::from_iter(self.roots_for(access).into_iter().filter(|&own| own == root)), access.address, access.when, |_, _| Some(0))
+        self.find_among(
+            &Vec::from_iter(self.roots_for(access).into_iter().filter(|&own| own == root)),
+            access.address,
+            access.when,
+            |_, _| Some(0),
+        )
     }
 
     /// Spots for all the lanes of one of the candidate's accesses, which may stand for several of the source's.
@@ -170,12 +195,18 @@ impl Symbolic {
             return Ok(vec![(spot, access.when)]);
         }
         let uses = self.roots_for(access).into_iter().flat_map(|root| &self.memory.roots[root].uses);
-        let guards = uses.filter(|it| it.is_store == is_store && it.when != access.when).map(|it| it.when).unique().collect_vec();
+        let guards = uses
+            .filter(|it| it.is_store == is_store && it.when != access.when)
+            .map(|it| it.when)
+            .unique()
+            .collect_vec();
         let (mut pieces, mut rest) = (Vec::new(), access.when);
         for guard in guards.into_iter().take(PIECES) {
             let lanes = self.oracle.both(rest, guard);
             let is_met = self.oracle.samples.rows(&self.oracle.terms, lanes) != 0;
-            if let Some(spot) = is_met.then(|| self.find(&Access { when: guard, ..access.clone() }, is_store, lanes)).flatten() {
+            if let Some(spot) =
+                is_met.then(|| self.find(&Access { when: guard, ..access.clone() }, is_store, lanes)).flatten()
+            {
                 pieces.push((spot, self.shared_guard(lanes)));
                 rest = self.oracle.without(rest, guard);
             }
@@ -192,11 +223,20 @@ impl Symbolic {
         }
         // The wave has one address, so it is enough that it is aligned for some lane.
         if let Some(reach) = access.by_wave {
-            let suits = |&&(offset, known, _): &&(i64, u32, Term)| known >= access.align && (spot.offset - offset) % i64::from(access.align) == 0;
-            let known = self.oracle.terms.any(self.memory.roots[spot.root].alignments.iter().filter(suits).map(|&(.., made)| made));
+            let suits = |&&(offset, known, _): &&(i64, u32, Term)| {
+                known >= access.align && (spot.offset - offset) % i64::from(access.align) == 0
+            };
+            let known = self
+                .oracle
+                .terms
+                .any(self.memory.roots[spot.root].alignments.iter().filter(suits).map(|&(.., made)| made));
             let there = self.oracle.terms.and(when, known);
             let some = self.in_some_lane(there);
-            return if self.oracle.implies(reach, some) { Ok(()) } else { self.demand_aligned(access.address, access.align, reach) };
+            return if self.oracle.implies(reach, some) {
+                Ok(())
+            } else {
+                self.demand_aligned(access.address, access.align, reach)
+            };
         }
         let terms = &mut self.oracle.terms;
         let start = self.memory.roots[spot.root].address;
@@ -209,7 +249,10 @@ impl Symbolic {
     pub(super) fn require_reach(&mut self, access: &Access, spot: Spot, when: Term) -> Followed<()> {
         let (block, end) = (i64::from(access.align), spot.offset + i64::from(access.bytes));
         for first in [spot.offset, end - block].into_iter().dedup() {
-            let near = self.memory.roots[spot.root].reach.iter().filter(|&&(start, end, _)| start < first + block && first < end);
+            let near = self.memory.roots[spot.root]
+                .reach
+                .iter()
+                .filter(|&&(start, end, _)| start < first + block && first < end);
             let known = self.oracle.terms.any(near.map(|&(.., made)| made).unique());
             let (when, known) = match access.by_wave {
                 Some(reach) => {

@@ -70,7 +70,9 @@ impl Logic {
     /// An equal term, which is uniform if `condition` is. Conditions with one diagram get one term.
     pub fn tidy(&mut self, terms: &mut Terms, condition: Term) -> Term {
         match self.diagram(terms, condition) {
-            diagram if diagram > TRUE && terms.is_uniform(condition) => *self.uniform_spellings.entry(diagram).or_insert(condition),
+            diagram if diagram > TRUE && terms.is_uniform(condition) => {
+                *self.uniform_spellings.entry(diagram).or_insert(condition)
+            }
             diagram => self.spell(terms, diagram),
         }
     }
@@ -109,9 +111,15 @@ impl Logic {
             _ => {
                 let first = self.diagram(terms, node.args[0]);
                 // Only the arms of a choice are narrowed, as their meaning does not depend on each other.
-                let narrowed = [[first, within, FALSE], [first, FALSE, within]].map(|parts| self.select(parts).unwrap_or(within));
+                let narrowed =
+                    [[first, within, FALSE], [first, FALSE, within]].map(|parts| self.select(parts).unwrap_or(within));
                 let scopes = if node.op == Op::Ite { [within, narrowed[0], narrowed[1]] } else { [within; 3] };
-                let args: Vec<Term> = node.args.iter().zip(scopes).map(|(&arg, scope)| self.simplify(terms, arg, scope, depth - 1)).collect();
+                let args: Vec<Term> = node
+                    .args
+                    .iter()
+                    .zip(scopes)
+                    .map(|(&arg, scope)| self.simplify(terms, arg, scope, depth - 1))
+                    .collect();
                 terms.make(node.op, &args, 1)
             }
         };
@@ -253,7 +261,15 @@ impl Logic {
         }
         let choices = parts.map(|part| self.choices[part as usize]);
         let atom = choices.iter().map(|choice| choice.atom).max()?;
-        let arm = |value: bool| [0, 1, 2].map(|at| if choices[at].atom < atom { parts[at] } else { [choices[at].if_false, choices[at].if_true][usize::from(value)] });
+        let arm = |value: bool| {
+            [0, 1, 2].map(|at| {
+                if choices[at].atom < atom {
+                    parts[at]
+                } else {
+                    [choices[at].if_false, choices[at].if_true][usize::from(value)]
+                }
+            })
+        };
         let (if_true, if_false) = (self.select_within_steps(arm(true))?, self.select_within_steps(arm(false))?);
         let result = self.intern(Choice { atom, if_true, if_false });
         self.selected.insert(parts, result);
@@ -309,8 +325,17 @@ mod tests {
                     let fails = terms.and(when, differs);
                     assert!(!batch.evaluate(&terms, fails).narrow().contains(&1));
                 }
-                assert!(terms.is_uniform(some) && (terms.is_uniform(simple) && terms.is_uniform(plain) || !terms.is_uniform(first)));
-                let made = [terms.and(first, second), terms.or(first, opposite), terms.xor(first, second), terms.ite(first, second, third), some];
+                assert!(
+                    terms.is_uniform(some)
+                        && (terms.is_uniform(simple) && terms.is_uniform(plain) || !terms.is_uniform(first))
+                );
+                let made = [
+                    terms.and(first, second),
+                    terms.or(first, opposite),
+                    terms.xor(first, second),
+                    terms.ite(first, second, third),
+                    some,
+                ];
                 pool.push(made[rng.usize(..made.len())]);
             }
         }

@@ -32,7 +32,11 @@ pub struct Write {
 pub enum Change {
     Write(Write),
     /// After this event, memory in the first spaces holds anything. The wave itself may have written the second.
-    Unknown { event: usize, spaces: Spaces, written: Spaces },
+    Unknown {
+        event: usize,
+        spaces: Spaces,
+        written: Spaces,
+    },
 }
 
 /// A part of a history, in a form that does not depend on how stores are cut or merged.
@@ -67,8 +71,14 @@ type Origin = (Vec<(Term, Scalar)>, usize);
 impl Memory {
     /// Takes the bytes at `root` that are read in the lanes `from` to be read in the lanes `to`. With `only_unchanging`, not all.
     pub fn widen_reads(&mut self, root: usize, only_unchanging: bool, from: Term, to: Term) {
-        let cells = self.cells.iter_mut().filter(|((own, _, history), _)| *own == root && (!only_unchanging || *history == UNCHANGING));
-        cells.flat_map(|(_, cell)| &mut cell.read).filter(|read| **read == Some(from)).for_each(|read| *read = Some(to));
+        let cells = self
+            .cells
+            .iter_mut()
+            .filter(|((own, _, history), _)| *own == root && (!only_unchanging || *history == UNCHANGING));
+        cells
+            .flat_map(|(_, cell)| &mut cell.read)
+            .filter(|read| **read == Some(from))
+            .for_each(|read| *read = Some(to));
     }
 }
 
@@ -105,7 +115,14 @@ impl Symbolic {
 
     pub(super) fn note_use(&mut self, access: &Access, is_store: bool, phase: Option<usize>) -> Followed<Spot> {
         let (spot, &Access { bytes, when, .. }) = (self.note_reach(access)?, access);
-        self.memory.roots[spot.root].uses.push(Use { offset: spot.offset, bytes, when, is_store, phase, left: bytes.into() });
+        self.memory.roots[spot.root].uses.push(Use {
+            offset: spot.offset,
+            bytes,
+            when,
+            is_store,
+            phase,
+            left: bytes.into(),
+        });
         Ok(spot)
     }
 
@@ -122,7 +139,8 @@ impl Symbolic {
         for (made, change) in histories[self.side as usize].iter().rev() {
             let bears = match change {
                 Change::Write(write) if write.spot.root == spot.root => {
-                    write.spot.offset < spot.offset + i64::from(count) && spot.offset < write.spot.offset + write.bytes.len() as i64
+                    write.spot.offset < spot.offset + i64::from(count)
+                        && spot.offset < write.spot.offset + write.bytes.len() as i64
                 }
                 Change::Write(write) => roots[write.spot.root].may_meet(root),
                 Change::Unknown { spaces, .. } => spaces.meets(root.space),
@@ -138,14 +156,20 @@ impl Symbolic {
         let is_own = |change: &Change| matches!(change, Change::Write(write) if write.spot.root == spot.root);
         let (recent, behind) = relevant.split_at(relevant.iter().take_while(|(_, change)| is_own(change)).count());
         let (is_alike, mut shared) = (!behind.iter().any(|(_, change)| is_own(change)), None);
-        let own_byte = |change: &Change, offset| if let Change::Write(write) = change { write.byte(offset) } else { None };
+        let own_byte =
+            |change: &Change, offset| if let Change::Write(write) = change { write.byte(offset) } else { None };
         let mut number = |offset: i64| {
             let mut parts = Vec::new();
             for &(when, change) in behind {
                 match (change, own_byte(change, offset)) {
                     (&Change::Unknown { event, .. }, _) => parts.push(Part::Unknown { event, when }),
                     (Change::Write(write), _) if !is_own(change) => {
-                        extend(&mut parts, write.spot.root, when, (write.spot.offset..).zip(write.bytes.iter().map(|byte| byte.bits)));
+                        extend(
+                            &mut parts,
+                            write.spot.root,
+                            when,
+                            (write.spot.offset..).zip(write.bytes.iter().map(|byte| byte.bits)),
+                        );
                     }
                     (_, None) => {}
                     (_, Some(byte)) => {
@@ -185,14 +209,22 @@ impl Symbolic {
             self.pass_fences_for(spot, access, false, when)?;
             self.require_aligned(access, spot, located)?;
             self.require_reach(access, spot, located)?;
-            let (is_stale, origins) = (access.is_constant || access.may_be_stale && self.may_be_stale(spot, access.bytes, when), self.origins(spot, access.bytes, when));
+            let (is_stale, origins) = (
+                access.is_constant || access.may_be_stale && self.may_be_stale(spot, access.bytes, when),
+                self.origins(spot, access.bytes, when),
+            );
             for ((offset, byte), (stores, history)) in (spot.offset..).zip(&mut bytes).zip(origins) {
                 let steady = self.known_byte(spot.root, offset, UNCHANGING, located, access);
                 let current = (!is_stale).then(|| self.known_byte(spot.root, offset, history, when, access)).flatten();
                 let own = stores.into_iter().filter(|_| access.by_wave.is_none() && !is_stale);
                 let piece = self.oracle.given(located, access.when);
-                let value = choose(&mut self.oracle.terms, steady.into_iter().chain(own).chain(current).collect(), *byte);
-                *byte = if access.by_wave.is_some() { value } else { choose(&mut self.oracle.terms, vec![(piece, value)], *byte) };
+                let value =
+                    choose(&mut self.oracle.terms, steady.into_iter().chain(own).chain(current).collect(), *byte);
+                *byte = if access.by_wave.is_some() {
+                    value
+                } else {
+                    choose(&mut self.oracle.terms, vec![(piece, value)], *byte)
+                };
             }
         }
         Ok(bytes)
@@ -200,7 +232,11 @@ impl Symbolic {
 
     fn record_load(&mut self, access: &Access) -> Followed<Vec<Scalar>> {
         let spot = self.note_use(access, false, Some(self.events.len()))?;
-        let origins = if access.is_constant { vec![(Vec::new(), UNCHANGING); access.bytes as usize] } else { self.origins(spot, access.bytes, access.when) };
+        let origins = if access.is_constant {
+            vec![(Vec::new(), UNCHANGING); access.bytes as usize]
+        } else {
+            self.origins(spot, access.bytes, access.when)
+        };
         let (spread, name) = (self.spread_at(spot.root), format!("what line {} loads", self.line));
         let (oracle, mut bytes) = (&mut self.oracle, Vec::new());
         for (offset, (stores, history)) in (spot.offset..).zip(origins) {
@@ -217,9 +253,17 @@ impl Symbolic {
     }
 
     /// The source's variable for a byte, and where among the lanes of `when` the candidate may have it.
-    fn known_byte(&mut self, root: usize, offset: i64, history: usize, when: Term, access: &Access) -> Option<(Term, Scalar)> {
+    fn known_byte(
+        &mut self,
+        root: usize,
+        offset: i64,
+        history: usize,
+        when: Term,
+        access: &Access,
+    ) -> Option<(Term, Scalar)> {
         let Cell { word, read } = *self.memory.cells.get(&(root, offset.div_euclid(4), history))?;
-        let (read, mut bits) = (read[offset.rem_euclid(4) as usize]?, self.oracle.terms.extract(word, 8 * offset.rem_euclid(4) as u32, 8));
+        let (read, mut bits) =
+            (read[offset.rem_euclid(4) as usize]?, self.oracle.terms.extract(word, 8 * offset.rem_euclid(4) as u32, 8));
         let lanes = self.oracle.both(when, read);
         let (scope, known) = match access.by_wave {
             Some(reach) => (reach, self.in_some_lane(lanes)),
@@ -232,7 +276,11 @@ impl Symbolic {
             let same = self.oracle.terms.eq(first, std::mem::replace(&mut bits, first));
             self.oracle.assume(lanes, same);
         }
-        let known = if self.oracle.implies(scope, known) { self.oracle.terms.boolean(true) } else { self.oracle.given(known, scope) };
+        let known = if self.oracle.implies(scope, known) {
+            self.oracle.terms.boolean(true)
+        } else {
+            self.oracle.given(known, scope)
+        };
         Some((known, Scalar::defined(&mut self.oracle.terms, bits)))
     }
 
@@ -245,8 +293,10 @@ impl Symbolic {
                 written.meets(root.space)
             }
             Change::Write(write) => {
-                let is_beside = write.spot.root == spot.root && !(spot.offset..spot.offset + i64::from(count)).any(|offset| write.byte(offset).is_some());
-                self.memory.roots[write.spot.root].may_meet(root) && (is_synchronized || !is_beside && !self.oracle.plainly_excludes(when, *made))
+                let is_beside = write.spot.root == spot.root
+                    && !(spot.offset..spot.offset + i64::from(count)).any(|offset| write.byte(offset).is_some());
+                self.memory.roots[write.spot.root].may_meet(root)
+                    && (is_synchronized || !is_beside && !self.oracle.plainly_excludes(when, *made))
             }
         })
     }
@@ -282,10 +332,14 @@ impl Symbolic {
             let stored = writes.iter().filter_map(|write| Some((write.line, write.byte(offset)?.bits))).collect_vec();
             let found = stored.iter().find(|(_, bits)| *bits == byte.bits).or_else(|| {
                 let rows = *rows.get_or_insert_with(|| oracle.rows(when));
-                stored.iter().find(|(_, bits)| oracle.samples.difference(&oracle.terms, *bits, byte.bits, rows) == Some(0))
+                stored
+                    .iter()
+                    .find(|(_, bits)| oracle.samples.difference(&oracle.terms, *bits, byte.bits, rows) == Some(0))
             });
             // `undef` stands for 0 in samples and proofs, but not where it is stored.
-            let found = found.filter(|(_, bits)| super::oracle::undefined(&mut oracle.terms, *bits, 12) == oracle.terms.boolean(false));
+            let found = found.filter(|(_, bits)| {
+                super::oracle::undefined(&mut oracle.terms, *bits, 12) == oracle.terms.boolean(false)
+            });
             line = found.map_or(line, |&(line, _)| line);
             theirs.push(Scalar::defined(&mut oracle.terms, found.map_or(byte.bits, |&(_, bits)| bits)));
         }
@@ -293,7 +347,9 @@ impl Symbolic {
         match oracle.same(when, &pairs, Effort::Full) {
             Answer::Holds => Ok(theirs),
             Answer::MayFail => Ok(bytes.to_vec()),
-            Answer::Undecided => self.settle(Answer::Undecided, when, when, || format!("this stores what line {line} of the source does")).map(|()| theirs),
+            Answer::Undecided => self
+                .settle(Answer::Undecided, when, when, || format!("this stores what line {line} of the source does"))
+                .map(|()| theirs),
         }
     }
 }

@@ -49,8 +49,8 @@ pub use guess::{Visit, Visits};
 pub use induction::Plan;
 use induction::Summary;
 use memory::Memory;
-use oracle::{Answer, Effort, Oracle};
 pub use oracle::Values;
+use oracle::{Answer, Effort, Oracle};
 pub use samples::number;
 
 pub struct Symbolic {
@@ -119,7 +119,9 @@ impl Symbolic {
         self.doubt = Some(self.oracle.terms.and(when, fails)).filter(|_| answer == Answer::MayFail);
         Err(match (answer, self.functions.first_unmatched) {
             (Answer::Undecided, _) => format!("{SPENT} while showing that {}", what()),
-            (_, Some(line)) => format!("it was not shown that {}; the source has no float operation like that of line {line}", what()),
+            (_, Some(line)) => {
+                format!("it was not shown that {}; the source has no float operation like that of line {line}", what())
+            }
             _ => format!("it was not shown that {}", what()),
         })
     }
@@ -214,7 +216,8 @@ impl World for Symbolic {
         let terms = &mut self.oracle.terms;
         let mut choices = terms.variables([value.bits]);
         choices.retain(|&term| terms.as_variable(term).is_some_and(|variable| variable.role == Role::Choice));
-        let zeros: FxHashMap<Term, Term> = choices.into_iter().map(|choice| (choice, terms.constant(0, terms.width(choice)))).collect();
+        let zeros: FxHashMap<Term, Term> =
+            choices.into_iter().map(|choice| (choice, terms.constant(0, terms.width(choice)))).collect();
         if zeros.is_empty() { value.bits } else { terms.substitute(&[value.bits], &zeros)[0] }
     }
 
@@ -250,7 +253,8 @@ impl World for Symbolic {
     }
 
     fn update(&mut self, access: &Access, operation: &str, operands: &[Scalar]) -> Followed<Term> {
-        let access = self.resolve(access)?.map_err(|_| "an atomic operation on the function's own memory is not modelled")?;
+        let access =
+            self.resolve(access)?.map_err(|_| "an atomic operation on the function's own memory is not modelled")?;
         let old = self.ordered(&access, operation, operands)?.ok_or("the source has no such atomic operation here")?;
         Ok(crate::machine::join_bytes(&mut self.oracle.terms, &old).bits)
     }

@@ -63,7 +63,19 @@ impl Oracle {
         let (assumptions, variables_of, impossible, open, stand_ins) = Default::default();
         let questions = QUESTIONS * u64::from(budget.work) / u64::from(Budget::default().work);
         let (terms, logic, samples) = (Terms::new(lanes), Logic::new(), Samples::new());
-        Oracle { terms, logic, samples, assumptions, variables_of, impossible, open, stand_ins, budget, questions, vain_guesses: 0 }
+        Oracle {
+            terms,
+            logic,
+            samples,
+            assumptions,
+            variables_of,
+            impossible,
+            open,
+            stand_ins,
+            budget,
+            questions,
+            vain_guesses: 0,
+        }
     }
 
     pub fn assume(&mut self, when: Term, condition: Term) {
@@ -135,10 +147,13 @@ impl Oracle {
     /// That the pairs are equal, but for what is always left open; and that they are wherever it is not.
     pub fn agreement(&mut self, pairs: &[(Scalar, Term)]) -> (Term, Term) {
         let (mut strict, mut lenient) = (Vec::new(), Vec::new());
-        for &(Scalar { bits, poison }, candidate) in pairs.iter().filter(|(source, candidate)| source.bits != *candidate) {
+        for &(Scalar { bits, poison }, candidate) in
+            pairs.iter().filter(|(source, candidate)| source.bits != *candidate)
+        {
             let (width, terms) = (self.terms.width(bits), &mut self.terms);
             let bytes = (0..width).step_by(8).map(|low| (low, (width - low).min(8)));
-            let bytes = bytes.map(|(low, count)| [bits, candidate].map(|whole| terms.extract(whole, low, count))).collect_vec();
+            let bytes =
+                bytes.map(|(low, count)| [bits, candidate].map(|whole| terms.extract(whole, low, count))).collect_vec();
             let has_gaps = bytes.iter().any(|&[byte, _]| undefined(terms, byte, 12) != terms.boolean(false));
             for [ours, theirs] in if has_gaps { bytes } else { vec![[bits, candidate]] } {
                 let (is_open, equal) = (undefined(terms, ours, 12), terms.eq(ours, theirs));
@@ -154,23 +169,32 @@ impl Oracle {
     fn holds_unless(&mut self, when: Term, strict: Term, lenient: Term, effort: Effort) -> Answer {
         let claim = self.terms.implies(when, lenient);
         let (failure, bare) = (self.terms.not(claim), self.terms.not(strict));
-        if self.terms.is_zero(bare) || self.terms.is_zero(failure) || [failure, bare].iter().any(|it| self.impossible.contains(it)) {
+        if self.terms.is_zero(bare)
+            || self.terms.is_zero(failure)
+            || [failure, bare].iter().any(|it| self.impossible.contains(it))
+        {
             return Answer::Holds;
         }
         let key = (failure, self.assumptions.len());
         if let Some(&(_, answer)) = self.open.get(&key).filter(|(spent, _)| *spent >= effort) {
             return answer;
         }
-        if self.samples.valid(&self.terms, &self.assumptions) & self.samples.rows(&self.terms, failure) != 0 && (effort == Effort::Guess || !self.crosses_lanes(failure)) {
+        if self.samples.valid(&self.terms, &self.assumptions) & self.samples.rows(&self.terms, failure) != 0
+            && (effort == Effort::Guess || !self.crosses_lanes(failure))
+        {
             return Answer::MayFail;
         }
-        let mut answer = if self.samples.rows(&self.terms, bare) == 0 { self.ask(&[], bare, true, effort) } else { Answer::MayFail };
+        let mut answer =
+            if self.samples.rows(&self.terms, bare) == 0 { self.ask(&[], bare, true, effort) } else { Answer::MayFail };
         if answer == Answer::Holds {
             self.impossible.insert(bare);
             return answer;
         }
         let (near, all) = (self.assumptions_about(failure, false), self.assumptions_about(failure, true));
-        if answer == Answer::MayFail || !near.is_empty() || !self.terms.variables([when]).iter().all(|&it| Some(it) == self.terms.find_input("exec")) {
+        if answer == Answer::MayFail
+            || !near.is_empty()
+            || !self.terms.variables([when]).iter().all(|&it| Some(it) == self.terms.find_input("exec"))
+        {
             answer = self.ask(&near, failure, true, effort);
         }
         let is_worth_it = effort == Effort::Full || self.terms.cone(all.iter().copied().chain([failure])).len() < SMALL;
@@ -199,7 +223,12 @@ impl Oracle {
                 let own = self.variables_of.entry(assumption).or_insert_with(|| self.terms.variables([assumption]));
                 let mut own = own.iter().filter(|&&variable| variable != exec).peekable();
                 let is_alone = own.peek().is_none();
-                let is_linked = is_alone || if is_wide { own.clone().any(|it| known.contains(it)) } else { own.clone().all(|it| known.contains(it)) };
+                let is_linked = is_alone
+                    || if is_wide {
+                        own.clone().any(|it| known.contains(it))
+                    } else {
+                        own.clone().all(|it| known.contains(it))
+                    };
                 if is_linked {
                     known.extend(own);
                     chosen.push(assumption);
@@ -244,7 +273,11 @@ impl Oracle {
             roots = self.terms.substitute(&roots, &replacements);
         }
         let (exec, entered) = (self.terms.exec(), entry_lanes(&mut self.terms));
-        let users = self.terms.cone(roots.iter().copied()).into_iter().filter(|&term| self.terms.node(term).args.contains(&exec));
+        let users = self
+            .terms
+            .cone(roots.iter().copied())
+            .into_iter()
+            .filter(|&term| self.terms.node(term).args.contains(&exec));
         if is_rough && users.collect_vec() == [entered] {
             let is_on = self.stand_in(entered, Spread::PerLane);
             roots = self.terms.substitute(&roots, &[(entered, is_on)].into_iter().collect());
@@ -275,7 +308,10 @@ impl Oracle {
     pub fn is_consistent(&mut self) -> bool {
         let entered = entry_lanes(&mut self.terms);
         Samples::has_wave(self.samples.valid(&self.terms, &self.assumptions))
-            || matches!(self.possibility(&self.assumptions.clone(), entered, false, Effort::Full), Possibility::Perhaps(_))
+            || matches!(
+                self.possibility(&self.assumptions.clone(), entered, false, Effort::Full),
+                Possibility::Perhaps(_)
+            )
     }
 }
 
@@ -283,7 +319,9 @@ impl Oracle {
 pub fn undefined(terms: &mut Terms, bits: Term, depth: u32) -> Term {
     let node = terms.node(bits).clone();
     match (node.op, &node.args[..], depth.checked_sub(1)) {
-        (Op::Var(_), ..) => terms.boolean(terms.as_variable(bits).is_some_and(|it| it.role == Role::Choice && it.name == "undef")),
+        (Op::Var(_), ..) => {
+            terms.boolean(terms.as_variable(bits).is_some_and(|it| it.role == Role::Choice && it.name == "undef"))
+        }
         (Op::Extract(low), &[whole], Some(depth)) if terms.node(whole).op == Op::Ite => {
             let choice = terms.node(whole).args.clone();
             let [if_true, if_false] = [1, 2].map(|arm| terms.extract(choice[arm], low, node.width));
@@ -296,7 +334,8 @@ pub fn undefined(terms: &mut Terms, bits: Term, depth: u32) -> Term {
             terms.and(high, low)
         }
         (Op::Ite, &[condition, if_true, if_false], Some(depth)) => {
-            let [if_true, if_false] = [(if_true, depth / 2), (if_false, depth)].map(|(arm, depth)| undefined(terms, arm, depth));
+            let [if_true, if_false] =
+                [(if_true, depth / 2), (if_false, depth)].map(|(arm, depth)| undefined(terms, arm, depth));
             terms.ite(condition, if_true, if_false)
         }
         _ => terms.boolean(false),

@@ -85,7 +85,13 @@ impl State {
         }
     }
 
-    fn feature(&self, Feature { slot, low, is_signed }: Feature, lanes: Lanes, width: u32, terms: &mut Terms) -> Option<Term> {
+    fn feature(
+        &self,
+        Feature { slot, low, is_signed }: Feature,
+        lanes: Lanes,
+        width: u32,
+        terms: &mut Terms,
+    ) -> Option<Term> {
         let whole = *if lanes == Lanes::Left { &self.held } else { &self.carried }.get(&slot)?;
         let wide = (low + width).max(terms.width(whole));
         let extended = if is_signed { terms.sext(whole, wide) } else { terms.zext(whole, wide) };
@@ -101,10 +107,17 @@ impl Relation {
         let value = match self.value {
             Value::Unchanged => before,
             Value::Constant(constant) => terms.constant(constant, width),
-            Value::Equal(feature, is_inverted) => state.feature(feature, self.lanes, width, terms).map(|value| terms.literal(value, !is_inverted))?,
-            Value::Exit(exit, is_inverted) => terms.literal(*state.exits.get(exit).filter(|_| width == 1)?, !is_inverted),
+            Value::Equal(feature, is_inverted) => {
+                state.feature(feature, self.lanes, width, terms).map(|value| terms.literal(value, !is_inverted))?
+            }
+            Value::Exit(exit, is_inverted) => {
+                terms.literal(*state.exits.get(exit).filter(|_| width == 1)?, !is_inverted)
+            }
             Value::Moving(feature, factor) => {
-                let (now, then) = (state.feature(feature, self.lanes, width, terms)?, first.feature(feature, Lanes::Running, width, terms)?);
+                let (now, then) = (
+                    state.feature(feature, self.lanes, width, terms)?,
+                    first.feature(feature, Lanes::Running, width, terms)?,
+                );
                 let (change, size) = (terms.sub(now, then), factor.unsigned_abs());
                 let scale = terms.constant(if size.is_power_of_two() { size.ilog2().into() } else { size }, width);
                 let step = if size.is_power_of_two() { terms.shl(change, scale) } else { terms.mul(change, scale) };

@@ -28,7 +28,8 @@ pub fn number(rng: &mut fastrand::Rng, style: u64) -> u64 {
         0 => rng.u64(..if style % 8 == 0 { 3 } else { 12 }),
         1 => rng.u64(..),
         _ => {
-            let words = [0, 0, 1, u32::MAX, u32::MAX, 1 << 31, (1 << 31) - 1, 1 << rng.u32(..32), rng.u32(..), rng.u32(..300)];
+            let words =
+                [0, 0, 1, u32::MAX, u32::MAX, 1 << 31, (1 << 31) - 1, 1 << rng.u32(..32), rng.u32(..), rng.u32(..300)];
             u64::from(words[rng.usize(..10)]) << 32 | u64::from(words[rng.usize(..10)])
         }
     }
@@ -41,7 +42,8 @@ impl Samples {
     }
 
     pub fn note_pointer(&mut self, terms: &Terms, mut pointer: Term) {
-        while let (Op::Concat | Op::Extract(0), Some(&low)) = (&terms.node(pointer).op, terms.node(pointer).args.last()) {
+        while let (Op::Concat | Op::Extract(0), Some(&low)) = (&terms.node(pointer).op, terms.node(pointer).args.last())
+        {
             pointer = low;
         }
         self.pointers.insert(pointer);
@@ -50,16 +52,26 @@ impl Samples {
     pub fn column(&mut self, terms: &Terms, term: Term) -> &Column {
         for new in terms.since(std::mem::replace(&mut self.seen, terms.count())) {
             // A choice is 0, as it is in proofs.
-            let Some(variable) = terms.as_variable(new).filter(|variable| variable.role != Role::Choice) else { continue };
+            let Some(variable) = terms.as_variable(new).filter(|variable| variable.role != Role::Choice) else {
+                continue;
+            };
             let (is_exec, width) = (terms.find_input("exec") == Some(new), terms.width(new));
             let mask = (u64::MAX >> (64 - width.min(64))) & if self.pointers.contains(&new) { !0xff } else { u64::MAX };
             let mut values = Vec::with_capacity(WAVES * LANES);
             for style in 0..WAVES as u64 {
                 let first = if is_exec { self.rng.u64(1..32).min(15) } else { number(&mut self.rng, style) & mask };
-                let mut lane = |_| if variable.spread == Spread::Uniform { first } else { number(&mut self.rng, style) & mask };
+                let mut lane =
+                    |_| if variable.spread == Spread::Uniform { first } else { number(&mut self.rng, style) & mask };
                 values.extend((0..LANES).map(&mut lane));
             }
-            self.batch.set(new, if width <= 64 { Column::Narrow(values) } else { Column::new(width, values.into_iter().map(Into::into)) });
+            self.batch.set(
+                new,
+                if width <= 64 {
+                    Column::Narrow(values)
+                } else {
+                    Column::new(width, values.into_iter().map(Into::into))
+                },
+            );
         }
         self.batch.evaluate(terms, term)
     }
@@ -85,7 +97,9 @@ impl Samples {
     pub fn difference(&mut self, terms: &Terms, first: Term, second: Term, rows: Rows) -> Option<i64> {
         let (spare, ours) = (64 - terms.width(first), self.column(terms, first).clone());
         let pairs = ours.narrow().iter().zip(self.column(terms, second).narrow()).enumerate();
-        let mut differences = pairs.filter(|(row, _)| rows >> row & 1 == 1).map(|(_, (a, b))| (a.wrapping_sub(*b) << spare) as i64 >> spare);
+        let mut differences = pairs
+            .filter(|(row, _)| rows >> row & 1 == 1)
+            .map(|(_, (a, b))| (a.wrapping_sub(*b) << spare) as i64 >> spare);
         differences.next().filter(|&difference| differences.all(|other| other == difference))
     }
 }

@@ -73,7 +73,9 @@ impl Implicit {
             Implicit::Arguments => false,
             Implicit::HiddenArguments => lacks("implicitarg-ptr".into()),
             Implicit::DispatchId => lacks("dispatch-id".into()),
-            Implicit::Group(axis) => ["workgroup", "cluster"].iter().all(|kind| lacks(format!("{kind}-id-{}", AXES[axis]))),
+            Implicit::Group(axis) => {
+                ["workgroup", "cluster"].iter().all(|kind| lacks(format!("{kind}-id-{}", AXES[axis])))
+            }
             Implicit::Item(axis) => lacks(format!("workitem-id-{}", AXES[axis])),
         }
     }
@@ -102,7 +104,9 @@ impl Abi {
         properties: &[(String, String)],
     ) -> Result<Abi, String> {
         let property = |key: &str| properties.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str());
-        let numbers = |key| property(key).map(|list| Vec::from_iter(list.split(',').filter_map(|it| it.trim().parse::<u64>().ok())));
+        let numbers = |key| {
+            property(key).map(|list| Vec::from_iter(list.split(',').filter_map(|it| it.trim().parse::<u64>().ok())))
+        };
         let system = match triple.split('-').nth(2) {
             Some("amdhsa") => System::Hsa,
             Some("amdpal") => System::Pal,
@@ -128,7 +132,8 @@ impl Abi {
             system,
             kernel_bytes,
             has_only_global_flat: false,
-            allows_unaligned: features.contains("+unaligned-access-mode") || system == System::Hsa && !features.contains("-unaligned"),
+            allows_unaligned: features.contains("+unaligned-access-mode")
+                || system == System::Hsa && !features.contains("-unaligned"),
             limits: required.map_or([largest_group; 3], |sizes| sizes.map(|size| size.clamp(1, 1024))),
             largest_group: if is_graphics && stated.is_none() { 1024 } else { largest_group },
             hidden_bytes: if Implicit::HiddenArguments.is_kept_by(signature) { hidden.min(1 << 16) } else { 0 },
@@ -150,7 +155,8 @@ impl Abi {
     }
 
     fn hidden_arguments(&self) -> u64 {
-        self.first_argument() + self.kernel_bytes.unwrap_or(0).next_multiple_of(if self.system == System::Hsa { 8 } else { 4 })
+        self.first_argument()
+            + self.kernel_bytes.unwrap_or(0).next_multiple_of(if self.system == System::Hsa { 8 } else { 4 })
     }
 
     /// The SGPRs in which a kernel gets each input, and the one after them all.
@@ -164,22 +170,29 @@ impl Abi {
                 next += 2;
             }
         }
-        let sets_up_flat_scratch = !self.signature.unused_implicit_inputs.iter().any(|it| it == "amdgpu-no-flat-scratch-init");
+        let sets_up_flat_scratch =
+            !self.signature.unused_implicit_inputs.iter().any(|it| it == "amdgpu-no-flat-scratch-init");
         next += if has_descriptor && sets_up_flat_scratch { 2 } else { 0 };
         // Generation 12 has these in registers of their own.
-        let axes = (0..3).filter(|&axis| self.gcn.generation() < 12 && (axis == 0 || Implicit::Group(axis).is_kept_by(&self.signature)));
+        let axes = (0..3).filter(|&axis| {
+            self.gcn.generation() < 12 && (axis == 0 || Implicit::Group(axis).is_kept_by(&self.signature))
+        });
         let axes: Vec<usize> = axes.collect();
         if matches!(self.gcn.name(), "gfx1100" | "gfx1102") && self.gcn.lanes == 32 {
             // These chips need 16 SGPRs to be set up.
             next = next.max(16 - axes.len() as u16);
         }
-        inputs.extend(axes.iter().zip(next..).map(|(&axis, index)| (Implicit::Group(axis), Span::new(File::Scalar, index, 1))));
+        inputs.extend(
+            axes.iter().zip(next..).map(|(&axis, index)| (Implicit::Group(axis), Span::new(File::Scalar, index, 1))),
+        );
         (inputs, next + axes.len() as u16)
     }
 
     /// How many of a thread's three numbers a kernel is given.
     fn item_axes(&self) -> usize {
-        (1..3).rfind(|&axis| Implicit::Item(axis).is_kept_by(&self.signature) && self.limits[axis] > 1).map_or(1, |last| last + 1)
+        (1..3)
+            .rfind(|&axis| Implicit::Item(axis).is_kept_by(&self.signature) && self.limits[axis] > 1)
+            .map_or(1, |last| last + 1)
     }
 
     /// A kernel's thread's number, in 10 bits.
@@ -239,7 +252,8 @@ impl Abi {
         let terms = world.terms();
         let missing = || "the function does not get this input".to_owned();
         let is_always_given = self.kernel_bytes.is_some() && matches!(input, Implicit::Item(0) | Implicit::Group(0));
-        let is_given = (is_always_given || input.is_kept_by(&self.signature)) && self.signature.convention == Convention::Default;
+        let is_given =
+            (is_always_given || input.is_kept_by(&self.signature)) && self.signature.convention == Convention::Default;
         let span = match (input, self.kernel_bytes) {
             _ if !is_given => return Err(missing()),
             (Implicit::Item(axis), Some(_)) => return Ok(self.item(axis, terms)).map(|item| terms.zext(item, 32)),
@@ -253,7 +267,9 @@ impl Abi {
                 return self.value(Implicit::Arguments, world).map(|segment| world.terms().add(segment, offset));
             }
             (_, Some(_)) => self.launch_registers().0.into_iter().find(|(own, _)| *own == input).map(|(_, span)| span),
-            (_, None) => input.in_calls().filter(|_| self.gcn.generation() < 12 || !matches!(input, Implicit::Group(_))),
+            (_, None) => {
+                input.in_calls().filter(|_| self.gcn.generation() < 12 || !matches!(input, Implicit::Group(_)))
+            }
         };
         let value = self.span_on_entry(span.ok_or_else(missing)?, terms);
         if !matches!(input, Implicit::Group(_) | Implicit::DispatchId) {

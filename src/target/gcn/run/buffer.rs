@@ -48,16 +48,21 @@ impl BufferUse {
             _ => (update_named(rest.strip_prefix("atomic.")?)?, result),
         };
         let width = ty.scalars().first()?.bits();
-        let is_plain = !matches!(ty, Type::Struct { .. } | Type::Array(..)) && width % 8 == 0 && (width == 32 || !converts);
+        let is_plain =
+            !matches!(ty, Type::Struct { .. } | Type::Array(..)) && width % 8 == 0 && (width == 32 || !converts);
         is_plain.then(|| BufferUse { operation, bytes: ty.bits() / 8, is_indexed: kind == "struct", converts })
     }
 
     /// Without its operands.
     pub fn signal(&self, when: Term) -> Signal {
         let BufferUse { operation, bytes, is_indexed, converts } = *self;
-        let (index, format) = (if is_indexed { " by an index" } else { "" }, if converts { " in its format" } else { "" });
+        let (index, format) =
+            (if is_indexed { " by an index" } else { "" }, if converts { " in its format" } else { "" });
         let name = format!("a buffer's {operation} of {bytes} bytes{index}{format}");
         let results = (0..bytes.div_ceil(4)).filter(|_| operation != "store").map(Port::Nth).collect();
-        Signal { results, ..Signal::new(&name, when, if operation == "load" { Contact::Reads } else { Contact::Writes }) }
+        Signal {
+            results,
+            ..Signal::new(&name, when, if operation == "load" { Contact::Reads } else { Contact::Writes })
+        }
     }
 }

@@ -49,7 +49,9 @@ impl Runner<'_> {
         world.demand(reach, is_aligned, "the stack pointer is aligned")?;
         world.release(top, active)?;
         if self.abi.stack_shift() > 0 {
-            let own = self.scratch_descriptor(world.terms()).ok_or("how this function gets scratch memory is not modelled")?;
+            let own = self
+                .scratch_descriptor(world.terms())
+                .ok_or("how this function gets scratch memory is not modelled")?;
             let passed = self.read(Span::new(File::Scalar, 0, 4), reach, world);
             let same = world.terms().eq(passed, own);
             world.demand(reach, same, "s[0:3] has the descriptor of scratch memory")?;
@@ -64,12 +66,20 @@ impl Runner<'_> {
         signal.results = (0..PASSED).map(|index| Port::At(Place::Vgpr(index))).chain([Port::Variant]).collect();
         let words = world.signal(&signal)?;
         // The source says which convention the callee has.
-        let convention = if world.terms().as_u64(words[usize::from(PASSED)]) == Some(1) { Convention::Graphics } else { Convention::Default };
+        let convention = if world.terms().as_u64(words[usize::from(PASSED)]) == Some(1) {
+            Convention::Graphics
+        } else {
+            Convention::Default
+        };
         let signature = Signature { convention, ..self.abi.signature.clone() };
-        let is_lost = |&register: &Register| Span::from(register).exists_on(self.gcn) && !self.gcn.must_keep(&signature, register);
+        let is_lost = |&register: &Register| {
+            Span::from(register).exists_on(self.gcn) && !self.gcn.must_keep(&signature, register)
+        };
         for register in all_registers().filter(is_lost).filter(|register| register.file != File::Exec).collect_vec() {
             match register {
-                Register { file: File::Vector, index: index @ ..PASSED } => self.write(register.into(), words[usize::from(index)], world),
+                Register { file: File::Vector, index: index @ ..PASSED } => {
+                    self.write(register.into(), words[usize::from(index)], world)
+                }
                 _ => self.spoil(register.into(), world),
             }
         }
@@ -95,11 +105,12 @@ impl Runner<'_> {
         world.demand(always, same, "exec is kept")?;
         let holds_result = |register| self.abi.results.iter().any(|&place| Register::of(place) == register);
         for &register in self.used.iter().filter(|register| register.file != File::Exec) {
-            let when = match (register.file, self.gcn.must_keep(&self.abi.signature, register) && !holds_result(register)) {
-                (_, true) => always,
-                (File::Vector, _) if self.abi.is_callable() => others,
-                _ => continue,
-            };
+            let when =
+                match (register.file, self.gcn.must_keep(&self.abi.signature, register) && !holds_result(register)) {
+                    (_, true) => always,
+                    (File::Vector, _) if self.abi.is_callable() => others,
+                    _ => continue,
+                };
             self.require_kept(register, when, world)?;
         }
         Ok(())

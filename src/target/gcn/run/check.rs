@@ -46,7 +46,10 @@ pub fn check(blocks: &[Block], abi: &Abi) -> Result<(), Obstacle> {
     while let Some(((index, _), mut state)) = pending.pop_first() {
         visits += 1;
         if visits > MAX_VISITS * blocks.len() {
-            return Err(Obstacle::Unmodelled(LineError::new(blocks[index].line, "there are too many ways here to check their waits")));
+            return Err(Obstacle::Unmodelled(LineError::new(
+                blocks[index].line,
+                "there are too many ways here to check their waits",
+            )));
         }
         for line in &blocks[index].lines {
             state.step(line, abi).map_err(|flaw| flaw.at(line.number, &line.text))?;
@@ -91,7 +94,9 @@ impl<'a> State<'a> {
         let mut has_grown = self.hazards.absorb(&other.hazards);
         for (&key, &(count, unit)) in &other.loads {
             let old = self.loads.get(&key).copied();
-            let new = old.map_or((count, unit), |(own, kept)| (own.min(count), if kept == unit || is_ordered_with(kept, unit) { kept } else { Unit::Scalar }));
+            let new = old.map_or((count, unit), |(own, kept)| {
+                (own.min(count), if kept == unit || is_ordered_with(kept, unit) { kept } else { Unit::Scalar })
+            });
             has_grown |= self.loads.insert(key, new) != Some(new);
         }
         for (&register, &ages) in &other.slow_results {
@@ -104,13 +109,17 @@ impl<'a> State<'a> {
     fn step(&mut self, line: &'a Line, abi: &Abi) -> Result<(), Flaw> {
         // Before generation 9, flat instructions stand in for global ones, and are counted as those are.
         let as_global = match &line.operation {
-            Operation::Transfer(flat) if flat.unit == Unit::Flat && abi.gcn.generation() < 9 && abi.has_only_global_flat => {
+            Operation::Transfer(flat)
+                if flat.unit == Unit::Flat && abi.gcn.generation() < 9 && abi.has_only_global_flat =>
+            {
                 Some(Operation::Transfer(Transfer { unit: Unit::Global, ..flat.clone() }))
             }
             _ => None,
         };
         let (gcn, operation) = (abi.gcn, as_global.as_ref().unwrap_or(&line.operation));
-        let require_no = |wait: Option<Instruction>| wait.map_or(Ok(()), |wait| Flaw::invalid(format!("{} needs `{wait}` before this", gcn.name())));
+        let require_no = |wait: Option<Instruction>| {
+            wait.map_or(Ok(()), |wait| Flaw::invalid(format!("{} needs `{wait}` before this", gcn.name())))
+        };
         let ends = matches!(operation, Operation::Leave(Exit::EndsProgram));
         if self.recent.front().is_some_and(|last| last.text.contains("MSG_DEALLOC_VGPRS")) && !ends {
             return Flaw::unmodelled("only the end of the program is modelled after its VGPRs are freed");
@@ -136,7 +145,8 @@ impl<'a> State<'a> {
             Operation::Call { .. } | Operation::Leave(Exit::Returns(_) | Exit::RunsOn) => {
                 require_no(self.hazards.wait_before_leaving())?;
                 // A callee begins by waiting for every load, and so does one that is jumped to.
-                let is_return = matches!(operation, Operation::Leave(Exit::RunsOn | Exit::Returns(super::RETURN_ADDRESS)));
+                let is_return =
+                    matches!(operation, Operation::Leave(Exit::RunsOn | Exit::Returns(super::RETURN_ADDRESS)));
                 if let Some((register, _)) = self.loads.keys().next().filter(|_| is_return) {
                     return Flaw::invalid(format!("the load into {register} may still be in flight"));
                 }
@@ -154,11 +164,17 @@ impl<'a> State<'a> {
         // Loads of one unit fill a register in their order.
         let follows = |unit: Unit| matches!(operation, Operation::Transfer(next) if is_ordered_with(unit, next.unit));
         let (reads, writes) = (operation.reads(), operation.writes());
-        let is_touched = |register: Register, unit| overlap(&reads, &[register.into()]) || !follows(unit) && overlap(&writes, &[register.into()]);
+        let is_touched = |register: Register, unit| {
+            overlap(&reads, &[register.into()]) || !follows(unit) && overlap(&writes, &[register.into()])
+        };
         match self.loads.iter().find(|&(&(register, _), &(_, unit))| is_touched(register, unit)) {
             // Whether a flat load touches LDS too depends on its address.
-            Some(((register, _), (_, Unit::Flat))) if gcn.generation() < 9 => Flaw::unmodelled(format!("it is not known whether the flat load into {register} is done")),
-            Some(((register, _), _)) => Flaw::invalid(format!("the load into {register} may still be in flight; wait for it first")),
+            Some(((register, _), (_, Unit::Flat))) if gcn.generation() < 9 => {
+                Flaw::unmodelled(format!("it is not known whether the flat load into {register} is done"))
+            }
+            Some(((register, _), _)) => {
+                Flaw::invalid(format!("the load into {register} may still be in flight; wait for it first"))
+            }
             None => Ok(()),
         }
     }
@@ -169,7 +185,13 @@ impl<'a> State<'a> {
             for ((_, own), (count, unit)) in &mut self.loads {
                 *count = (*count + u16::from(*own == counter && keeps_order && is_in_order(*unit))).min(64);
             }
-            self.loads.extend(transfer.result.into_iter().flat_map(Span::registers).map(|register| ((register, counter), (0, transfer.unit))));
+            self.loads.extend(
+                transfer
+                    .result
+                    .into_iter()
+                    .flat_map(Span::registers)
+                    .map(|register| ((register, counter), (0, transfer.unit))),
+            );
         }
     }
 
@@ -179,17 +201,26 @@ impl<'a> State<'a> {
         let is_slow = gcn.has(Feature::SlowForwarding);
         for earlier in self.recent.iter().filter(|_| gcn.generation() <= 9) {
             let needed = match (&earlier.operation, &line.operation) {
-                (_, Operation::Transfer(next)) if is_vector(earlier) && !matches!(next.unit, Unit::Scalar | Unit::Shared) => {
+                (_, Operation::Transfer(next))
+                    if is_vector(earlier) && !matches!(next.unit, Unit::Scalar | Unit::Shared) =>
+                {
                     let scalars = Vec::from_iter(reads.iter().copied().filter(|span| span.file() != File::Vector));
                     if overlap(&earlier.operation.writes(), &scalars) && gcn.generation() >= 8 { 5 } else { 0 }
                 }
                 (Operation::Transfer(store), _) if is_vector(line) && overlap(&store.data, &writes) => {
                     let words: u16 = store.data.iter().map(|span| span.words).sum();
-                    let is_exempt = store.unit == Unit::Shared || store.unit == Unit::Buffer && store.scalar_offset.0.is_some();
+                    let is_exempt =
+                        store.unit == Unit::Shared || store.unit == Unit::Buffer && store.scalar_offset.0.is_some();
                     if words > 2 && !is_exempt { 1 + u32::from(is_slow) } else { 0 }
                 }
-                (Operation::Compute(first), Operation::Compute(next)) if is_slow && first[0].opcode.is_transcendental() => {
-                    u32::from(is_vector(line) && !next[0].opcode.is_transcendental() && overlap(&earlier.operation.writes(), &reads))
+                (Operation::Compute(first), Operation::Compute(next))
+                    if is_slow && first[0].opcode.is_transcendental() =>
+                {
+                    u32::from(
+                        is_vector(line)
+                            && !next[0].opcode.is_transcendental()
+                            && overlap(&earlier.operation.writes(), &reads),
+                    )
                 }
                 _ => 0,
             };
@@ -222,7 +253,9 @@ impl<'a> State<'a> {
             (*vector, *slow) = (*vector + 1, *slow + u8::from(is_slow));
             *vector <= 5 && *slow <= 1
         });
-        self.slow_results.extend(instructions[0].writes().filter(|_| is_slow).flat_map(Span::registers).map(|register| (register, (0, 0))));
+        self.slow_results.extend(
+            instructions[0].writes().filter(|_| is_slow).flat_map(Span::registers).map(|register| (register, (0, 0))),
+        );
         Ok(())
     }
 }

@@ -21,7 +21,9 @@ impl Runner<'_> {
         if instructions.iter().any(|each| each.fragile_shift_count().is_some_and(|count| Some(count) == last_vgpr)) {
             return Err(format!("{} may misread a shift's count in the wave's last VGPR", self.gcn.name()));
         }
-        let crosses = |each: &Instruction| each.opcode.inputs.contains(&Input::Lanes) || each.opcode.outputs.contains(&Output::Lanes);
+        let crosses = |each: &Instruction| {
+            each.opcode.inputs.contains(&Input::Lanes) || each.opcode.outputs.contains(&Output::Lanes)
+        };
         if let Some(instruction) = instructions.iter().find(|each| crosses(each)) {
             return self.across_lanes(instruction, world);
         }
@@ -39,7 +41,10 @@ impl Runner<'_> {
                     }
                 } else if output == Output::Scc {
                     value = self.as_test_of_lanes(value, world);
-                } else if span.file() != File::Vector && world.terms().width(value) == self.gcn.lanes && is_logic(&world.terms().node(value).op) {
+                } else if span.file() != File::Vector
+                    && world.terms().width(value) == self.gcn.lanes
+                    && is_logic(&world.terms().node(value).op)
+                {
                     // Doing this step by step keeps `lane_bit` from recursing down a long chain later.
                     world.terms().lane_bit(value);
                 }
@@ -57,7 +62,8 @@ impl Runner<'_> {
         let mut registers = BTreeMap::new();
         let mut hold = |span: Span, value: Term, terms: &mut Terms| {
             for (position, register) in (0..).zip(span.registers()) {
-                registers.insert(register, if span.words == 1 { value } else { terms.extract(value, 32 * position, 32) });
+                registers
+                    .insert(register, if span.words == 1 { value } else { terms.extract(value, 32 * position, 32) });
             }
         };
         // A result that fills part of a VGPR keeps the rest.
@@ -73,14 +79,19 @@ impl Runner<'_> {
             hold(mask, plain, terms);
         }
         let mut wave = Wave::holding(world.terms(), self.gcn, self.abi.signature.float_modes, registers);
-        let Some(arithmetic) = instruction.opcode.arithmetic() else { return Ok(wave.results(world.terms(), instruction)) };
+        let Some(arithmetic) = instruction.opcode.arithmetic() else {
+            return Ok(wave.results(world.terms(), instruction));
+        };
         let Output::Vector(width) = instruction.opcode.outputs[0] else { unreachable!("floats are in VGPRs") };
         let mut halves = Vec::new();
         wave.results_by(world.terms(), instruction, &mut |terms, inputs| {
             halves.push(inputs.to_vec());
             vec![terms.constant(0, width)]
         });
-        let values: Vec<Term> = halves.into_iter().map(|inputs| arithmetic_on(arithmetic, instruction, inputs, width, when, world)).try_collect()?;
+        let values: Vec<Term> = halves
+            .into_iter()
+            .map(|inputs| arithmetic_on(arithmetic, instruction, inputs, width, when, world))
+            .try_collect()?;
         let mut values = values.into_iter();
         Ok(wave.results_by(world.terms(), instruction, &mut |_, _| Vec::from_iter(values.next())))
     }
@@ -88,7 +99,8 @@ impl Runner<'_> {
     /// SCC from logic on masks says whether some lane has its bit set.
     fn as_test_of_lanes(&self, scc: Term, world: &mut dyn World) -> Term {
         let terms = world.terms();
-        let (test, is_negated) = if terms.node(scc).op == Op::Not { (terms.node(scc).args[0], true) } else { (scc, false) };
+        let (test, is_negated) =
+            if terms.node(scc).op == Op::Not { (terms.node(scc).args[0], true) } else { (scc, false) };
         let Node { op: Op::Eq, args, .. } = terms.node(test).clone() else { return scc };
         if !terms.is_zero(args[1]) || terms.width(args[0]) != self.gcn.lanes || !is_mask(terms, args[0]) {
             return scc;
@@ -106,11 +118,14 @@ impl Runner<'_> {
             Value::Constant(constant) => Ok(world.terms().constant(constant.bits(), 32)),
             Value::Null => Ok::<_, String>(world.terms().constant(0, 32)),
         };
-        let (Some(result), source) = (instruction.outputs[0].span(), instruction.inputs[0].span()) else { return Ok(()) };
+        let (Some(result), source) = (instruction.outputs[0].span(), instruction.inputs[0].span()) else {
+            return Ok(());
+        };
         match (instruction.name(), source) {
             ("v_readfirstlane_b32", Some(source)) => {
                 let active = self.active(world);
-                let (some, own, everywhere) = (world.in_some_lane(active), self.read(source, active, world), self.read(source, reach, world));
+                let (some, own, everywhere) =
+                    (world.in_some_lane(active), self.read(source, active, world), self.read(source, reach, world));
                 let (some, terms) = (world.given(some, reach), world.terms());
                 let (lanes, zero) = (terms.ballot(active), terms.constant(0, 32));
                 let (first, stale) = (terms.read_first_lane(own, lanes), terms.read_lane(everywhere, zero));
@@ -163,12 +178,20 @@ fn is_mask(terms: &Terms, root: Term) -> bool {
     false
 }
 
-fn arithmetic_on(arithmetic: &Arithmetic, instruction: &Instruction, mut values: Vec<Term>, width: u32, when: Term, world: &mut dyn World) -> Followed<Term> {
+fn arithmetic_on(
+    arithmetic: &Arithmetic,
+    instruction: &Instruction,
+    mut values: Vec<Term>,
+    width: u32,
+    when: Term,
+    world: &mut dyn World,
+) -> Followed<Term> {
     if let Some(position) = instruction.opcode.inputs.iter().position(|input| matches!(input, Input::Old(_))) {
         values[position] = world.terms().extract(values[position], instruction.outputs[0].field.low, width);
     }
     for (operation, positions) in &arithmetic.steps {
-        let arguments = positions.iter().map(|&position| Scalar::defined(world.terms(), values[position])).collect_vec();
+        let arguments =
+            positions.iter().map(|&position| Scalar::defined(world.terms(), values[position])).collect_vec();
         values.push(match operation.strip_prefix("byte").and_then(|number| number.parse::<u32>().ok()) {
             Some(number) => {
                 let byte = world.terms().extract(arguments[0].bits, 8 * number, 8);

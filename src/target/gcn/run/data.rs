@@ -26,10 +26,16 @@ fn bytes(line: &str, code: &str) -> Option<Vec<u8>> {
     let (directive, operands) = code.split_once(char::is_whitespace)?;
     let number = |text: &str| if let Number::Integer(value) = Number::parse(text.trim())? { Some(value) } else { None };
     let size = match directive {
-        ".ascii" | ".asciz" => return string(line.split_once('"')?.1).map(|text| [text, vec![0; usize::from(directive == ".asciz")]].concat()),
+        ".ascii" | ".asciz" => {
+            return string(line.split_once('"')?.1)
+                .map(|text| [text, vec![0; usize::from(directive == ".asciz")]].concat());
+        }
         ".zero" => {
             let (count, byte) = operands.split_once(',').unwrap_or((operands, "0"));
-            return Some(vec![number(byte)? as u8; usize::try_from(number(count)?).ok().filter(|&count| count <= 1 << 20)?]);
+            return Some(vec![
+                number(byte)? as u8;
+                usize::try_from(number(count)?).ok().filter(|&count| count <= 1 << 20)?
+            ]);
         }
         ".byte" => 1,
         ".short" => 2,
@@ -47,7 +53,9 @@ fn string(text: &str) -> Option<Vec<u8>> {
     loop {
         let (byte, length) = match rest {
             [b'"', ..] => return Some(bytes),
-            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ..] => ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4),
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ..] => {
+                ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4)
+            }
             [b'\\', letter, ..] => (b"\x08\x0c\n\r\t\"\\"[b"bfnrt\"\\".iter().position(|known| known == letter)?], 2),
             [byte, ..] => (*byte, 1),
             [] => return None,

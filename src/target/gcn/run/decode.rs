@@ -22,13 +22,24 @@ pub enum Operation {
     Idle,
     Barrier,
     /// The bits of a symbol's address from `low` up.
-    Symbol { result: Span, name: String, bytes: i64, low: u32 },
+    Symbol {
+        result: Span,
+        name: String,
+        bytes: i64,
+        low: u32,
+    },
     /// The address of the word that holds a symbol's address.
-    TableEntry { result: Span, name: String },
+    TableEntry {
+        result: Span,
+        name: String,
+    },
     ProgramCounter(Span),
     /// It sets up flat access to the stack, which no proven function uses, and changes SCC.
     FlatScratch,
-    Call { link: Span, callee: Span },
+    Call {
+        link: Span,
+        callee: Span,
+    },
     /// To the first successor if the test holds or there is none, and else to the second.
     Branch(Option<Test>, String),
     Leave(Exit),
@@ -58,7 +69,9 @@ impl Operation {
         match self {
             Operation::Compute(instructions) => instructions.iter().flat_map(Instruction::reads).collect(),
             Operation::Transfer(transfer) => transfer.reads().collect(),
-            Operation::Call { callee: span, .. } | Operation::Branch(Some(Test(span, _)), _) | Operation::Leave(Exit::Returns(span)) => vec![*span],
+            Operation::Call { callee: span, .. }
+            | Operation::Branch(Some(Test(span, _)), _)
+            | Operation::Leave(Exit::Returns(span)) => vec![*span],
             _ => Vec::new(),
         }
     }
@@ -68,8 +81,12 @@ impl Operation {
         match self {
             Operation::Compute(instructions) => instructions.iter().flat_map(Instruction::writes).collect(),
             Operation::Transfer(transfer) => Vec::from_iter(transfer.result),
-            Operation::Symbol { result, .. } | Operation::TableEntry { result, .. } if result.words == 2 => vec![*result, Span::SCC],
-            Operation::Symbol { result, .. } | Operation::ProgramCounter(result) | Operation::Call { link: result, .. } => vec![*result],
+            Operation::Symbol { result, .. } | Operation::TableEntry { result, .. } if result.words == 2 => {
+                vec![*result, Span::SCC]
+            }
+            Operation::Symbol { result, .. }
+            | Operation::ProgramCounter(result)
+            | Operation::Call { link: result, .. } => vec![*result],
             Operation::FlatScratch => vec![Span::SCC],
             _ => Vec::new(),
         }
@@ -110,8 +127,12 @@ pub fn blocks(function: &Function) -> Result<Vec<Block>, Obstacle> {
         block.successors = match block.lines.last().map(|line| (line.number, &line.operation)) {
             Some((_, Operation::Leave(_) | Operation::Stuck(_))) => Vec::new(),
             Some((line, Operation::Branch(test, label))) => {
-                let elsewhere = || Obstacle::Unmodelled(LineError::new(line, format!("`{label}` is no label of this function")));
-                [*labels.get(label.as_str()).ok_or_else(elsewhere)?].into_iter().chain(test.map(|_| index + 1)).collect()
+                let elsewhere =
+                    || Obstacle::Unmodelled(LineError::new(line, format!("`{label}` is no label of this function")));
+                [*labels.get(label.as_str()).ok_or_else(elsewhere)?]
+                    .into_iter()
+                    .chain(test.map(|_| index + 1))
+                    .collect()
             }
             _ => vec![index + 1],
         };
@@ -141,12 +162,17 @@ fn relocation<'a>(text: &'a str, kind: &str) -> Option<(&'a str, i64)> {
 fn sequence(statements: &[Statement], gcn: Gcn) -> Option<(Operation, usize)> {
     let texts = statements.iter().take(3).map(|statement| parts(&statement.text)).collect_vec();
     match &texts[..] {
-        [("s_barrier_signal", first), ("s_barrier_wait", second), ..] if first == &["-1"] && first == second && gcn.generation() >= 12 => {
+        [("s_barrier_signal", first), ("s_barrier_wait", second), ..]
+            if first == &["-1"] && first == second && gcn.generation() >= 12 =>
+        {
             Some((Operation::Barrier, 2))
         }
         // Each addend counts from the end of the first instruction to its own literal.
         [("s_getpc_b64", pair), ("s_add_u32", low), ("s_addc_u32", high)] if gcn.generation() < 12 => {
-            let (&[pair], &[to_low, from_low, low], &[to_high, from_high, high]) = (&pair[..], &low[..], &high[..]) else { return None };
+            let (&[pair], &[to_low, from_low, low], &[to_high, from_high, high]) = (&pair[..], &low[..], &high[..])
+            else {
+                return None;
+            };
             let result = scalar_pair(pair, gcn)?;
             let names = result.registers().flat_map(|register| [register.to_string(), register.to_string()]);
             let both = |kind: &str| {
@@ -175,13 +201,21 @@ fn single(text: &str, gcn: Gcn) -> Option<Operation> {
         ("s_cbranch_execz" | "s_cbranch_execnz", [label]) => branch(gcn.exec(), mnemonic.ends_with("nz"), label),
         ("s_barrier", []) if gcn.generation() < 12 => Some(Operation::Barrier),
         ("s_getpc_b64", [pair]) => scalar_pair(pair, gcn).map(Operation::ProgramCounter),
-        ("s_swappc_b64", [link, callee]) => Some(Operation::Call { link: scalar_pair(link, gcn)?, callee: scalar_pair(callee, gcn)? }),
-        ("s_add_u32" | "s_addc_u32" | "s_mov_b32" | "s_lshr_b32", ["flat_scratch_lo" | "flat_scratch_hi", ..]) => Some(Operation::FlatScratch),
-        ("s_setreg_b32", ["hwreg(HW_REG_FLAT_SCR_LO)" | "hwreg(HW_REG_FLAT_SCR_HI)", _]) => Some(Operation::FlatScratch),
+        ("s_swappc_b64", [link, callee]) => {
+            Some(Operation::Call { link: scalar_pair(link, gcn)?, callee: scalar_pair(callee, gcn)? })
+        }
+        ("s_add_u32" | "s_addc_u32" | "s_mov_b32" | "s_lshr_b32", ["flat_scratch_lo" | "flat_scratch_hi", ..]) => {
+            Some(Operation::FlatScratch)
+        }
+        ("s_setreg_b32", ["hwreg(HW_REG_FLAT_SCR_LO)" | "hwreg(HW_REG_FLAT_SCR_HI)", _]) => {
+            Some(Operation::FlatScratch)
+        }
         ("s_mov_b32" | "v_mov_b32" | "v_mov_b32_e32", [result, address]) if address.contains('@') => {
             let file = if mnemonic.starts_with('s') { File::Scalar } else { File::Vector };
-            let result = Span::parse(result).filter(|span| span.words == 1 && span.file() == file && span.exists_on(gcn))?;
-            let half = |(kind, low)| relocation(address, kind).filter(|(_, addend)| *addend == 0).map(|(name, _)| (name, low));
+            let result =
+                Span::parse(result).filter(|span| span.words == 1 && span.file() == file && span.exists_on(gcn))?;
+            let half =
+                |(kind, low)| relocation(address, kind).filter(|(_, addend)| *addend == 0).map(|(name, _)| (name, low));
             let (name, low) = [("@abs32@lo", 0), ("@abs32@hi", 32)].into_iter().find_map(half)?;
             Some(Operation::Symbol { result, name: name.to_owned(), bytes: 0, low })
         }

@@ -43,15 +43,24 @@ impl Runner<'_> {
         let spans = [transfer.vector_address, transfer.scalar_address, transfer.scalar_offset.0];
         let [vector, scalar, offset] = spans.map(|span| span.map(|span| self.read(span, when, world)));
         let (space, base) = match transfer.unit {
-            Unit::Buffer if !self.is_scratch(scalar.expect("a buffer has a descriptor"), when, world)? => return self.buffer(transfer, world),
-            Unit::Buffer if transfer.bytes > 4 || transfer.converts || transfer.index.is_some() || transfer.scalar_offset.1 != 0 => {
+            Unit::Buffer if !self.is_scratch(scalar.expect("a buffer has a descriptor"), when, world)? => {
+                return self.buffer(transfer, world);
+            }
+            Unit::Buffer
+                if transfer.bytes > 4
+                    || transfer.converts
+                    || transfer.index.is_some()
+                    || transfer.scalar_offset.1 != 0 =>
+            {
                 return Err("this access to scratch memory is not modelled".into());
             }
             Unit::Buffer => {
                 let offset = offset.map(|offset| self.in_one_lane(offset, when, world)).transpose()?;
                 (Space::Private, self.private(sum(world.terms(), [vector, offset], 0, 32), world))
             }
-            Unit::Scratch if self.gcn.has(Feature::FlatScratch) => (Space::Private, self.private(sum(world.terms(), [scalar, vector], 0, 32), world)),
+            Unit::Scratch if self.gcn.has(Feature::FlatScratch) => {
+                (Space::Private, self.private(sum(world.terms(), [scalar, vector], 0, 32), world))
+            }
             Unit::Global => (Space::Global, sum(world.terms(), [scalar, vector], 0, 64)),
             Unit::Flat => (Space::Generic, sum(world.terms(), [vector], 0, 64)),
             Unit::Shared => (Space::Shared, sum(world.terms(), [vector], 0, 32)),
@@ -67,7 +76,11 @@ impl Runner<'_> {
         for &offset in &transfer.offsets {
             let width = world.terms().width(base);
             let access = Access::new(space, sum(world.terms(), [Some(base)], offset, width), transfer.bytes, when);
-            let access = Access { align: self.alignment(transfer), order: Order::Unstated { seems_ordered: transfer.bypasses_cache }, ..access };
+            let access = Access {
+                align: self.alignment(transfer),
+                order: Order::Unstated { seems_ordered: transfer.bypasses_cache },
+                ..access
+            };
             match transfer.kind {
                 Kind::Load => loaded.push(world.load(&access).map(|bytes| join_bytes(world.terms(), &bytes).bits)?),
                 Kind::Store => {
@@ -85,7 +98,9 @@ impl Runner<'_> {
     fn alignment(&self, transfer: &Transfer) -> u32 {
         match (transfer.kind, transfer.unit) {
             (Kind::Update(_), _) => transfer.bytes,
-            (_, Unit::Shared) if !self.abi.allows_unaligned || self.gcn.generation() < 9 => transfer.bytes.next_power_of_two(),
+            (_, Unit::Shared) if !self.abi.allows_unaligned || self.gcn.generation() < 9 => {
+                transfer.bytes.next_power_of_two()
+            }
             _ if self.abi.allows_unaligned && transfer.unit != Unit::Buffer => 1,
             _ => transfer.bytes.min(4),
         }
@@ -113,7 +128,8 @@ impl Runner<'_> {
         // A chip that corrects errors in its registers writes the whole word.
         let keeps_half = !matches!(self.gcn.name(), "gfx906" | "gfx908" | "gfx90a" | "gfx942" | "gfx950");
         let active = self.active(world);
-        let old = if keeps_half { self.read(result, active, world) } else { garbage(world.terms(), 32, Spread::PerLane) };
+        let old =
+            if keeps_half { self.read(result, active, world) } else { garbage(world.terms(), 32, Spread::PerLane) };
         let terms = world.terms();
         let mut halves = [0, 16].map(|low| terms.extract(old, low, 16));
         halves[usize::from(transfer.part == Part::HighHalf)] = extend(terms, value, 16);
@@ -123,7 +139,8 @@ impl Runner<'_> {
 
     fn scalar_load(&mut self, transfer: &Transfer, world: &mut dyn World) -> Followed<()> {
         let (reach, when) = (self.reach(), self.active(world));
-        let parts = [transfer.scalar_address, transfer.scalar_offset.0].map(|span| span.map(|span| self.read(span, reach, world)));
+        let parts = [transfer.scalar_address, transfer.scalar_offset.0]
+            .map(|span| span.map(|span| self.read(span, reach, world)));
         let address = sum(world.terms(), parts, transfer.scalar_offset.1 + transfer.offsets[0], 64);
         let value = match self.driver_data(address, transfer.bytes, world) {
             Some(value) => value,
@@ -136,8 +153,16 @@ impl Runner<'_> {
                 }
                 let access = Access::new(Space::Global, address, transfer.bytes, when);
                 // The scalar cache does not see what a caller has stored either.
-                let (order, is_constant) = (Order::Unstated { seems_ordered: transfer.bypasses_cache }, self.abi.is_callable());
-                let access = Access { align: transfer.bytes.min(4), order, is_constant, may_be_stale: true, by_wave: Some(reach), ..access };
+                let (order, is_constant) =
+                    (Order::Unstated { seems_ordered: transfer.bypasses_cache }, self.abi.is_callable());
+                let access = Access {
+                    align: transfer.bytes.min(4),
+                    order,
+                    is_constant,
+                    may_be_stale: true,
+                    by_wave: Some(reach),
+                    ..access
+                };
                 world.load(&access).map(|bytes| join_bytes(world.terms(), &bytes).bits)?
             }
         };
@@ -155,7 +180,9 @@ impl Runner<'_> {
             return Some(symbol(world, name, 64));
         }
         let terms = world.terms();
-        let high = terms.find_input("pc.hi").filter(|_| self.abi.system == System::Pal && self.abi.kernel_bytes.is_some() && bytes == 16)?;
+        let high = terms
+            .find_input("pc.hi")
+            .filter(|_| self.abi.system == System::Pal && self.abi.kernel_bytes.is_some() && bytes == 16)?;
         let low = self.abi.span_on_entry(Span::new(File::Scalar, 0, 1), terms);
         let table = terms.concat(high, low);
         is_at(table, world).then(|| loaded_descriptor(world.terms()))
@@ -171,7 +198,11 @@ impl Runner<'_> {
             (Some(_), System::Pal) if self.gcn.lanes == 64 => loaded_descriptor(terms),
             _ => return None,
         };
-        let (start, rest, offset) = (terms.extract(shared, 0, 64), terms.extract(shared, 64, 64), self.abi.span_on_entry(self.abi.wave_offset(), terms));
+        let (start, rest, offset) = (
+            terms.extract(shared, 0, 64),
+            terms.extract(shared, 64, 64),
+            self.abi.span_on_entry(self.abi.wave_offset(), terms),
+        );
         let start = sum(terms, [Some(start), Some(offset)], 0, 64);
         Some(terms.concat(rest, start))
     }
@@ -184,13 +215,18 @@ impl Runner<'_> {
             terms.eq(ours, theirs)
         });
         let is_meant = is_plain(rest, when, world);
-        if is_meant { world.demand(when, start, "the descriptor is that of the wave's scratch memory").map(|()| true) } else { Ok(false) }
+        if is_meant {
+            world.demand(when, start, "the descriptor is that of the wave's scratch memory").map(|()| true)
+        } else {
+            Ok(false)
+        }
     }
 
     /// The bytes in one lane that an offset for the whole wave stands for.
     pub(super) fn in_one_lane(&self, offset: Term, when: Term, world: &mut dyn World) -> Followed<Term> {
         let (terms, shift) = (world.terms(), self.abi.stack_shift());
-        let (count, low_bits, zero) = (terms.constant(shift, 32), terms.constant((1 << shift) - 1, 32), terms.constant(0, 32));
+        let (count, low_bits, zero) =
+            (terms.constant(shift, 32), terms.constant((1 << shift) - 1, 32), terms.constant(0, 32));
         let rest = terms.and(offset, low_bits);
         let (is_whole, bytes) = (terms.eq(rest, zero), terms.lshr(offset, count));
         world.demand(when, is_whole, "the offset is a multiple of the wave size").map(|()| bytes)
@@ -209,12 +245,18 @@ impl Runner<'_> {
             Kind::Store => "store",
             Kind::Update(operation) => operation,
         };
-        let usage = BufferUse { operation, bytes: transfer.bytes, is_indexed: transfer.index.is_some(), converts: transfer.converts };
+        let usage = BufferUse {
+            operation,
+            bytes: transfer.bytes,
+            is_indexed: transfer.index.is_some(),
+            converts: transfer.converts,
+        };
         let when = self.active(world);
         let spans = [transfer.scalar_address, transfer.index, transfer.vector_address, transfer.scalar_offset.0];
         let [descriptor, index, vector, scalar] = spans.map(|span| span.map(|span| self.read(span, when, world)));
         let (data, terms) = (self.data(transfer, when, world), world.terms());
-        let offsets = [sum(terms, [vector], transfer.offsets[0], 32), sum(terms, [scalar], transfer.scalar_offset.1, 32)];
+        let offsets =
+            [sum(terms, [vector], transfer.offsets[0], 32), sum(terms, [scalar], transfer.scalar_offset.1, 32)];
         let values = data.iter().map(|scalar| scalar.bits).chain(descriptor).chain(index).chain(offsets).collect_vec();
         let mut signal = usage.signal(when);
         for value in values {

@@ -21,7 +21,9 @@ use super::chip::VGPRS;
 use super::lanes::rejoin;
 use super::{Exit, File, Function, Gcn, MemoryWaits, Register, Span};
 use crate::error::LineError;
-use crate::machine::{self, Code, Contact, Followed, Hint, Holder, Outline, Signal, Slot, SlotType, World, garbage, symbol};
+use crate::machine::{
+    self, Code, Contact, Followed, Hint, Holder, Outline, Signal, Slot, SlotType, World, garbage, symbol,
+};
 use crate::target::Obstacle;
 use crate::term::{Spread, Term};
 pub use abi::{Abi, Implicit};
@@ -32,7 +34,8 @@ use decode::{Block, Operation, Test};
 const RETURN_ADDRESS: Span = Span::new(File::Scalar, 30, 2);
 
 /// Each file of registers with its size, in the order of their slots.
-const FILES: [(File, u16); 6] = [(File::Vector, VGPRS), (File::Scalar, 106), (File::Vcc, 2), (File::Exec, 2), (File::M0, 1), (File::Scc, 1)];
+const FILES: [(File, u16); 6] =
+    [(File::Vector, VGPRS), (File::Scalar, 106), (File::Vcc, 2), (File::Exec, 2), (File::M0, 1), (File::Scc, 1)];
 
 #[derive(Clone)]
 pub struct Runner<'a> {
@@ -66,21 +69,29 @@ impl<'a> Runner<'a> {
     pub fn new(function: &Function, abi: &'a Abi) -> Result<Self, Obstacle> {
         let (gcn, blocks) = (function.gcn, decode::blocks(function)?);
         check::check(&blocks, abi)?;
-        let straight = function.statements.iter().take_while(|it| matches!(it.action, super::Action::Execute(_) | super::Action::Label));
+        let straight = function
+            .statements
+            .iter()
+            .take_while(|it| matches!(it.action, super::Action::Execute(_) | super::Action::Label));
         let opening = MemoryWaits::of(&straight.cloned().collect_vec());
         if let Some(line) = opening.first_shortfall(&MemoryWaits::on_entry(gcn)).filter(|_| abi.is_callable()) {
-            let cause = format!("the caller's loads may still be in flight here; begin the function with `{}`", gcn.entry_wait().join("`, `"));
+            let cause = format!(
+                "the caller's loads may still be in flight here; begin the function with `{}`",
+                gcn.entry_wait().join("`, `")
+            );
             return Err(Obstacle::Invalid(LineError::new(line.max(function.line), cause)));
         }
         let operations = || blocks.iter().flat_map(|block| &block.lines).map(|line| &line.operation);
         let named = operations().flat_map(|operation| [operation.reads(), operation.writes()]).flatten();
-        let mut used: BTreeSet<Register> = named.chain([gcn.exec(), Span::new(File::Vcc, 0, 2)]).flat_map(Span::registers).collect();
+        let mut used: BTreeSet<Register> =
+            named.chain([gcn.exec(), Span::new(File::Vcc, 0, 2)]).flat_map(Span::registers).collect();
         let calls = |operation: &Operation| matches!(operation, Operation::Call { .. }) || calls::is_jump(operation);
         if operations().any(calls) {
             used.extend(all_registers().filter(|&register| Span::from(register).exists_on(gcn)));
         }
         let describe = |block: &Block| {
-            let mut outline = machine::Block { line: block.line, successors: block.successors.clone(), ..Default::default() };
+            let mut outline =
+                machine::Block { line: block.line, successors: block.successors.clone(), ..Default::default() };
             let slots = |spans: Vec<Span>| spans.into_iter().flat_map(Span::registers).map(slot);
             for operation in block.lines.iter().map(|line| &line.operation) {
                 let mut writes = operation.writes();
@@ -89,9 +100,15 @@ impl<'a> Runner<'a> {
                 }
                 outline.note(slots([operation.reads(), vec![gcn.exec()]].concat()), slots(writes));
                 if calls(operation) {
-                    outline.note(used.iter().copied().map(slot), used.iter().copied().filter(|it| it.file != File::Exec).map(slot));
+                    outline.note(
+                        used.iter().copied().map(slot),
+                        used.iter().copied().filter(|it| it.file != File::Exec).map(slot),
+                    );
                 } else if matches!(operation, Operation::Leave(_)) {
-                    let is_seen = |it: &Register| gcn.must_keep(&abi.signature, *it) || abi.results.iter().any(|&place| Register::of(place) == *it);
+                    let is_seen = |it: &Register| {
+                        gcn.must_keep(&abi.signature, *it)
+                            || abi.results.iter().any(|&place| Register::of(place) == *it)
+                    };
                     outline.note(used.iter().copied().filter(is_seen).map(slot), []);
                 }
             }
@@ -101,7 +118,8 @@ impl<'a> Runner<'a> {
             width: if file == File::Scc { 1 } else { 32 },
             holder: if file == File::Vector { Holder::Lane } else { Holder::Wave },
         });
-        let outline = Outline { blocks: blocks.iter().map(describe).collect(), slots: slots.collect(), branches_by_lane: false };
+        let outline =
+            Outline { blocks: blocks.iter().map(describe).collect(), slots: slots.collect(), branches_by_lane: false };
         let (reach, active, has_left, table_entries) = Default::default();
         Ok(Runner { abi, gcn, blocks: blocks.into(), outline, used, reach, active, has_left, table_entries })
     }
@@ -202,12 +220,18 @@ impl<'a> Runner<'a> {
                     let bit = world.terms().and(self.reach(), bit);
                     world.in_some_lane(bit)
                 };
-                return Ok(Some(vec![world.terms().literal(nonzero, *is_set), world.terms().literal(nonzero, !is_set)]));
+                return Ok(Some(vec![
+                    world.terms().literal(nonzero, *is_set),
+                    world.terms().literal(nonzero, !is_set),
+                ]));
             }
             Operation::Leave(exit) => return self.leave(*exit, world).map(|()| Some(Vec::new())),
             Operation::Stuck(error) => {
                 let never = world.terms().boolean(false);
-                return world.demand(self.reach(), never, "").map(|()| Some(Vec::new())).map_err(|_| error.cause.clone());
+                return world
+                    .demand(self.reach(), never, "")
+                    .map(|()| Some(Vec::new()))
+                    .map_err(|_| error.cause.clone());
             }
         }
         if operation.writes().contains(&Span::SCC) && !matches!(operation, Operation::Compute(_)) {

@@ -87,7 +87,8 @@ impl Transfer {
                 _ => return None,
             }
         }
-        transfer.bypasses_cache = ["glc", "dlc", "sc1", "scope:scope_sys"].into_iter().any(has) && !has("slc") && !has("nt");
+        transfer.bypasses_cache =
+            ["glc", "dlc", "sc1", "scope:scope_sys"].into_iter().any(has) && !has("slc") && !has("nt");
         transfer.set_offsets(offsets, gcn)?;
         let mut reader = Operands { words: operands.into_iter(), gcn };
         match transfer.unit {
@@ -114,10 +115,12 @@ impl Transfer {
         };
         let mut words = name.split('_').collect_vec();
         let mut take = |word: &str| words.iter().position(|own| *own == word).map(|at| words.remove(at)).is_some();
-        let (is_half, is_high, converts, is_far, is_pair) = (take("d16"), take("hi"), take("format"), take("stride64"), take("2addr"));
+        let (is_half, is_high, converts, is_far, is_pair) =
+            (take("d16"), take("hi"), take("format"), take("stride64"), take("2addr"));
         let (is_atomic, _) = (take("atomic"), take("rtn"));
         let (verb, size) = (*words.first()?, words[1..].join("_"));
-        let (is_far, is_pair) = (is_far || verb.ends_with("2st64"), is_pair || verb.ends_with('2') || verb.ends_with("2st64"));
+        let (is_far, is_pair) =
+            (is_far || verb.ends_with("2st64"), is_pair || verb.ends_with('2') || verb.ends_with("2st64"));
         let kind = match (verb.trim_end_matches("st64").trim_end_matches('2'), unit) {
             (_, Unit::Shared) if is_atomic => return None,
             ("read", Unit::Shared) => Kind::Load,
@@ -129,28 +132,37 @@ impl Transfer {
             _ => return None,
         };
         let (bytes, is_signed) = match (&*size, kind) {
-            ("x" | "xy" | "xyz" | "xyzw", _) if converts && unit == Unit::Buffer && !is_half => (4 * size.len() as u32, false),
+            ("x" | "xy" | "xyz" | "xyzw", _) if converts && unit == Unit::Buffer && !is_half => {
+                (4 * size.len() as u32, false)
+            }
             _ if converts => return None,
             ("" | "f32", Kind::Update(_)) => (4, false),
             ("x2" | "f64", Kind::Update(_)) => (8, false),
             ("byte" | "ubyte" | "sbyte", _) if unit != Unit::Shared => (1, size == "sbyte"),
             ("short" | "ushort" | "sshort", _) if unit != Unit::Shared => (2, size == "sshort"),
             ("dword", _) if unit != Unit::Shared => (4, false),
-            _ if size.starts_with("dwordx") && unit != Unit::Shared => (4 * size[6..].parse::<u8>().ok()? as u32, false),
-            _ if size.starts_with(['b', 'u', 'i']) && (is_new || unit == Unit::Shared) => {
-                (size[1..].parse::<u32>().ok().filter(|bits| bits % 8 == 0)? / 8, size.starts_with('i') && kind == Kind::Load)
+            _ if size.starts_with("dwordx") && unit != Unit::Shared => {
+                (4 * size[6..].parse::<u8>().ok()? as u32, false)
             }
+            _ if size.starts_with(['b', 'u', 'i']) && (is_new || unit == Unit::Shared) => (
+                size[1..].parse::<u32>().ok().filter(|bits| bits % 8 == 0)? / 8,
+                size.starts_with('i') && kind == Kind::Load,
+            ),
             _ => return None,
         };
         let fits = match (unit, kind) {
-            (Unit::Scalar, _) => matches!(bytes, 4 | 8 | 16 | 32 | 64) || generation >= 12 && matches!(bytes, 1 | 2 | 12),
+            (Unit::Scalar, _) => {
+                matches!(bytes, 4 | 8 | 16 | 32 | 64) || generation >= 12 && matches!(bytes, 1 | 2 | 12)
+            }
             (_, Kind::Update(_)) => matches!(bytes, 4 | 8) && !is_pair,
             _ if is_pair => matches!(bytes, 4 | 8) && unit == Unit::Shared,
             _ => matches!(bytes, 1 | 2 | 4 | 8 | 12 | 16),
         };
         let part = match (is_half, is_high) {
             (false, false) => Part::Whole,
-            (true, _) if bytes <= 2 && generation >= 9 && unit != Unit::Scalar => [Part::LowHalf, Part::HighHalf][usize::from(is_high)],
+            (true, _) if bytes <= 2 && generation >= 9 && unit != Unit::Scalar => {
+                [Part::LowHalf, Part::HighHalf][usize::from(is_high)]
+            }
             _ => return None,
         };
         let offsets = if is_pair { vec![i64::from(bytes) << if is_far { 6 } else { 0 }; 2] } else { Vec::new() };
@@ -208,7 +220,8 @@ impl Transfer {
             _ => (1, -(1 << 23)..1 << 23),
         };
         self.scalar_offset = (register, constant * scale);
-        (range.contains(&constant) && (constant | self.offsets[0]) % i64::from(self.bytes.min(4) / scale as u32) == 0).then_some(())
+        (range.contains(&constant) && (constant | self.offsets[0]) % i64::from(self.bytes.min(4) / scale as u32) == 0)
+            .then_some(())
     }
 
     /// The data of a store or an update. A compare and swap has the new value first.
@@ -229,7 +242,10 @@ impl Transfer {
             0 => reader.words.next().filter(|word| *word == "off").map(drop)?,
             count => {
                 let registers = reader.vectors(count)?.registers().map(Span::from).collect_vec();
-                (self.index, self.vector_address) = (registers.first().copied().filter(|_| has_index), registers.last().copied().filter(|_| has_offset));
+                (self.index, self.vector_address) = (
+                    registers.first().copied().filter(|_| has_index),
+                    registers.last().copied().filter(|_| has_offset),
+                );
             }
         }
         (self.scalar_address, self.scalar_offset) = (Some(reader.scalars(4)?), reader.offset()?);
@@ -269,7 +285,9 @@ impl Transfer {
             (Unit::Scratch, true, true) if reader.gcn.has(Feature::FlatScratch) => (None, None),
             (Unit::Scratch, true, false) => (None, parts.words.next().and_then(|_| parts.scalars(1)).map(Some)?),
             (Unit::Scratch, false, true) => (Some(parts.vectors(1)?), None),
-            (Unit::Scratch, false, false) if reader.gcn.has(Feature::FlatScratch) => (Some(parts.vectors(1)?), Some(parts.scalars(1)?)),
+            (Unit::Scratch, false, false) if reader.gcn.has(Feature::FlatScratch) => {
+                (Some(parts.vectors(1)?), Some(parts.scalars(1)?))
+            }
             (Unit::Global | Unit::Flat, false, true) => (Some(parts.vectors(2)?), None),
             (Unit::Global, false, false) => (Some(parts.vectors(1)?), Some(parts.scalars(2)?)),
             _ => return None,
@@ -301,7 +319,11 @@ fn update(verb: &str, ty: &str, gcn: Gcn) -> Option<&'static str> {
 }
 
 fn integer(text: &str) -> Option<i64> {
-    if let Number::Integer(value) = Number::parse(text)? { Some(value).filter(|value| value.unsigned_abs() < 1 << 40) } else { None }
+    if let Number::Integer(value) = Number::parse(text)? {
+        Some(value).filter(|value| value.unsigned_abs() < 1 << 40)
+    } else {
+        None
+    }
 }
 
 struct Operands<'a> {
@@ -316,11 +338,13 @@ impl Operands<'_> {
     }
 
     fn scalars(&mut self, words: u16) -> Option<Span> {
-        self.registers(words, words.next_power_of_two().min(4)).filter(|span| matches!(span.file(), File::Scalar | File::Vcc))
+        self.registers(words, words.next_power_of_two().min(4))
+            .filter(|span| matches!(span.file(), File::Scalar | File::Vcc))
     }
 
     fn registers(&mut self, words: u16, align: u16) -> Option<Span> {
-        Span::parse(self.words.next()?).filter(|span| span.words == words && span.first.index % align == 0 && span.exists_on(self.gcn))
+        Span::parse(self.words.next()?)
+            .filter(|span| span.words == words && span.first.index % align == 0 && span.exists_on(self.gcn))
     }
 
     /// An SGPR or a constant.

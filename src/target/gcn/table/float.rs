@@ -24,14 +24,25 @@ fn float(width: u32) -> Input {
 }
 
 impl Floats {
-    fn add(&mut self, name: &str, format: Format, width: u32, inputs: &[Input], steps: &[(&str, &[usize])]) -> &mut Opcode {
+    fn add(
+        &mut self,
+        name: &str,
+        format: Format,
+        width: u32,
+        inputs: &[Input],
+        steps: &[(&str, &[usize])],
+    ) -> &mut Opcode {
         let steps = steps.iter().map(|(operation, arguments)| ((*operation).to_owned(), arguments.to_vec())).collect();
         self.arithmetic.insert(name.to_owned(), Arithmetic { steps });
         let has_half = width == 16 || inputs.contains(&float(16));
         let clears = format == SHORT;
-        let opcode = self.table.add(name, format, [Output::Vector(width)], [], |[]| unreachable!("a run gives the meaning"));
+        let opcode =
+            self.table.add(name, format, [Output::Vector(width)], [], |[]| unreachable!("a run gives the meaning"));
         opcode.inputs = inputs.to_vec();
-        opcode.since(if has_half && !name.contains("f32") { 8 } else { 0 }).clamp(Clamp::Unconfirmed).clears_high_half(clears)
+        opcode
+            .since(if has_half && !name.contains("f32") { 8 } else { 0 })
+            .clamp(Clamp::Unconfirmed)
+            .clears_high_half(clears)
     }
 
     fn arithmetic(&mut self, width: u32) {
@@ -40,19 +51,25 @@ impl Floats {
         let paired = if width == 32 { Dual::Both } else { Dual::Neither };
         let named = |operation: &str| format!("{operation}.{ty}");
         let (min, max, fma) = (named("min"), named("max"), named("fma"));
-        for (name, operation, order) in [("add", "add", [0, 1]), ("mul", "mul", [0, 1]), ("sub", "sub", [0, 1]), ("subrev", "sub", [1, 0])] {
+        for (name, operation, order) in
+            [("add", "add", [0, 1]), ("mul", "mul", [0, 1]), ("sub", "sub", [0, 1]), ("subrev", "sub", [1, 0])]
+        {
             if width < 64 || operation != "sub" {
-                self.add(&format!("v_{name}_{ty}"), binary.clone(), width, &two, &[(&named(operation), &order)]).dual(paired);
+                self.add(&format!("v_{name}_{ty}"), binary.clone(), width, &two, &[(&named(operation), &order)])
+                    .dual(paired);
             }
         }
         for (name, operation) in [("min", &min), ("max", &max)] {
             let entry = self.add(&format!("v_{name}_{ty}"), binary.clone(), width, &two, &[(operation, &[0, 1])]);
             entry.dual(paired).spelled(12..=LATEST, format!("v_{name}_num_{ty}"));
-            self.add(&format!("v_{name}imum_{ty}"), LONG, width, &two, &[(&named(&format!("{name}.nan")), &[0, 1])]).since(12);
+            self.add(&format!("v_{name}imum_{ty}"), LONG, width, &two, &[(&named(&format!("{name}.nan")), &[0, 1])])
+                .since(12);
         }
         let unary = "rcp:rcp.approx rsq:rsqrt.approx sqrt:sqrt.approx fract:fract frexp_mant:mantissa \
                      exp:ex2.approx log:lg2.approx sin:sin.turns cos:cos.turns";
-        for (name, operation) in unary.split_whitespace().filter_map(|pair| pair.split_once(':')).take(if width == 64 { 5 } else { 9 }) {
+        for (name, operation) in
+            unary.split_whitespace().filter_map(|pair| pair.split_once(':')).take(if width == 64 { 5 } else { 9 })
+        {
             self.add(&format!("v_{name}_{ty}"), SHORT, width, &one, &[(&named(operation), &[0])]);
         }
         for (name, rounding) in [("floor", "rmi"), ("ceil", "rpi"), ("trunc", "rzi"), ("rndne", "rni")] {
@@ -69,11 +86,15 @@ impl Floats {
         let first = if width == 32 { 9 } else { 10 };
         self.add(&format!("v_fmac_{ty}"), SHORT, width, &accumulating, &[(&fma, &[0, 1, 2])]).since(first).dual(paired);
         for name in ["fmaak", "fmamk"] {
-            self.add(&format!("v_{name}_{ty}"), Format::Either(0..=LATEST), width, &three, &[(&fma, &[0, 1, 2])]).since(10);
+            self.add(&format!("v_{name}_{ty}"), Format::Either(0..=LATEST), width, &three, &[(&fma, &[0, 1, 2])])
+                .since(10);
         }
         self.add(&format!("v_med3_{ty}"), LONG, width, &three, &[(&named("med3"), &[0, 1, 2])]);
-        for (name, inner, outer, since) in [("min3", &min, &min, 0), ("max3", &max, &max, 0), ("minmax", &min, &max, 11), ("maxmin", &max, &min, 11)] {
-            self.add(&format!("v_{name}_{ty}"), LONG, width, &three, &[(inner, &[0, 1]), (outer, &[3, 2])]).since(since);
+        for (name, inner, outer, since) in
+            [("min3", &min, &min, 0), ("max3", &max, &max, 0), ("minmax", &min, &max, 11), ("maxmin", &max, &min, 11)]
+        {
+            self.add(&format!("v_{name}_{ty}"), LONG, width, &three, &[(inner, &[0, 1]), (outer, &[3, 2])])
+                .since(since);
         }
     }
 
@@ -82,20 +103,28 @@ impl Floats {
         for (first, second) in pairs.split(' ').filter_map(|pair| pair.split_once(':')) {
             for [to, from] in [[first, second], [second, first]] {
                 let [to_width, from_width] = [to, from].map(|ty| ty[1..].parse().expect("a width"));
-                let input = if from.starts_with('f') { float(from_width) } else { Input::Data(Kind::Plain, from_width) };
+                let input =
+                    if from.starts_with('f') { float(from_width) } else { Input::Data(Kind::Plain, from_width) };
                 let operation = format!("cvt{}.{to}.{from}", if to.starts_with('f') { "" } else { ".rzi" });
                 let operation = operation.replace(".i", ".s");
                 self.add(&format!("v_cvt_{to}_{from}"), SHORT, to_width, &[input], &[(&operation, &[0])]);
             }
         }
         for byte in 0..4 {
-            self.add(&format!("v_cvt_f32_ubyte{byte}"), SHORT, 32, &[B32], &[(&format!("byte{byte}"), &[0]), ("cvt.f32.u32", &[1])]);
+            self.add(
+                &format!("v_cvt_f32_ubyte{byte}"),
+                SHORT,
+                32,
+                &[B32],
+                &[(&format!("byte{byte}"), &[0]), ("cvt.f32.u32", &[1])],
+            );
         }
     }
 
     fn others(&mut self) {
         for name in ["add", "mul", "min", "max"] {
-            self.add(&format!("v_pk_{name}_f16"), Format::Packed, 16, &[B16; 2], &[(&format!("{name}.f16"), &[0, 1])]).since(9);
+            self.add(&format!("v_pk_{name}_f16"), Format::Packed, 16, &[B16; 2], &[(&format!("{name}.f16"), &[0, 1])])
+                .since(9);
         }
         self.add("v_pk_fma_f16", Format::Packed, 16, &[B16; 3], &[("fma.f16", &[0, 1, 2])]).since(9);
         for name in ["cubeid", "cubema", "cubesc", "cubetc"] {
@@ -127,6 +156,8 @@ impl Opcode {
 
     /// Whether the unit for transcendental functions runs it.
     pub fn is_transcendental(&self) -> bool {
-        ["v_rcp_", "v_rsq_", "v_sqrt_", "v_exp_", "v_log_", "v_sin_", "v_cos_"].iter().any(|start| self.name.starts_with(start))
+        ["v_rcp_", "v_rsq_", "v_sqrt_", "v_exp_", "v_log_", "v_sin_", "v_cos_"]
+            .iter()
+            .any(|start| self.name.starts_with(start))
     }
 }

@@ -30,7 +30,8 @@ pub fn variables(text: &str) -> Result<FxHashMap<String, Variable>, LineError> {
             known.take_if(|known| *known != variable);
         }
         let is_linkage = matches!(token.text, ".visible" | ".extern" | ".weak" | ".common");
-        starts_statement = is_linkage || matches!(token.text, ";" | "{" | "}") || matches!(token.class, Class::Number | Class::Quoted);
+        starts_statement =
+            is_linkage || matches!(token.text, ";" | "{" | "}") || matches!(token.class, Class::Number | Class::Quoted);
     }
     Ok(found.into_iter().filter_map(|(name, variable)| Some((name, variable?))).collect())
 }
@@ -58,14 +59,19 @@ fn declaration(space: Space, tokens: &mut Tokens) -> Result<Option<(String, Vari
             ["=", "{", values @ .., "}"] | ["=", values @ ..] => numbers(values, size),
             _ => return None,
         };
-        Some(((*name).to_owned(), Variable { space, bytes: size.checked_mul(count)?, align: align.unwrap_or(size), contents }))
+        Some((
+            (*name).to_owned(),
+            Variable { space, bytes: size.checked_mul(count)?, align: align.unwrap_or(size), contents },
+        ))
     };
     Ok(read())
 }
 
 fn numbers(words: &[&str], size: u64) -> Option<Vec<u8>> {
     let number = |words: &[&str]| match words {
-        [float] if float.starts_with("0f") && size == 4 || float.starts_with("0d") && size == 8 => u64::from_str_radix(&float[2..], 16).ok(),
+        [float] if float.starts_with("0f") && size == 4 || float.starts_with("0d") && size == 8 => {
+            u64::from_str_radix(&float[2..], 16).ok()
+        }
         [digits] if size <= 8 => integer(digits),
         ["-", digits] if size <= 8 => integer(digits).map(u64::wrapping_neg),
         _ => None,

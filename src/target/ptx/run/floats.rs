@@ -36,7 +36,13 @@ fn width(word: &str) -> Option<u32> {
 
 impl Runner<'_> {
     /// `None` unless the words are those of an operation on floats.
-    pub(super) fn float(&self, words: &[&str], operands: &[Operand], when: Term, world: &mut dyn World) -> Option<Followed<()>> {
+    pub(super) fn float(
+        &self,
+        words: &[&str],
+        operands: &[Operand],
+        when: Term,
+        world: &mut dyn World,
+    ) -> Option<Followed<()>> {
         let &(operation, count) = OPERATIONS.iter().find(|(known, _)| *known == words[0])?;
         let (types, modifiers): (Vec<&str>, Vec<&str>) = words[1..].iter().partition(|word| width(word).is_some());
         let (result, arguments) = operands.split_first().filter(|_| types.iter().any(|ty| ty.contains('f')))?;
@@ -44,9 +50,11 @@ impl Runner<'_> {
         let (to_width, from_width, is_packed) = (width(to)?, width(from)?, to.ends_with("x2"));
         // A conversion to a pair takes its high half first.
         let joins = operation == "cvt" && is_packed && !from.ends_with("x2");
-        let is_well_formed = types.len() == 1 + usize::from(operation == "cvt") && arguments.len() == count + usize::from(joins);
+        let is_well_formed =
+            types.len() == 1 + usize::from(operation == "cvt") && arguments.len() == count + usize::from(joins);
         // Without a rounding, ptxas may fuse a product with a sum.
-        let is_loose = matches!(operation, "add" | "sub" | "mul") && !modifiers.iter().any(|word| word.starts_with('r'));
+        let is_loose =
+            matches!(operation, "add" | "sub" | "mul") && !modifiers.iter().any(|word| word.starts_with('r'));
         if !is_well_formed || is_loose && !self.may_contract || from.ends_with("x2") != (is_packed && !joins) {
             return None;
         }
@@ -56,10 +64,14 @@ impl Runner<'_> {
             if arguments.iter().any(|argument| matches!(argument, Operand::Integer(_))) && from.starts_with('f') {
                 return Err("an integer as a float is not modelled".to_owned());
             }
-            let values: Vec<Term> = arguments.iter().map(|argument| self.value(argument, whole, when, world)).try_collect()?;
+            let values: Vec<Term> =
+                arguments.iter().map(|argument| self.value(argument, whole, when, world)).try_collect()?;
             let element = |half: u32| {
                 let (terms, own) = (world.terms(), if joins { &values[1 - half as usize..][..1] } else { &values[..] });
-                let bits = own.iter().map(|&value| terms.extract(value, if joins { 0 } else { half * from_width }, from_width)).collect_vec();
+                let bits = own
+                    .iter()
+                    .map(|&value| terms.extract(value, if joins { 0 } else { half * from_width }, from_width))
+                    .collect_vec();
                 let scalars = bits.into_iter().map(|bits| Scalar::defined(terms, bits)).collect_vec();
                 float(world, &name, &scalars, to_width, when)
             };

@@ -43,14 +43,24 @@ impl<'w> Manner<'w> {
     fn of(words: &[&'w str]) -> Option<Self> {
         let (ty, middle) = words[1..].split_last()?;
         let (is_parameter, is_ordered, rest) = Default::default();
-        let mut manner = Manner { space: Space::Generic, is_parameter, ty: Type::named(ty)?, count: 1, is_ordered, needs_constant: words[0] == "ldu", rest };
+        let mut manner = Manner {
+            space: Space::Generic,
+            is_parameter,
+            ty: Type::named(ty)?,
+            count: 1,
+            is_ordered,
+            needs_constant: words[0] == "ldu",
+            rest,
+        };
         for &word in middle {
             match word {
                 "param" | "param::func" | "param::entry" => manner.is_parameter = true,
                 "v2" | "v4" => manner.count = word[1..].parse().ok()?,
                 "nc" => manner.needs_constant = true,
                 _ if ORDERED.contains(&word) => manner.is_ordered = true,
-                _ if POLICIES.split(' ').any(|known| known == word) || word.starts_with("L1::") || word.starts_with("L2::evict") => {}
+                _ if POLICIES.split(' ').any(|known| known == word)
+                    || word.starts_with("L1::")
+                    || word.starts_with("L2::evict") => {}
                 _ => match space_named(word) {
                     Some(space) => manner.space = space,
                     None => manner.rest.replace(word).is_none().then_some(())?,
@@ -67,7 +77,9 @@ impl<'w> Manner<'w> {
     fn elements<'o>(&self, operand: &'o Operand) -> Followed<&'o [Operand]> {
         let elements = if let Operand::Vector(elements) = operand { elements } else { std::slice::from_ref(operand) };
         // ptxas may convert a float that it cuts or extends.
-        let fits = |register: &crate::target::ptx::Register| register.ty.bits == self.ty.bits || register.ty.kind != Kind::Float && self.ty.kind != Kind::Float;
+        let fits = |register: &crate::target::ptx::Register| {
+            register.ty.bits == self.ty.bits || register.ty.kind != Kind::Float && self.ty.kind != Kind::Float
+        };
         let is_plain = elements.len() == self.count as usize && operand.registers().all(fits);
         if is_plain { Ok(elements) } else { Err("the data of this access is not modelled".into()) }
     }
@@ -86,14 +98,16 @@ impl<'a> Runner<'a> {
 
     /// The address of a variable in local memory, which is the function's own.
     fn depot(&self, name: &str, terms: &mut Terms) -> Option<Term> {
-        let zeros = self.variables.get(name).filter(|variable| variable.space == Space::Private)?.align.min(1 << 12).ilog2();
+        let zeros =
+            self.variables.get(name).filter(|variable| variable.space == Space::Private)?.align.min(1 << 12).ilog2();
         let number = terms.input(name, 31 - zeros, Spread::Uniform);
         let (count, wide) = (terms.constant(zeros.into(), 64), terms.zext(number, 64));
         Some(terms.shl(wide, count))
     }
 
     pub(super) fn own_memory(&self, world: &mut dyn World) {
-        let leaves = self.function.statements.iter().flat_map(|statement| &statement.instruction).flat_map(Instruction::leaves);
+        let leaves =
+            self.function.statements.iter().flat_map(|statement| &statement.instruction).flat_map(Instruction::leaves);
         let names = leaves.filter_map(|leaf| if let Operand::Symbol(name) = leaf { Some(name) } else { None });
         for (position, name) in (1..).zip(names.unique()) {
             if let Some(address) = self.depot(name, world.terms()) {
@@ -114,7 +128,8 @@ impl<'a> Runner<'a> {
 
     /// A `mov` of a special register or of an address.
     pub(super) fn name(&self, words: &[&str], operands: &[Operand], when: Term, world: &mut dyn World) -> Followed<()> {
-        let (Some(ty), [result, Operand::Symbol(name)]) = (words.last().and_then(|word| Type::named(word)), operands) else {
+        let (Some(ty), [result, Operand::Symbol(name)]) = (words.last().and_then(|word| Type::named(word)), operands)
+        else {
             return Err("the address of a parameter is not modelled".into());
         };
         let value = match name.strip_prefix('%').and_then(|register| special_register(register, ty.bits, when, world)) {
@@ -128,7 +143,9 @@ impl<'a> Runner<'a> {
         let Operand::Address(base, offset) = operand else { return Err("expected an address".into()) };
         let start = match &**base {
             Operand::Symbol(name) => match self.variables.get(name).map(|variable| variable.space) {
-                Some(own) if own == space || (own, space) == (Space::Global, Space::Generic) => self.address_of(name, world)?,
+                Some(own) if own == space || (own, space) == (Space::Global, Space::Generic) => {
+                    self.address_of(name, world)?
+                }
                 _ => return Err(format!("`{name}` is not a variable of this space")),
             },
             Operand::Register(register) => self.value(base, register.ty.bits, when, world)?,
@@ -139,23 +156,37 @@ impl<'a> Runner<'a> {
         Ok(terms.add(start, offset))
     }
 
-    pub(super) fn access(&mut self, words: &[&str], instruction: &'a Instruction, when: Term, world: &mut dyn World) -> Followed<()> {
+    pub(super) fn access(
+        &mut self,
+        words: &[&str],
+        instruction: &'a Instruction,
+        when: Term,
+        world: &mut dyn World,
+    ) -> Followed<()> {
         let unmodelled = || format!("`{:.60}` is not modelled", instruction.opcode);
         let manner = Manner::of(words).ok_or_else(unmodelled)?;
         let access = |this: &Self, operand, world: &mut dyn World| {
             let order = if manner.is_ordered || manner.rest.is_some() { Order::Atomic } else { Order::Plain };
-            let access = Access::new(manner.space, this.address(operand, manner.space, when, world)?, manner.bytes(), when);
+            let access =
+                Access::new(manner.space, this.address(operand, manner.space, when, world)?, manner.bytes(), when);
             Ok::<_, String>(Access { align: manner.bytes(), order, is_constant: manner.needs_constant, ..access })
         };
         match (words[0], manner.rest, &instruction.operands[..]) {
-            ("cvta", None | Some("to"), [result, pointer]) if manner.space != Space::Generic && manner.ty.bits == 64 => {
+            ("cvta", None | Some("to"), [result, pointer])
+                if manner.space != Space::Generic && manner.ty.bits == 64 =>
+            {
                 let value = match pointer {
                     Operand::Symbol(name) => self.address_of(name, world)?,
                     _ => self.value(pointer, 64, when, world)?,
                 };
-                let base = if manner.space == Space::Global { world.terms().constant(0, 64) } else { window(world, manner.space) };
+                let base = if manner.space == Space::Global {
+                    world.terms().constant(0, 64)
+                } else {
+                    window(world, manner.space)
+                };
                 let terms = world.terms();
-                let value = if manner.rest.is_some() { without_addend(terms, value, base) } else { terms.add(base, value) };
+                let value =
+                    if manner.rest.is_some() { without_addend(terms, value, base) } else { terms.add(base, value) };
                 self.set(result, value, false, when, world)
             }
             ("ld" | "ldu", None, [result, address]) => {
@@ -163,10 +194,12 @@ impl<'a> Runner<'a> {
                     true => self.load_parameter(address, manner.bytes(), world.terms())?,
                     false => access(self, address, world).and_then(|access| world.load(&access))?,
                 };
-                manner.elements(result)?.iter().zip(bytes.chunks(manner.ty.bits as usize / 8)).try_for_each(|(element, bytes)| {
-                    let value = join_bytes(world.terms(), bytes).bits;
-                    self.set(element, value, manner.ty.is_signed(), when, world)
-                })
+                manner.elements(result)?.iter().zip(bytes.chunks(manner.ty.bits as usize / 8)).try_for_each(
+                    |(element, bytes)| {
+                        let value = join_bytes(world.terms(), bytes).bits;
+                        self.set(element, value, manner.ty.is_signed(), when, world)
+                    },
+                )
             }
             ("st", None, [address, data]) if manner.space != Space::Constant => {
                 let mut bytes = Vec::new();
@@ -181,10 +214,12 @@ impl<'a> Runner<'a> {
                 }
             }
             ("atom" | "red", Some(operation), operands) if manner.count == 1 && !manner.is_parameter => {
-                let (result, rest) = operands.split_at_checked(usize::from(words[0] == "atom")).ok_or_else(unmodelled)?;
+                let (result, rest) =
+                    operands.split_at_checked(usize::from(words[0] == "atom")).ok_or_else(unmodelled)?;
                 let (address, data) = rest.split_first().ok_or_else(unmodelled)?;
                 let operation = update(operation, manner.ty).ok_or_else(unmodelled)?;
-                let bits: Vec<Term> = data.iter().map(|operand| self.value(operand, manner.ty.bits, when, world)).try_collect()?;
+                let bits: Vec<Term> =
+                    data.iter().map(|operand| self.value(operand, manner.ty.bits, when, world)).try_collect()?;
                 let data = bits.into_iter().map(|bits| Scalar::defined(world.terms(), bits)).collect_vec();
                 let old = access(self, address, world).and_then(|access| world.update(&access, operation, &data))?;
                 result.iter().try_for_each(|result| self.set(result, old, false, when, world))
@@ -195,16 +230,27 @@ impl<'a> Runner<'a> {
 
     /// The offset of `bytes` bytes within a parameter or a result.
     fn within(variable: &crate::target::ptx::syntax::Variable, offset: i64, bytes: u32) -> Followed<u32> {
-        let fits = |offset: &u32| offset.saturating_add(bytes) <= variable.bytes && offset % bytes == 0 && variable.align >= bytes;
-        u32::try_from(offset).ok().filter(fits).ok_or_else(|| "an access outside a parameter, or one that may be misaligned, is not modelled".into())
+        let fits = |offset: &u32| {
+            offset.saturating_add(bytes) <= variable.bytes && offset % bytes == 0 && variable.align >= bytes
+        };
+        u32::try_from(offset)
+            .ok()
+            .filter(fits)
+            .ok_or_else(|| "an access outside a parameter, or one that may be misaligned, is not modelled".into())
     }
 
     fn load_parameter(&self, address: &'a Operand, bytes: u32, terms: &mut Terms) -> Followed<Vec<Scalar>> {
         let bits = match address {
             Operand::Address(base, offset) => match &**base {
-                Operand::Parameter(index) => self.argument(*index, 8 * Runner::within(&self.function.parameters[*index], *offset, bytes)?, 8 * bytes, terms),
+                Operand::Parameter(index) => self.argument(
+                    *index,
+                    8 * Runner::within(&self.function.parameters[*index], *offset, bytes)?,
+                    8 * bytes,
+                    terms,
+                ),
                 Operand::Symbol(name) => {
-                    let own = (0..bytes.into()).map(|byte: i64| self.passed.get(&(name.as_str(), offset.wrapping_add(byte))).copied());
+                    let own = (0..bytes.into())
+                        .map(|byte: i64| self.passed.get(&(name.as_str(), offset.wrapping_add(byte))).copied());
                     terms.join(&own.collect::<Option<Vec<_>>>().ok_or("this parameter has no value here")?)
                 }
                 _ => return Err("a load from a computed parameter is not modelled".into()),
@@ -215,12 +261,20 @@ impl<'a> Runner<'a> {
         Ok(split_bytes(terms, value))
     }
 
-    fn store_parameter(&mut self, address: &'a Operand, bytes: &[Scalar], is_guarded: bool, when: Term, world: &mut dyn World) -> Followed<()> {
+    fn store_parameter(
+        &mut self,
+        address: &'a Operand,
+        bytes: &[Scalar],
+        is_guarded: bool,
+        when: Term,
+        world: &mut dyn World,
+    ) -> Followed<()> {
         let Operand::Address(base, offset) = address else { return Err("expected an address".into()) };
         match &**base {
             Operand::Result(index) => {
                 let start = self.function.result_offsets().nth(*index).unwrap_or_default();
-                let first = self.result + (start + Runner::within(&self.function.results[*index], *offset, bytes.len() as u32)?) as usize;
+                let first = self.result
+                    + (start + Runner::within(&self.function.results[*index], *offset, bytes.len() as u32)?) as usize;
                 (first..).zip(bytes).for_each(|(slot, byte)| world.write(slot, byte.bits, when));
             }
             Operand::Symbol(name) if !is_guarded && (0..1 << 16).contains(offset) => {
@@ -233,12 +287,15 @@ impl<'a> Runner<'a> {
 
     pub(super) fn call(&mut self, operands: &'a [Operand], when: Term, world: &mut dyn World) -> Followed<()> {
         let names = |operand: Option<&'a Operand>| match operand {
-            Some(Operand::Other(list)) => list.iter().map(|it| if let Operand::Symbol(name) = it { Some(name.as_str()) } else { None }).collect(),
+            Some(Operand::Other(list)) => {
+                list.iter().map(|it| if let Operand::Symbol(name) = it { Some(name.as_str()) } else { None }).collect()
+            }
             _ => Some(Vec::new()),
         };
         let position = usize::from(matches!(operands.first(), Some(Operand::Other(_))));
         let lists: Option<(Vec<&str>, Vec<&str>)> = names(operands.first()).zip(names(operands.get(position + 1)));
-        let (results, arguments) = lists.filter(|(results, _)| results.len() < 2).ok_or("a call that passes registers is not modelled")?;
+        let (results, arguments) =
+            lists.filter(|(results, _)| results.len() < 2).ok_or("a call that passes registers is not modelled")?;
         let callee = match operands.get(position).ok_or("expected a function")? {
             Operand::Symbol(name) => symbol(world, name, 64),
             other => self.value(other, 64, when, world)?,
@@ -246,12 +303,21 @@ impl<'a> Runner<'a> {
         let (mut signal, terms) = (Signal::new(Signal::CALL, when, Contact::Writes), world.terms());
         signal.pass(terms, Port::Nth(0), callee);
         for (index, name) in (0..).zip(arguments) {
-            let end = self.passed.keys().filter(|(own, _)| *own == name).map(|(_, offset)| *offset as u32 + 1).max().unwrap_or(0);
-            for (word, bits) in (0..).zip(Runner::words(|byte| self.passed.get(&(name, byte.into())).copied(), end, terms)) {
+            let end = self
+                .passed
+                .keys()
+                .filter(|(own, _)| *own == name)
+                .map(|(_, offset)| *offset as u32 + 1)
+                .max()
+                .unwrap_or(0);
+            for (word, bits) in
+                (0..).zip(Runner::words(|byte| self.passed.get(&(name, byte.into())).copied(), end, terms))
+            {
                 signal.pass(terms, Port::At(Place::Parameter { index, word }), bits);
             }
         }
-        signal.results = (0..RESULT_WORDS).filter(|_| !results.is_empty()).map(|word| Port::At(Place::Result { word })).collect();
+        signal.results =
+            (0..RESULT_WORDS).filter(|_| !results.is_empty()).map(|word| Port::At(Place::Result { word })).collect();
         let (words, terms) = (world.signal(&signal)?, world.terms());
         let bytes = words.into_iter().flat_map(|word| [0, 8, 16, 24].map(|low| terms.extract(word, low, 8)));
         self.passed = (0..).zip(bytes).map(|(offset, byte)| ((results[0], offset), byte)).collect();

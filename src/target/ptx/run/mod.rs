@@ -51,9 +51,15 @@ fn leaves_block(statement: &Statement) -> bool {
 
 impl<'a> Runner<'a> {
     /// With `may_contract`, ptxas may fuse products and sums.
-    pub fn new(function: &'a Function, variables: &'a FxHashMap<String, Variable>, may_contract: bool) -> Result<Self, Obstacle> {
+    pub fn new(
+        function: &'a Function,
+        variables: &'a FxHashMap<String, Variable>,
+        may_contract: bool,
+    ) -> Result<Self, Obstacle> {
         let instructions = || function.statements.iter().flat_map(|statement| &statement.instruction);
-        if let Some(Err(invalid)) = instructions().map(|it| &it.form).find(|form| matches!(form, Err(Obstacle::Invalid(_)))) {
+        if let Some(Err(invalid)) =
+            instructions().map(|it| &it.form).find(|form| matches!(form, Err(Obstacle::Invalid(_))))
+        {
             return Err(invalid.clone());
         }
         let lane = |width| SlotType { width, holder: Holder::Lane };
@@ -69,20 +75,27 @@ impl<'a> Runner<'a> {
         let parts = function.statements.chunk_by(|last, next| !leaves_block(last) && next.instruction.is_some());
         let blocks = [&[][..]].into_iter().chain(parts).chain([&[][..]]).collect_vec();
         let (passed, has_left) = Default::default();
-        let mut runner = Runner { function, variables, may_contract, blocks, outline, registers, result, passed, has_left };
+        let mut runner =
+            Runner { function, variables, may_contract, blocks, outline, registers, result, passed, has_left };
         runner.outline.blocks = (0..runner.blocks.len()).map(|index| runner.describe(index)).try_collect()?;
         Ok(runner)
     }
 
     fn describe(&self, index: usize) -> Result<Block, Obstacle> {
         let (statements, end) = (self.blocks[index], self.blocks.len() - 1);
-        let mut block = Block { line: statements.first().map_or(self.function.line, |first| first.line), ..Block::default() };
+        let mut block =
+            Block { line: statements.first().map_or(self.function.line, |first| first.line), ..Block::default() };
         for instruction in statements.iter().flat_map(|statement| &statement.instruction) {
-            let slots = |operands: &'a [Operand]| operands.iter().flat_map(Operand::registers).map(|register| self.registers[register]);
+            let slots = |operands: &'a [Operand]| {
+                operands.iter().flat_map(Operand::registers).map(|register| self.registers[register])
+            };
             let first = usize::from(!matches!(instruction.operands.first(), None | Some(Operand::Address(..))));
             let (written, read) = instruction.operands.split_at(first);
             let guard = instruction.guard.as_slice();
-            block.note(slots(guard).chain(slots(read)).chain(slots(if guard.is_empty() { &[] } else { written })), slots(written));
+            block.note(
+                slots(guard).chain(slots(read)).chain(slots(if guard.is_empty() { &[] } else { written })),
+                slots(written),
+            );
             block.note([], FLAG.into_iter().filter(|_| instruction.writes_carry() || instruction.mnemonic() == "call"));
             if instruction.leaves().any(|leaf| matches!(leaf, Operand::Result(_))) {
                 block.note([], self.result..self.outline.slots.len());
@@ -91,14 +104,20 @@ impl<'a> Runner<'a> {
         let last = statements.last().and_then(|last| Some((last.line, last.instruction.as_ref()?)));
         let next = (index < end).then_some(index + 1);
         block.successors = match last.map(|(line, instruction)| (line, instruction.mnemonic(), instruction)) {
-            Some((line, mnemonic @ ("bra" | "ret" | "exit"), instruction)) if mnemonic != "exit" || self.function.is_kernel => {
+            Some((line, mnemonic @ ("bra" | "ret" | "exit"), instruction))
+                if mnemonic != "exit" || self.function.is_kernel =>
+            {
                 let target = if mnemonic == "bra" { self.label(line, &instruction.operands)? } else { end };
                 [target].into_iter().chain(next.filter(|_| instruction.guard.is_some())).collect()
             }
             _ => Vec::from_iter(next),
         };
         if index == end {
-            block.note((self.result..self.outline.slots.len()).chain(self.function.results.iter().flat_map(|it| &it.register).map(|it| self.registers[it])), []);
+            block.note(
+                (self.result..self.outline.slots.len())
+                    .chain(self.function.results.iter().flat_map(|it| &it.register).map(|it| self.registers[it])),
+                [],
+            );
         }
         Ok(block)
     }
@@ -111,7 +130,9 @@ impl<'a> Runner<'a> {
             _ => false,
         };
         let found = self.blocks.iter().positions(starts_with_it).exactly_one();
-        found.map_err(|_| Obstacle::Unmodelled(LineError::new(line, "the branch does not name one label of this function")))
+        found.map_err(|_| {
+            Obstacle::Unmodelled(LineError::new(line, "the branch does not name one label of this function"))
+        })
     }
 
     fn slot(&self, slot: Slot, when: Term, world: &mut dyn World) -> Term {
@@ -125,7 +146,9 @@ impl<'a> Runner<'a> {
                 let value = self.slot(self.registers[register], when, world);
                 return Ok(world.terms().extract(value, 0, width));
             }
-            Operand::Not(inner) if width == 1 => return self.value(inner, 1, when, world).map(|value| world.terms().not(value)),
+            Operand::Not(inner) if width == 1 => {
+                return self.value(inner, 1, when, world).map(|value| world.terms().not(value));
+            }
             Operand::Integer(value) if (2..=64).contains(&width) => *value,
             Operand::Single(bits) if width == 32 => (*bits).into(),
             Operand::Double(bits) if width == 64 => *bits,
@@ -138,7 +161,11 @@ impl<'a> Runner<'a> {
     fn set(&self, operand: &Operand, value: Term, is_signed: bool, when: Term, world: &mut dyn World) -> Followed<()> {
         match operand {
             Operand::Register(register) if register.ty.bits >= world.terms().width(value) => {
-                let value = if is_signed { world.terms().sext(value, register.ty.bits) } else { world.terms().zext(value, register.ty.bits) };
+                let value = if is_signed {
+                    world.terms().sext(value, register.ty.bits)
+                } else {
+                    world.terms().zext(value, register.ty.bits)
+                };
                 world.write(self.registers[register], value, when);
                 Ok(())
             }
@@ -147,7 +174,13 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn execute(&mut self, statement: &Statement, instruction: &'a Instruction, reach: Term, world: &mut dyn World) -> Followed<()> {
+    fn execute(
+        &mut self,
+        statement: &Statement,
+        instruction: &'a Instruction,
+        reach: Term,
+        world: &mut dyn World,
+    ) -> Followed<()> {
         let when = match &instruction.guard {
             Some(guard) => self.value(guard, 1, reach, world).map(|guard| world.terms().and(reach, guard))?,
             None => reach,
@@ -159,10 +192,14 @@ impl<'a> Runner<'a> {
             ("call", _) if instruction.guard.is_none() => self.call(&instruction.operands, when, world),
             ("mov", Ok(_)) if names_symbol => self.name(&words, &instruction.operands, when, world),
             ("activemask", _) => Err("`activemask` is not modelled in a whole function".into()),
-            ("vote", Ok(_)) if !is_everyone(world, reach) => Err("a vote that only some threads reach is not modelled".into()),
+            ("vote", Ok(_)) if !is_everyone(world, reach) => {
+                Err("a vote that only some threads reach is not modelled".into())
+            }
             (_, Ok(_)) => self.compute(statement, instruction, reach, world),
             (_, Err(Obstacle::Unmodelled(error) | Obstacle::Invalid(error))) => {
-                let known = self.float(&words, &instruction.operands, when, world).or_else(|| self.signal(&words, &instruction.operands, when, world));
+                let known = self
+                    .float(&words, &instruction.operands, when, world)
+                    .or_else(|| self.signal(&words, &instruction.operands, when, world));
                 let never = world.terms().boolean(false);
                 known.unwrap_or_else(|| world.demand(when, never, "").map_err(|_| error.cause.clone()))
             }
@@ -170,19 +207,30 @@ impl<'a> Runner<'a> {
     }
 
     /// An instruction of the table, which minds its guard itself.
-    fn compute(&self, statement: &Statement, instruction: &'a Instruction, when: Term, world: &mut dyn World) -> Followed<()> {
+    fn compute(
+        &self,
+        statement: &Statement,
+        instruction: &'a Instruction,
+        when: Term,
+        world: &mut dyn World,
+    ) -> Followed<()> {
         let named = instruction.registers().unique();
-        let mut registers = named.map(|register| (register, self.slot(self.registers[register], when, world))).collect_vec();
+        let mut registers =
+            named.map(|register| (register, self.slot(self.registers[register], when, world))).collect_vec();
         let flag = FLAG.map(|slot| self.slot(slot, when, world));
         let left_open = Role::Unconfirmed("a value that the manual leaves undefined");
-        let after = execute_one(world.terms(), self.function, (statement, instruction), &mut registers, flag, left_open);
+        let after =
+            execute_one(world.terms(), self.function, (statement, instruction), &mut registers, flag, left_open);
         let after = after.map_err(|(Obstacle::Unmodelled(error) | Obstacle::Invalid(error))| error.cause)?;
         for (register, value) in registers {
             if instruction.operands.first().is_some_and(|first| first.registers().contains(register)) {
                 world.write(self.registers[register], value, when);
             }
         }
-        FLAG.into_iter().zip(after).filter(|_| instruction.writes_carry()).for_each(|(slot, value)| world.write(slot, value, when));
+        FLAG.into_iter()
+            .zip(after)
+            .filter(|_| instruction.writes_carry())
+            .for_each(|(slot, value)| world.write(slot, value, when));
         Ok(())
     }
 
@@ -210,7 +258,9 @@ impl Code for Runner<'_> {
             let unwritten = garbage(world.terms(), *width, Spread::PerLane);
             world.write(slot, unwritten, always);
         }
-        for (index, register) in self.function.parameters.iter().enumerate().filter_map(|(index, it)| Some((index, it.register.as_ref()?))) {
+        for (index, register) in
+            self.function.parameters.iter().enumerate().filter_map(|(index, it)| Some((index, it.register.as_ref()?)))
+        {
             let value = self.argument(index, 0, register.ty.bits, world.terms());
             world.write(self.registers[register], value, always);
         }
@@ -227,12 +277,17 @@ impl Code for Runner<'_> {
         for statement in self.blocks[block] {
             let Some(instruction) = &statement.instruction else { continue };
             world.at(statement.line);
-            let is_branch = matches!(&*instruction.opcode, "bra" | "bra.uni" | "ret" | "ret.uni") || instruction.opcode == "exit" && self.function.is_kernel;
+            let is_branch = matches!(&*instruction.opcode, "bra" | "bra.uni" | "ret" | "ret.uni")
+                || instruction.opcode == "exit" && self.function.is_kernel;
             match &instruction.guard {
                 _ if !is_branch => self.execute(statement, instruction, when, world)?,
                 None => {}
-                Some(_) if instruction.opcode.ends_with(".uni") => return Err("a guarded branch that claims to be uniform is not modelled".into()),
-                Some(guard) => return self.value(guard, 1, when, world).map(|taken| vec![taken, world.terms().not(taken)]),
+                Some(_) if instruction.opcode.ends_with(".uni") => {
+                    return Err("a guarded branch that claims to be uniform is not modelled".into());
+                }
+                Some(guard) => {
+                    return self.value(guard, 1, when, world).map(|taken| vec![taken, world.terms().not(taken)]);
+                }
             }
         }
         Ok(vec![world.terms().boolean(true); self.outline.blocks[block].successors.len()])
@@ -249,7 +304,9 @@ impl Code for Runner<'_> {
             (0..variable.bytes).for_each(|byte| bytes[(offset + byte) as usize] = terms.extract(value, 8 * byte, 8));
         }
         let mut signal = Signal::new(Signal::RETURN, when, Contact::Reads);
-        for (word, bits) in (0..).zip(Runner::words(|byte| bytes.get(byte as usize).copied(), bytes.len() as u32, world.terms())) {
+        for (word, bits) in
+            (0..).zip(Runner::words(|byte| bytes.get(byte as usize).copied(), bytes.len() as u32, world.terms()))
+        {
             signal.pass(world.terms(), Port::At(Place::Result { word }), bits);
         }
         world.signal(&signal).map(drop)

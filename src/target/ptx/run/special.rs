@@ -84,24 +84,35 @@ pub fn signal_of_intrinsic(name: &str, when: Term) -> Option<Signal> {
 /// `instruction` is an opcode without its type.
 fn signal_of(instruction: &str, when: Term) -> Option<Signal> {
     match instruction {
-        "bar.sync" | "barrier.sync" | "bar.warp.sync" => Some(Signal::new(&format!("`{instruction}`"), when, Contact::Synchronizes)),
-        "shfl.sync.up" | "shfl.sync.down" | "shfl.sync.bfly" | "shfl.sync.idx" => {
-            Some(Signal { results: vec![Port::Nth(0), Port::Nth(1)], ..Signal::new(&format!("`{instruction}`"), when, Contact::None) })
+        "bar.sync" | "barrier.sync" | "bar.warp.sync" => {
+            Some(Signal::new(&format!("`{instruction}`"), when, Contact::Synchronizes))
         }
+        "shfl.sync.up" | "shfl.sync.down" | "shfl.sync.bfly" | "shfl.sync.idx" => Some(Signal {
+            results: vec![Port::Nth(0), Port::Nth(1)],
+            ..Signal::new(&format!("`{instruction}`"), when, Contact::None)
+        }),
         _ => None,
     }
 }
 
 impl Runner<'_> {
     /// `None` unless the words are those of a barrier, a fence or a shuffle.
-    pub(super) fn signal(&self, words: &[&str], operands: &[Operand], when: Term, world: &mut dyn World) -> Option<Followed<()>> {
+    pub(super) fn signal(
+        &self,
+        words: &[&str],
+        operands: &[Operand],
+        when: Term,
+        world: &mut dyn World,
+    ) -> Option<Followed<()>> {
         if matches!(words[0], "fence" | "membar") {
             return Some(Ok(()));
         }
         let mut signal = signal_of(words.join(".").trim_end_matches(".b32"), when)?;
         let (results, arguments) = match operands {
             // The intrinsic has the mask of members first.
-            [result, value, lane, bounds, members] if words[0] == "shfl" => (result.leaves(), vec![members, value, lane, bounds]),
+            [result, value, lane, bounds, members] if words[0] == "shfl" => {
+                (result.leaves(), vec![members, value, lane, bounds])
+            }
             _ if words[0] == "shfl" => return None,
             _ => (Vec::new(), operands.iter().collect()),
         };
