@@ -47,6 +47,7 @@ gpu-bench:
 validate:
 	@scripts/setup test
 	LANEFOLD_VALIDATE=10000 cargo test --locked --lib -- --nocapture model_checks::translation::
+	LANEFOLD_VALIDATE_KERNELS=2000 LANEFOLD_MUTANTS=200 cargo test --locked --lib -- --nocapture model_checks::kernel_
 
 rules:
 	@scripts/setup build
