@@ -44,6 +44,7 @@ impl RegisterCode {
         let mut builder = Builder {
             blocks: vec![Vec::new(); ranges.len()],
             latest: vec![FxHashMap::default(); ranges.len()],
+            is_written: vec![false; self.slots.len()],
             phis: self.phis(&ranges, &flow),
             kernel: &mut kernel,
             flow: &flow,
@@ -113,6 +114,8 @@ struct Builder<'a> {
     blocks: Vec<Vec<(Step, Vec<ValueId>)>>,
     /// The last value that each block has given to a slot so far.
     latest: Vec<FxHashMap<Slot, ValueId>>,
+    /// Most slots are written once. Looking for an earlier value of each would take quadratic time.
+    is_written: Vec<bool>,
 }
 
 impl Builder<'_> {
@@ -120,17 +123,20 @@ impl Builder<'_> {
         self.kernel.values.push(self.slots[slot].0.clone());
         let value = ValueId(self.kernel.values.len() - 1);
         self.latest[block].insert(slot, value);
+        self.is_written[slot] = true;
         value
     }
 
     fn read(&mut self, block: BlockId, slot: Slot) -> ValueId {
-        let upwards = std::iter::successors(Some(block), |&block| self.flow.dominator[block]);
-        upwards.chain([0]).find_map(|block| self.latest[block].get(&slot).copied()).unwrap_or_else(|| {
+        let upwards = std::iter::successors(self.is_written[slot].then_some(block), |&block| self.flow.dominator[block]);
+        let value = upwards.chain([0]).find_map(|block| self.latest[block].get(&slot).copied()).unwrap_or_else(|| {
             let (value, step) =
                 (self.write(0, slot), Step::new(0, &self.slots[slot].1, Action::Given(Outcome::default())));
             self.blocks[0].push((Step { results: vec![value], ..step }, Vec::new()));
             value
-        })
+        });
+        self.latest[block].insert(slot, value);
+        value
     }
 
     fn rename(&mut self, block: BlockId, code: Vec<SlotStep>) {

@@ -43,6 +43,8 @@ pub struct Translation<'a> {
 pub struct Replay {
     /// Whether it shows anything.
     pub refutes: bool,
+    /// Whether there is a caller, whose private memory the source may use.
+    pub has_caller: bool,
     /// Whether pointers may be the same.
     pub allows_aliases: bool,
     /// Whether the candidate may use shared memory that the source does not.
@@ -175,8 +177,9 @@ impl Translation<'_> {
             |mut launch| {
                 let (outcomes, read) = self.run(nests, &mut launch);
                 tracing::debug!(source = outcomes[0].fault, candidate = outcomes[1].fault, "ran");
-                let found =
-                    difference(&outcomes, &mut launch, self.replay.ignores_shared).filter(|found| found.is_certain)?;
+                let is_possible = self.replay.has_caller || !outcomes[0].needs_caller;
+                let found = difference(&outcomes, &mut launch, self.replay.ignores_shared)
+                    .filter(|found| found.is_certain && is_possible)?;
                 Some(found.counterexample(&launch, &read, &outcomes[1]))
             },
         )

@@ -97,6 +97,7 @@ impl<'a> Compiled<'a> {
             let runner = source();
             let replay = Replay {
                 refutes: runner.is_replayable(),
+                has_caller: interface.abi.as_ref().map_or(!interface.is_kernel, |abi| abi.is_callable()),
                 allows_aliases: !runner.has_alias_promises(),
                 ignores_shared: runner.may_borrow_shared_memory(),
             };

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{Blame, Expected, Specification};
+use super::report::ALWAYS_UNDEFINED;
 use crate::error::LineError;
 use crate::prove::{Budget, Check, Claim, satisfiable};
 use crate::target::gcn::{Entry, Exit, File, Function, Gcn, LaneView, MemoryWaits, Register, Span, Start, Wave};
@@ -34,8 +35,7 @@ pub fn claim(specification: &mut Specification, function: &Function) -> Result<C
         }
         (Entry::Called, Exit::RunsOn) if function.name.is_none() => {}
         (Entry::Called, _) if satisfiable(checks.terms, assumptions, Budget::quick()) == Some(false) => {
-            let cause = "the source's behaviour is always undefined, so there is nothing to compare";
-            return Err(Obstacle::Unmodelled(LineError::new(function.line, cause)));
+            return Err(Obstacle::Unmodelled(LineError::new(function.line, ALWAYS_UNDEFINED)));
         }
         (Entry::Called, _) => return invalid("the function does not return with `s_setpc_b64 s[30:31]`"),
         (Entry::Launched, Exit::RunsOn) => {}

@@ -8,6 +8,10 @@ use serde::Serialize;
 use crate::prove::{Budget, Counterexample, Verdict};
 use crate::target::Target;
 
+/// Obstacles that stand however the two functions are compared.
+pub(super) const ALWAYS_UNDEFINED: &str = "the source's behaviour is always undefined, so there is nothing to compare";
+pub(super) const MOVABLE_INPUTS: &str = "so llc may move the inputs after it";
+
 /// Raised when a field of the JSON form is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
 
@@ -122,7 +126,9 @@ impl Finding {
 
     /// What `whole` finds, if this says only that something is not modelled.
     pub(super) fn or_whole(self, whole: impl FnOnce() -> Option<Finding>) -> Self {
-        matches!(self.verdict, Outcome::Skipped | Outcome::Unknown).then(whole).flatten().unwrap_or(self)
+        let is_final = |reason: &String| [ALWAYS_UNDEFINED, MOVABLE_INPUTS].iter().any(|cause| reason.contains(cause));
+        let is_open = matches!(self.verdict, Outcome::Skipped | Outcome::Unknown) && !self.reason.iter().any(is_final);
+        is_open.then(whole).flatten().unwrap_or(self)
     }
 
     pub(super) fn with_advice(self, budget: Budget) -> Self {

@@ -1,6 +1,7 @@
 //! Turns a function in IR into what its machine code must compute.
 
 use super::{Expected, Specification};
+use super::report::MOVABLE_INPUTS;
 use crate::error::LineError;
 use crate::llvm::{Function, Interpreter, Module, Scalar, Side};
 use crate::region::{Port, Shape};
@@ -19,7 +20,7 @@ pub fn specify(module: &Module, function: &Function, target: Target) -> Result<S
     let specification = specify_with(function, target, signature, layout)?;
     match movable_input(function, &specification) {
         Some(name) => {
-            let cause = format!("the result does not depend on {name}, so llc may move the inputs after it");
+            let cause = format!("the result does not depend on {name}, {MOVABLE_INPUTS}");
             Err(LineError::new(function.line, cause))
         }
         None => Ok(specification),

@@ -54,6 +54,9 @@ impl Interface {
         for ((parameter, size), attributes) in signature.parameters.iter_mut().zip(&mut sizes).zip(&function.parameters)
         {
             if let Some(pointee) = passed_memory(attributes) {
+                if matches!(target.0, Machine::Gcn(_)) && !matches!(parameter.ty, Type::Pointer { bits: 64, .. }) {
+                    return Err(refuse("memory that is passed through a 32-bit pointer is not modelled".into()));
+                }
                 (parameter.ty, *size) = (Type::Array(pointee.0 as u32, Box::new(Type::Int(8))), pointee);
             }
         }

@@ -79,7 +79,7 @@ impl Launch {
                 }
                 _ if name == "exec" => {
                     vec![
-                        if self.seed % 3 == 0 { all >> rng.u32(..self.lanes / 2) } else { rng.u64(..) & all | 1 };
+                        if self.seed.is_multiple_of(3) { all >> rng.u32(..self.lanes / 2) } else { rng.u64(..) & all | 1 };
                         count
                     ]
                 }
@@ -105,7 +105,7 @@ impl Launch {
                 self.pointers += u64::from(!self.has_aliases());
                 // Some arrays cross a multiple of 2^32, so that carries matter.
                 let (start, stride) = if width > 32 {
-                    ((self.pointers + 16 << 36) - (self.seed % 2) * 256, 1 << 16)
+                    (((self.pointers + 16) << 36) - (self.seed % 2) * 256, 1 << 16)
                 } else {
                     ((self.pointers % 6 + 1) << 13, 128)
                 };

@@ -71,6 +71,7 @@ impl Concrete<'_> {
 
     /// Notes that `lane` reads, writes or updates a byte, by `kind`. Gives whether another lane has changed it.
     fn touch(&mut self, location: Location, lane: usize, kind: usize, access: &Access) -> bool {
+        self.outcome.needs_caller |= location.space == Space::Private && !location.is_own();
         let touch = self.touches.entry(location).or_default();
         let [read, written, updated] = touch.lanes.map(|lanes| lanes & !(1 << lane) != 0);
         touch.lanes[kind] |= 1 << lane;

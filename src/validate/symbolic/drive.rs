@@ -109,7 +109,10 @@ impl Symbolic {
                     continue;
                 }
                 self.is_cut |= again != never;
-                self.demand(again, never, "the loop ends")?;
+                // Said of the wave too, as a candidate's branch is decided in the lanes that are off as well.
+                for condition in [again, self.in_some_lane(again)] {
+                    self.demand(condition, never, "the loop ends")?;
+                }
             } else if trips >= self.trips + SPARE_TRIPS {
                 self.require(again, never, || "this loop ends when the source's do".into())?;
             } else if !self.oracle.implies(again, never) {

@@ -19,6 +19,7 @@
 //! on memory that one of them accesses plainly, so each lane sees only its own stores until it synchronizes.
 
 mod agree;
+mod cells;
 mod drive;
 mod events;
 mod frame;

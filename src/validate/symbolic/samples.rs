@@ -25,7 +25,7 @@ pub struct Samples {
 /// A number of the kind that `style` stands for: small, at a corner, or any.
 pub fn number(rng: &mut fastrand::Rng, style: u64) -> u64 {
     match if style % 4 == 3 { rng.u64(..3) } else { style % 4 } {
-        0 => rng.u64(..if style % 8 == 0 { 3 } else { 12 }),
+        0 => rng.u64(..if style.is_multiple_of(8) { 3 } else { 12 }),
         1 => rng.u64(..),
         _ => {
             let words =

@@ -140,7 +140,7 @@ impl Abi {
         })
     }
 
-    pub(super) fn is_callable(&self) -> bool {
+    pub fn is_callable(&self) -> bool {
         self.kernel_bytes.is_none() && self.signature.convention != Convention::PixelShader
     }
 

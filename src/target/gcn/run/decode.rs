@@ -146,7 +146,7 @@ fn parts(text: &str) -> (&str, Vec<&str>) {
 }
 
 fn scalar_pair(text: &str, gcn: Gcn) -> Option<Span> {
-    let is_pair = |span: &Span| span.words == 2 && span.first.index % 2 == 0 && span.exists_on(gcn);
+    let is_pair = |span: &Span| span.words == 2 && span.first.index.is_multiple_of(2) && span.exists_on(gcn);
     Span::parse(text).filter(is_pair).filter(|span| matches!(span.file(), File::Scalar | File::Vcc))
 }
 

@@ -231,7 +231,7 @@ impl<'a> Runner<'a> {
     /// The offset of `bytes` bytes within a parameter or a result.
     fn within(variable: &crate::target::ptx::syntax::Variable, offset: i64, bytes: u32) -> Followed<u32> {
         let fits = |offset: &u32| {
-            offset.saturating_add(bytes) <= variable.bytes && offset % bytes == 0 && variable.align >= bytes
+            offset.saturating_add(bytes) <= variable.bytes && offset.is_multiple_of(bytes) && variable.align >= bytes
         };
         u32::try_from(offset)
             .ok()

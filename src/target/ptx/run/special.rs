@@ -31,7 +31,7 @@ pub fn special_register(name: &str, width: u32, when: Term, world: &mut dyn Worl
     if UNSTEADY.split(' ').any(|known| known == name) {
         let results = (0..width.div_ceil(32)).map(Port::Nth).collect();
         let signal = Signal { results, ..Signal::new(&format!("a read of %{name}"), when, Contact::None) };
-        return (width % 32 == 0).then(|| world.signal(&signal).map(|words| world.terms().join(&words)));
+        return width.is_multiple_of(32).then(|| world.signal(&signal).map(|words| world.terms().join(&words)));
     }
     let terms = Some(world.terms()).filter(|_| width == 32)?;
     let (lane, one) = (terms.lane_id(), terms.constant(1, 32));
