@@ -221,7 +221,10 @@ impl Runner<'_> {
         let shows_copy = |(position, attributes): (usize, &Attributes)| {
             attributes.pointee.is_some() && self.shows_address(Some(ValueId(position)))
         };
+        // llc makes up a symbol for a variable that has only a number.
+        let has_nameless = self.interface.variables.keys().any(|name| name.parse::<u32>().is_ok());
         !(may_move_inputs
+            || has_nameless
             || self.function.parameters.iter().enumerate().any(shows_copy)
             || self.interface.shared_addresses.len() > 1
             || self.function.instructions().any(is_open))
