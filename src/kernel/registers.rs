@@ -128,7 +128,8 @@ impl Builder<'_> {
     }
 
     fn read(&mut self, block: BlockId, slot: Slot) -> ValueId {
-        let upwards = std::iter::successors(self.is_written[slot].then_some(block), |&block| self.flow.dominator[block]);
+        let upwards =
+            std::iter::successors(self.is_written[slot].then_some(block), |&block| self.flow.dominator[block]);
         let value = upwards.chain([0]).find_map(|block| self.latest[block].get(&slot).copied()).unwrap_or_else(|| {
             let (value, step) =
                 (self.write(0, slot), Step::new(0, &self.slots[slot].1, Action::Given(Outcome::default())));

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::{Blame, Expected, Specification};
 use super::report::ALWAYS_UNDEFINED;
+use super::{Blame, Expected, Specification};
 use crate::error::LineError;
 use crate::prove::{Budget, Check, Claim, satisfiable};
 use crate::target::gcn::{Entry, Exit, File, Function, Gcn, LaneView, MemoryWaits, Register, Span, Start, Wave};
@@ -275,7 +275,8 @@ mod tests {
             ("s_mov_b32 exec_hi, 0", Outcome::Refuted),
             ("s_endpgm", Outcome::Invalid),
             ("v_readfirstlane_b32 s4, v0 / v_readlane_b32 s5, v0, s4", Outcome::Invalid),
-            ("s_cbranch_execz .L1 / .L1:", Outcome::Unknown),
+            ("s_cbranch_execz .L1 / .L1:", Outcome::Proven),
+            ("s_cbranch_vccz .L1 / v_mov_b32 v40, 0 / .L1:", Outcome::Refuted),
         ];
         for (code, expected) in cases {
             let candidate = format!("f: / s_waitcnt 0 / v_not_b32 v0, v0 / {code} / s_setpc_b64 s[30:31]");

@@ -1,7 +1,7 @@
 //! Turns a function in IR into what its machine code must compute.
 
-use super::{Expected, Specification};
 use super::report::MOVABLE_INPUTS;
+use super::{Expected, Specification};
 use crate::error::LineError;
 use crate::llvm::{Function, Interpreter, Module, Scalar, Side};
 use crate::region::{Port, Shape};

@@ -223,7 +223,10 @@ impl Runner<'_> {
         };
         // llc makes up a symbol for a variable that has only a number.
         let has_nameless = self.interface.variables.keys().any(|name| name.parse::<u32>().is_ok());
+        // Nothing says what fills the last byte of such an argument.
+        let is_padded = |parameter: &Parameter| parameter.ty.scalars().iter().any(|ty| !ty.bits().is_multiple_of(8));
         !(may_move_inputs
+            || self.interface.is_kernel && self.interface.signature.parameters.iter().any(is_padded)
             || has_nameless
             || self.function.parameters.iter().enumerate().any(shows_copy)
             || self.interface.shared_addresses.len() > 1

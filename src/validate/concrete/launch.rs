@@ -79,7 +79,11 @@ impl Launch {
                 }
                 _ if name == "exec" => {
                     vec![
-                        if self.seed.is_multiple_of(3) { all >> rng.u32(..self.lanes / 2) } else { rng.u64(..) & all | 1 };
+                        if self.seed.is_multiple_of(3) {
+                            all >> rng.u32(..self.lanes / 2)
+                        } else {
+                            rng.u64(..) & all | 1
+                        };
                         count
                     ]
                 }

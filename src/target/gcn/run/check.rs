@@ -124,12 +124,15 @@ impl<'a> State<'a> {
         if self.recent.front().is_some_and(|last| last.text.contains("MSG_DEALLOC_VGPRS")) && !ends {
             return Flaw::unmodelled("only the end of the program is modelled after its VGPRs are freed");
         }
+        if gcn.lanes == 32 && overlap(&operation.reads(), &[Span::new(File::Exec, 1, 1)]) {
+            return Flaw::unmodelled("what exec_hi holds in wave32 is an unconfirmed fact");
+        }
         self.check_loads(operation, gcn)?;
         self.check_distances(line, gcn)?;
         match operation {
             Operation::Compute(instructions) => {
                 instructions.iter().try_for_each(|instruction| require_no(self.hazards.wait_before(instruction)))?;
-                self.follow_transcendentals(instructions, gcn)?;
+                self.follow_transcendentals(instructions, line, gcn)?;
                 for instruction in instructions {
                     self.hazards.record(instruction);
                     for (counter, most) in instruction.limits() {
@@ -237,7 +240,7 @@ impl<'a> State<'a> {
     }
 
     /// Generation 11: the result of a transcendental instruction is late for the next five vector instructions.
-    fn follow_transcendentals(&mut self, instructions: &[Instruction], gcn: Gcn) -> Result<(), Flaw> {
+    fn follow_transcendentals(&mut self, instructions: &[Instruction], line: &Line, gcn: Gcn) -> Result<(), Flaw> {
         if instructions[0].drained().without(Counters::VGPR_WRITES) != instructions[0].drained() {
             self.slow_results.clear();
         }
@@ -246,6 +249,10 @@ impl<'a> State<'a> {
         }
         let mut read = instructions.iter().flat_map(Instruction::reads).flat_map(Span::registers);
         if read.any(|register| self.slow_results.contains_key(&register)) {
+            // llc takes the halves of a register to be apart.
+            if line.text.contains(".l") || line.text.contains(".h") {
+                return Flaw::unmodelled("whether half a register needs a wait here is an unconfirmed fact");
+            }
             return Flaw::invalid(format!("{} needs `s_waitcnt_depctr depctr_va_vdst(0)` before this", gcn.name()));
         }
         let is_slow = instructions[0].opcode.is_transcendental();
