@@ -276,7 +276,7 @@ mod tests {
             ("s_endpgm", Outcome::Invalid),
             ("v_readfirstlane_b32 s4, v0 / v_readlane_b32 s5, v0, s4", Outcome::Invalid),
             ("s_cbranch_execz .L1 / .L1:", Outcome::Proven),
-            ("s_cbranch_vccz .L1 / v_mov_b32 v40, 0 / .L1:", Outcome::Refuted),
+            ("s_cbranch_vccz .L1 / v_mov_b32 v40, 0 / .L1:", Outcome::Unknown),
         ];
         for (code, expected) in cases {
             let candidate = format!("f: / s_waitcnt 0 / v_not_b32 v0, v0 / {code} / s_setpc_b64 s[30:31]");

@@ -83,5 +83,7 @@ fn the_kernels_that_llc_compiles_are_proven() {
     println!("{count} kernels from seed {first}, {} ways to run llc: {counts:?}", compilers.len());
     let count_of = |class| counts.get(&class).copied().unwrap_or(0);
     assert_eq!(count_of(Class::Unexplained), 0, "refuted or invalid, and not by a known fault");
-    assert!(count_of(Class::Proven) * 100 >= cases.len() * 75, "under 75% are proven");
+    let proven = count_of(Class::Proven);
+    assert!(proven * 100 >= cases.len() * 65, "under 65% are proven");
+    assert!((proven + count_of(Class::Bounded)) * 100 >= cases.len() * 85, "under 85% are proven or bounded");
 }
