@@ -54,7 +54,7 @@ const FAULTS: [Fault; 10] = [
     },
     Fault {
         case: "scc_of_mask_as_carry",
-        symptom: r"s_(and|or|xor|xnor)\w*_b\d+ .*\n(\s*s_(delay|wait).*\n)*\s*s_(addc|subb|add_co_ci|sub_co_ci)_u32",
+        symptom: r"s_(and|or|xor|xnor)\w*_b\d+ .*\n(.*\n){0,6}\s*s_(addc|subb|add_co_ci|sub_co_ci)_u32",
         cure: Cure::GlobalIsel(true),
     },
     Fault { case: "sdwa_drops_sign_extension", symptom: r"_f32_sdwa", cure: Cure::Flags("-amdgpu-sdwa-peephole=0") },
