@@ -22,7 +22,9 @@ fn clangs_assembly_matches_its_ir() {
         folder.tool(&format!("clang-22 {flags} -O2 -S routines.c -emit-llvm -o routines.ll"));
         folder.tool(&format!("clang-22 {flags} -O2 -S routines.c -o routines.s"));
         let run = folder.lanefold(&format!("verify routines.ll routines.s --target {target}"));
-        run.expect(3, "4 proven, 1 skipped").expect(3, "compare: proven").expect(3, "count_carries: skipped");
+        // The loop of `count_carries` is over the budget in PTX.
+        let (status, summary) = if target == "sm_90" { (3, "4 proven, 1 unknown") } else { (0, "5 proven") };
+        run.expect(status, summary).expect(status, "compare: proven");
     }
 }
 

@@ -42,9 +42,11 @@ impl Concrete<'_> {
     fn places(&mut self, access: &Access) -> Followed<Vec<(usize, Location)>> {
         let (lanes, (addresses, open)) =
             (self.mask(access.by_wave.unwrap_or(access.when)), self.evaluate(access.address));
-        if lanes & open != 0 {
+        if lanes & open != 0 && access.space != Space::Private {
             return Err("an address rests on a value that is left open".into());
         }
+        // Within a function's own memory, any address may do no harm.
+        self.outcome.is_doubtful |= lanes & open != 0;
         let place = |lane: usize| {
             let address = addresses.narrow()[lane];
             let within = Space::WINDOWED
