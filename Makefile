@@ -42,6 +42,7 @@ gpu-check:
 
 gpu-bench:
 	@scripts/setup gpu
+	@scripts/fetch-libraries
 	$(GPU_TEST) model_checks::ptx_timing::times_field_arithmetic
 
 validate:

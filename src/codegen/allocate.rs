@@ -62,10 +62,12 @@ struct Allocator<'r> {
 /// Nothing is spilled: `None` if the registers run out, or two masks need VCC at once.
 pub fn allocate<'r>(program: &Program<'r>, chip: Gcn, scratch: (Vec<u16>, Vec<u16>)) -> Option<Allocation<'r>> {
     let mut allocator = Allocator::new(program, chip, scratch);
+    allocator.join_tied_values()?;
     for &(place, value) in &program.inputs {
         allocator.assign(value, Register::at(place)?);
     }
     allocator.place_masks_that_need_vcc()?;
+    allocator.copy_inputs_out_of_the_way();
     allocator.place_results();
     allocator.place_written_pairs()?;
     allocator.place_read_pairs()?;
@@ -151,6 +153,26 @@ impl<'r> Allocator<'r> {
         fits && self.try_assign(low, register) && self.try_assign(high, register.plus(1))
     }
 
+    /// A result that is written over an operand becomes the same value, or else starts as a copy of it.
+    fn join_tied_values(&mut self) -> Option<()> {
+        for position in 0..self.program.operations.len() {
+            let operation = &self.program.operations[position];
+            let Some(tied) = operation.tile.tied.map(|variable| operation.operands[variable]) else { continue };
+            let (old, new) = (tied.value()?, operation.results[0]);
+            if self.intervals[old].1 > 4 * position + 2 || self.program.homes[old] != self.program.homes[new] {
+                self.intervals[new].0 = 4 * position + 1;
+                self.copies.push((position, new, tied));
+                continue;
+            }
+            self.intervals[old].1 = self.intervals[new].1;
+            self.program.operations[position].results[0] = old;
+            self.program.operations.iter_mut().for_each(|later| later.rename(new, old));
+            let outputs = self.program.outputs.iter_mut().filter(|(_, operand)| operand.value() == Some(new));
+            outputs.for_each(|(_, operand)| *operand = Operand::whole(old));
+        }
+        Some(())
+    }
+
     fn place_masks_that_need_vcc(&mut self) -> Option<()> {
         let operations = self.program.operations.iter().filter(|operation| operation.form.needs_vcc);
         let values = operations.flat_map(|operation| operation.reads().chain(operation.results.iter().copied()));
@@ -166,6 +188,39 @@ impl<'r> Allocator<'r> {
             })
         });
         pairs.collect()
+    }
+
+    /// An input that is a result too, and that lies where another result belongs, goes to its own place as soon as that is free.
+    fn copy_inputs_out_of_the_way(&mut self) {
+        let (outputs, operations) = (self.program.outputs.clone(), self.program.operations.clone());
+        for (index, &(place, operand)) in outputs.iter().enumerate() {
+            let (Some(to), Some(from), Some(input)) = (Register::at(place), self.register_of(operand), operand.value())
+            else {
+                continue;
+            };
+            let is_in_the_way = outputs.iter().any(|&(other, _)| other != place && Register::at(other) == Some(from));
+            let is_once = outputs.iter().filter(|(_, other)| other.value() == Some(input)).count() == 1;
+            let end = self.intervals[input].1;
+            let first_free = (0..operations.len()).find(|position| self.is_free(to, (4 * position + 1, end)));
+            let is_word = !self.program.homes[input].is_mask() && to.vector == from.vector;
+            let Some(position) = first_free.filter(|_| is_in_the_way && is_once && is_word) else { continue };
+            let reads = operations.iter().positions(|operation| operation.reads().any(|value| value == input));
+            let last_read = |at: usize| {
+                4 * at
+                    + 2
+                    + usize::from(operations[at].form.apart_from_vectors || operations[at].form.apart_from_scalars)
+            };
+            let shorter = (self.intervals[input].0, reads.map(last_read).fold(4 * position + 1, usize::max));
+            let taken = self.taken[from.index()].iter_mut().flatten();
+            taken.filter(|interval| **interval == self.intervals[input]).for_each(|interval| *interval = shorter);
+            self.intervals[input] = shorter;
+            let copy = self.program.new_value(self.program.homes[input]);
+            self.intervals.push((4 * position + 1, end));
+            self.registers.push(None);
+            self.assign(copy, to);
+            self.copies.push((position, copy, operand));
+            self.program.outputs[index].1 = Operand::whole(copy);
+        }
     }
 
     fn place_results(&mut self) {
@@ -206,32 +261,35 @@ impl<'r> Allocator<'r> {
     fn place_read_pairs(&mut self) -> Option<()> {
         for position in 0..self.program.operations.len() {
             for pair in self.program.operations[position].tile.pairs() {
-                if let (Slot::Variable(low), Slot::Variable(high)) = pair {
-                    self.place_read_pair(position, [low, high])?;
+                match pair {
+                    (Slot::Variable(low), Slot::Variable(high)) => self.place_read_pair(position, &[low, high])?,
+                    (Slot::Variable(low), _) => self.place_read_pair(position, &[low])?,
+                    _ => {}
                 }
             }
         }
         Some(())
     }
 
-    /// Finds the neighbouring registers that need the fewest halves copied into them.
-    fn place_read_pair(&mut self, position: usize, variables: [usize; 2]) -> Option<()> {
+    /// Finds the neighbouring registers that need the fewest halves copied into them. The upper half may be open.
+    fn place_read_pair(&mut self, position: usize, variables: &[usize]) -> Option<()> {
         let operation = &self.program.operations[position];
-        let halves = variables.map(|variable| operation.operands[variable]);
-        let [Some(low), Some(high)] = halves.map(Operand::value) else { return Some(()) };
+        let halves = variables.iter().map(|&variable| operation.operands[variable]).collect_vec();
+        let Some(values) = halves.iter().map(|half| half.value()).collect::<Option<Vec<_>>>() else { return Some(()) };
         let apart = operation.form.apart_from_vectors || operation.form.apart_from_scalars;
         let copy_interval = (4 * position + 1, 4 * position + 2 + usize::from(apart));
         let plan = |register: Register| {
-            let stays =
-                |value: Value, half| !self.program.homes[value].is_mask() && self.fits(value, register.plus(half));
-            let stay = [stays(low, 0), stays(high, 1) && !(low == high && stays(low, 0))];
+            let stays = |half: usize| {
+                !self.program.homes[values[half]].is_mask() && self.fits(values[half], register.plus(half as u16))
+            };
+            let stay = [stays(0), values.len() == 1 || stays(1) && !(values[0] == values[1] && stays(0))];
             let possible =
                 (0..2).all(|half| stay[usize::from(half)] || self.is_free(register.plus(half), copy_interval));
             (self.starts_pair(register) && possible).then_some((register, stay))
         };
-        let plans = self.preferred(self.program.homes[low] == Home::Vector).filter_map(plan).take(48);
+        let plans = self.preferred(self.program.homes[values[0]] == Home::Vector).filter_map(plan).take(48);
         let (register, stay) = plans.min_by_key(|(_, stay)| stay.iter().filter(|stays| !**stays).count())?;
-        for (half, mut value) in [low, high].into_iter().enumerate() {
+        for (half, mut value) in values.into_iter().enumerate() {
             if !stay[half] {
                 value = self.program.new_value(if register.vector { Home::Vector } else { Home::Scalar });
                 self.intervals.push(copy_interval);

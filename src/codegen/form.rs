@@ -56,13 +56,18 @@ impl<'c> Forms<'c> {
     /// Replaces constants by others that encode alike, so that few questions reach the target.
     fn typical(&self, tile: &Tile, kinds: &[Kind]) -> Kinds {
         let in_pair = |index| tile.pairs().any(|(low, high)| [low, high].contains(&Slot::Variable(index)));
-        let is_free = |value| match self.target.0 {
-            Machine::Gcn(chip) => is_inline_constant(value, chip),
+        let is_free = |value: u32| match self.target.0 {
+            Machine::Gcn(_) => (-16..=64).contains(&(value as i32)),
             Machine::Ptx(_) => value == 0,
+        };
+        // These are inline in a float, a 16-bit or a packed operand.
+        let depends_on_operand = |value: u32| match self.target.0 {
+            Machine::Gcn(chip) => !is_free(value) && (is_inline_constant(value, chip) || is_free(value as i16 as u32)),
+            Machine::Ptx(_) => false,
         };
         let typical = |(index, &kind): (usize, &Kind)| match kind {
             Kind::Constant(_) if tile.table == Some(index) => Kind::Constant(0),
-            Kind::Constant(_) if in_pair(index) => kind,
+            Kind::Constant(value) if in_pair(index) || depends_on_operand(value) => kind,
             Kind::Constant(value) if is_free(value) => Kind::Constant(0),
             Kind::Constant(_) => Kind::Constant(1000 + kinds.iter().take_while(|&&other| other != kind).count() as u32),
             Kind::Register(..) => kind,
@@ -82,7 +87,7 @@ impl<'r> Program<'r> {
         };
         let operands = kinds.iter().map(operand).collect();
         program.homes.extend(registers.iter().filter_map(|kind| match kind {
-            Kind::Register(home, _) => Some(*home),
+            Kind::Register(home, _) => Some(home.storage()),
             Kind::Constant(_) => None,
         }));
         let results = tile.written_homes().map(|home| program.new_value(home)).collect();

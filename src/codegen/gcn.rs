@@ -32,6 +32,7 @@ pub fn spell(operation: &Operation, chip: Gcn, naming: &impl Naming) -> String {
                 let sort = match slot {
                     Slot::Variable(index) => operation.tile.variables[index].sort,
                     Slot::Result(index) => operation.tile.written_homes().nth(index).expect("a slot is written").sort(),
+                    Slot::Anything => Sort::Word,
                 };
                 match operation.slot(slot) {
                     Operand::Constant(value) => write!(text, "{value:#x}").expect("a string takes any text"),
@@ -83,7 +84,10 @@ impl<'r> Allocation<'r> {
             (!home.is_flag()).then_some(Register { vector: home == Home::Vector, number })
         };
         let mut registers = program.homes.iter().enumerate().map(register).collect_vec();
-        for (low, high) in operation.tile.pairs() {
+        if let Some(tied) = operation.tile.tied {
+            registers[operation.results[0]] = registers[operation.operands[tied].value()?];
+        }
+        for (low, high) in operation.tile.pairs().filter(|&(_, high)| high != Slot::Anything) {
             match (operation.slot(low).value(), operation.slot(high).value()) {
                 (Some(low), Some(high)) if low != high && program.homes[low] == program.homes[high] => {
                     registers[high] = Some(registers[low]?.plus(1));

@@ -9,7 +9,7 @@ mod program;
 pub mod ptx;
 mod schedule;
 
-pub use allocate::{Allocation, Register};
+pub use allocate::{Allocation, Register, VCC};
 pub use cost::{Cost, Costs, ONE_INSTRUCTION};
 pub use form::{Form, Forms, Kind, Kinds};
 pub use pressure::Registers;

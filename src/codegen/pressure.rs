@@ -15,7 +15,7 @@ pub struct Registers {
 /// The registers that a value takes in a wave of this size.
 pub fn size(home: Home, lanes: u32) -> Registers {
     match home {
-        Home::Vector => Registers { vector: 1, scalar: 0 },
+        Home::Vector | Home::LowHalf | Home::Parameter => Registers { vector: 1, scalar: 0 },
         Home::Scalar | Home::Predicate => Registers { vector: 0, scalar: 1 },
         Home::Mask | Home::CleanMask => Registers { vector: 0, scalar: lanes / 32 },
         Home::Scc | Home::Carry | Home::Borrow => Registers::default(),

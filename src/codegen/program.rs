@@ -51,6 +51,7 @@ impl Operation<'_> {
         match slot {
             Slot::Variable(index) => self.operands[index],
             Slot::Result(index) => Operand::whole(self.results[index]),
+            Slot::Anything => Operand::Constant(0),
         }
     }
 

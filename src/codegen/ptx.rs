@@ -34,6 +34,7 @@ impl<'p, 'r> Speller<'p, 'r> {
     pub fn fresh(&mut self, kind: &str) -> String {
         let (prefix, count) = match kind {
             "%T" => ("%rd", &mut self.body.pairs),
+            "%h" | "%H" => ("%rs", &mut self.body.halves),
             "%q" => ("%p", &mut self.body.predicates),
             _ => ("%r", &mut self.body.words),
         };
@@ -66,7 +67,9 @@ impl<'p, 'r> Speller<'p, 'r> {
                             let (pair, halves) =
                                 (self.fresh("%T"), format!("{{{}, {}}}", self.name(low_half), self.name(high_half)));
                             match low {
-                                Slot::Variable(_) => self.body.lines.push(format!("mov.b64 {pair}, {halves}")),
+                                Slot::Variable(_) | Slot::Anything => {
+                                    self.body.lines.push(format!("mov.b64 {pair}, {halves}"))
+                                }
                                 Slot::Result(_) => unpack = Some(format!("mov.b64 {halves}, {pair}")),
                             }
                             pair
@@ -80,13 +83,16 @@ impl<'p, 'r> Speller<'p, 'r> {
     }
 
     fn with_scratch(&mut self, text: &str, scratch: &mut Vec<(&str, String)>) -> String {
-        ["%t", "%T", "%q"].into_iter().filter(|kind| text.contains(kind)).fold(text.to_owned(), |text, kind| {
-            let known = scratch.iter().position(|(other, _)| *other == kind).unwrap_or_else(|| {
-                scratch.push((kind, self.fresh(kind)));
-                scratch.len() - 1
-            });
-            text.replace(kind, &scratch[known].1)
-        })
+        ["%t", "%T", "%q", "%h", "%H"].into_iter().filter(|kind| text.contains(kind)).fold(
+            text.to_owned(),
+            |text, kind| {
+                let known = scratch.iter().position(|(other, _)| *other == kind).unwrap_or_else(|| {
+                    scratch.push((kind, self.fresh(kind)));
+                    scratch.len() - 1
+                });
+                text.replace(kind, &scratch[known].1)
+            },
+        )
     }
 }
 
@@ -131,7 +137,22 @@ pub(super) fn assemble(program: Program<'_>, chip: Ptx) -> Code<'_> {
 pub(super) fn body(program: &Program) -> ptx::Body {
     let mut speller = Speller::new(program);
     let loads = program.inputs.iter().map(|&(place, value)| (place, speller.name(Operand::whole(value)))).collect();
-    program.operations.iter().for_each(|operation| speller.write(operation));
+    let mut fields = Vec::new();
+    for operation in &program.operations {
+        match loaded_field(program, operation) {
+            Some(field) => fields.push((field, speller.name(Operand::whole(operation.results[0])))),
+            None => speller.write(operation),
+        }
+    }
     let stores = program.outputs.iter().map(|&(place, operand)| (place, speller.name(operand))).collect();
-    ptx::Body { loads, stores, ..speller.body }
+    ptx::Body { loads, fields, stores, ..speller.body }
+}
+
+/// The byte or half of a parameter that `operation` gives, if it takes one.
+fn loaded_field(program: &Program, operation: &Operation) -> Option<ptx::Field> {
+    (operation.tile.homes == [Some(Home::Parameter)]).then_some(())?;
+    let &(place, _) = program.inputs.iter().find(|&&(_, value)| operation.operands[0] == Operand::whole(value))?;
+    let of = |word: u32| operation.tile.results[0].value.evaluate(&[word]);
+    let bytes = (0..4).filter(|byte| of(0x7f << (8 * byte)) != 0).collect_vec();
+    Some(ptx::Field { place, offset: *bytes.first()?, bytes: bytes.len() as u32, signed: of(u32::MAX) == u32::MAX })
 }

@@ -66,7 +66,7 @@ fn stated_facts(condition: &Expr, variable: usize) -> Option<Facts> {
     let negated = condition.op == Operator::BoolNot;
     let test = if negated { &condition.args[0] } else { condition };
     let is_it = |expr: &Expr| expr.as_variable() == Some(variable);
-    let bits = |mask: u32, value: u32| Facts { zeros: mask & !value, ones: mask & value, max: u32::MAX };
+    let bits = |mask: u32, value: u32| Facts { zeros: mask & !value, ones: mask & value, ..Facts::at_most(u32::MAX) };
     let (one, other) = match &test.args[..] {
         [one, other] => (one, other),
         [one, other, carry] if carry.op == Operator::Bool(false) => (one, other),

@@ -48,7 +48,7 @@ pub struct Pricer<'p> {
 impl Pricing {
     pub fn new(target: Target) -> Result<Pricing, Error> {
         let mut tiles: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for tile in RuleSet::written().tiles.iter().filter(|tile| tile.family == Family::of(target)) {
+        for tile in RuleSet::written().tiles.iter().filter(|tile| tile.is_for(target) && tile.is_on_whole_words()) {
             for (index, result) in tile.results.iter().enumerate().filter(|(_, result)| tile.is_anchor(result)) {
                 let root = result.value.as_variable().is_none().then_some(result.value.op);
                 tiles.entry(root).or_default().push((tile, index));

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::rule::{Expr, Operator, Sort, Variable};
 use crate::search::{Circuit, Gate};
-use crate::target::{Machine, Target};
+use crate::target::Target;
 
 /// Collects instructions, and the intrinsics that they call.
 pub struct IrWriter {
@@ -168,7 +168,16 @@ impl IrWriter {
                 _ => self.value(format!("select i1 {}, i32 {}, i32 {}", args[0], args[1], args[2])),
             },
             Lookup => self.lookup(args),
-            Permute => self.permute(args),
+            Permute | AmdPermute | NvidiaPermute => {
+                self.permute(op, args).unwrap_or_else(|| self.spelled_out(op, args))
+            }
+            Packed(op) => self.packed(op, args),
+            Dot(dot) => self.dot(dot, args).unwrap_or_else(|| self.spelled_out(op, args)),
+            LaneBit if self.lanes == 32 => self.call("i1", "amdgcn.inverse.ballot.i32", &[("i32", args[0])]),
+            LaneBit => {
+                let mask = self.pair(args[0], args[1]);
+                self.call("i1", "amdgcn.inverse.ballot.i64", &[("i64", &mask)])
+            }
             BallotHigh if self.lanes == 32 => "0".to_owned(),
             BallotLow if self.lanes == 32 => self.call("i32", "amdgcn.ballot.i32", &[("i1", args[0])]),
             BallotLow | BallotHigh => {
@@ -179,12 +188,12 @@ impl IrWriter {
             BoolNot => self.value(format!("xor i1 {}, true", args[0])),
             BoolAnd => self.value(format!("and i1 {}, {}", args[0], args[1])),
             BoolXor => self.value(format!("xor i1 {}, {}", args[0], args[1])),
-            Compare32(orders) | Compare64(orders) => {
+            Compare16(orders) | Compare32(orders) | Compare64(orders) => {
                 let (left, right) = args.split_at(args.len() / 2);
-                let ((ty, left), (_, right)) = (self.float(left), self.float(right));
+                let ((ty, left), (_, right)) = (self.float(op, left), self.float(op, right));
                 self.value(format!("fcmp {} {ty} {left}, {right}", crate::rule::order_name(orders)))
             }
-            Class32 | Class64 => self.class(args),
+            Class16 | Class32 | Class64 => self.class(op, args),
         }
     }
 
@@ -234,8 +243,12 @@ impl IrWriter {
         self.value(format!("or i64 {raised}, {low}"))
     }
 
-    fn float(&mut self, words: &[&str]) -> (&'static str, String) {
+    fn float(&mut self, op: Operator, words: &[&str]) -> (&'static str, String) {
         match words {
+            [word] if matches!(op, Operator::Compare16(_) | Operator::Class16) => {
+                let bits = self.value(format!("trunc i32 {word} to i16"));
+                ("half", self.value(format!("bitcast i16 {bits} to half")))
+            }
             [low, high] => {
                 let bits = self.pair(low, high);
                 ("double", self.value(format!("bitcast i64 {bits} to double")))
@@ -245,12 +258,12 @@ impl IrWriter {
     }
 
     /// The intrinsic takes only a constant set, so any other is tested class by class.
-    fn class(&mut self, args: &[&str]) -> String {
-        let (classes, (ty, value)) = (args[args.len() - 1], self.float(&args[..args.len() - 1]));
+    fn class(&mut self, op: Operator, args: &[&str]) -> String {
+        let (classes, (ty, value)) = (args[args.len() - 1], self.float(op, &args[..args.len() - 1]));
         let test = |writer: &mut Self, set: i32| {
             writer.call(
                 "i1",
-                &format!("is.fpclass.f{}", 32 * (args.len() - 1)),
+                &format!("is.fpclass.f{}", if ty == "half" { 16 } else { 32 * (args.len() - 1) }),
                 &[(ty, &value), ("i32", &set.to_string())],
             )
         };
@@ -293,39 +306,6 @@ impl IrWriter {
             difference => self.binary("and", &[mask, difference]),
         };
         if clear == "0" { changes } else { self.binary("xor", &[&changes, clear]) }
-    }
-
-    fn permute(&mut self, args: &[&str]) -> String {
-        let selectors = args[2].parse::<i32>().ok().map(|selectors| selectors & 0x0707_0707);
-        match self.intrinsics_of.map(|target| target.0).zip(selectors) {
-            Some((Machine::Gcn(chip), selectors)) if chip.generation() >= 8 => {
-                return self.call(
-                    "i32",
-                    "amdgcn.perm",
-                    &[args[0], args[1], &selectors.to_string()].map(|arg| ("i32", arg)),
-                );
-            }
-            Some((Machine::Ptx(_), selectors)) => {
-                let nibbles: i32 = (0..4).map(|byte| (selectors >> (8 * byte) & 7) << (4 * byte)).sum();
-                return self.call(
-                    "i32",
-                    "nvvm.prmt",
-                    &[args[1], args[0], &nibbles.to_string()].map(|arg| ("i32", arg)),
-                );
-            }
-            _ => {}
-        }
-        let pair = self.pair(args[1], args[0]);
-        (0..4).fold("0".to_owned(), |result, byte| {
-            let selector = self.binary("lshr", &[args[2], &(8 * byte).to_string()]);
-            let index = self.binary("and", &[&selector, "7"]);
-            let offset = self.binary("shl", &[&index, "3"]);
-            let offset = self.value(format!("zext i32 {offset} to i64"));
-            let word = self.word_of(&pair, &offset);
-            let picked = self.binary("and", &[&word, "255"]);
-            let placed = self.binary("shl", &[&picked, &(8 * byte).to_string()]);
-            self.binary("or", &[&placed, &result])
-        })
     }
 }
 

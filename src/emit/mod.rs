@@ -3,6 +3,7 @@
 mod header;
 mod inline;
 mod ir;
+mod lanes;
 mod report;
 mod words;
 

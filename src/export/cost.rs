@@ -38,7 +38,7 @@ impl CostModel {
             let form = forms.form(tile, &tile.variables.iter().enumerate().map(kind).collect_vec());
             form.is_some_and(|form| form.cost <= ONE_INSTRUCTION + ONE_INSTRUCTION / 10)
         };
-        let tiles = RuleSet::written().tiles.iter().filter(|tile| tile.family == family);
+        let tiles = RuleSet::written().tiles.iter().filter(|tile| tile.is_for(target) && tile.is_on_whole_words());
         let tiles = tiles.filter(|tile| is_one_instruction(tile)).collect_vec();
         let shapes = tiles.iter().filter_map(|tile| shape(tile)).unique_by(|shape| shape.expr.clone());
         Ok(CostModel {

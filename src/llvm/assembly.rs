@@ -11,6 +11,13 @@ use crate::target::{Machine, Target};
 /// AMD's waits for its own arithmetic units. All other waits are for memory.
 const PADDING: [&str; 5] = ["s_nop", "ds_nop", "s_waitcnt_depctr", "s_wait_alu", "s_delay_alu"];
 
+/// The comment at the end of a block whose padding serves only that block.
+pub const OWN_PADDING: &str = " ; padded for itself";
+
+pub fn is_padded(code: &str) -> bool {
+    PADDING.iter().any(|it| code.contains(it))
+}
+
 impl InlineAssembly {
     /// In lower case, and without the comments that both vendors have.
     fn code(&self) -> String {
@@ -26,7 +33,7 @@ impl InlineAssembly {
             || mnemonics(&code).all(|mnemonic| PADDING.contains(&mnemonic))
             || self.waits_for_memory()
             || declares_for_others(&code)
-            || keeps_timing && (self.has_side_effects || PADDING.iter().any(|it| code.contains(it)))
+            || keeps_timing && (self.has_side_effects || is_padded(&code) && !code.ends_with(OWN_PADDING))
     }
 
     pub(super) fn waits_for_memory(&self) -> bool {

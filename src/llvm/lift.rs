@@ -242,7 +242,9 @@ impl Lifter<'_> {
         let flag = assembly
             .filter(|_| self.kernel.has_loose_carry)
             .map(|_| [0, 1].map(|_| self.kernel.operand(&Type::Int(1), Spread::PerLane)[0]));
-        let (mut source, flag_after) = self.meaning(instruction, &operands, flag, Side::Source).ok()?;
+        let meaning = self.meaning(instruction, &operands, flag, Side::Source);
+        let (mut source, flag_after) =
+            meaning.inspect_err(|cause| tracing::debug!(line = instruction.line, cause, "not modelled")).ok()?;
         let roots = source.results.iter().flatten().chain(flag_after.iter().flatten().filter(|_| flag_after != flag));
         let variables = self.kernel.terms.variables(roots.map(|scalar| scalar.bits));
         let read =

@@ -14,6 +14,7 @@ mod parse;
 mod tests;
 
 pub use crate::kernel::{Scalar, Side};
+pub use assembly::{OWN_PADDING, is_padded};
 pub use instruction::{Instruction, Operation, element, type_name};
 pub use intrinsic::{Intrinsic, Wave};
 pub use meaning::Interpreter;

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::search::Goal;
+use crate::target::Convention;
 use crate::term::{Op, Term, Terms};
 use crate::verify::Specification;
 
@@ -29,7 +30,9 @@ pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
     assumptions = assumptions.into_iter().flat_map(|assumption| conjuncts(terms, assumption)).unique().collect();
     assumptions.retain(|&assumption| !terms.cone([assumption]).contains(&exec));
     assumptions.extend(conjuncts(terms, matters).into_iter().filter(|&it| bounds_wide_argument(terms, it)));
-    Goal { inputs, outputs, assumptions, matters, spellings: FxHashMap::default() }
+    // Code that is to be inlined is specified as a shader.
+    let has_parameters = specification.signature.convention != Convention::PixelShader;
+    Goal { inputs, outputs, assumptions, matters, spellings: FxHashMap::default(), has_parameters }
 }
 
 /// Outside its range an argument is poison. For a wide one, knowing the range saves whole carry chains.

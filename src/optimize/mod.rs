@@ -102,7 +102,13 @@ impl<'r> Optimizer<'r> {
                 return Ok(None);
             }
             let text = candidate.code.text(&specification.signature);
-            depth = match (timed(&mut proof_time, || self.prove(specification, &text)), search.depth) {
+            let verdict = timed(&mut proof_time, || self.prove(specification, &text));
+            if let Verdict::Refuted(counterexample) = &verdict {
+                let steps = search.explain(&candidate.solution);
+                let rewrites: Vec<_> = steps.rewrites.iter().map(|(rule, _)| &rule.name).collect();
+                tracing::debug!(?rewrites, ?steps.lemmas, "wrong code:\n{text}{counterexample}");
+            }
+            depth = match (verdict, search.depth) {
                 (Verdict::Proven(proof), _) => {
                     return Ok(Some(Optimum { proof, text, candidate, measured, search, proof_time }));
                 }

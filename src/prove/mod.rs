@@ -3,6 +3,7 @@
 mod choice;
 mod claim;
 mod counterexample;
+mod dropped;
 mod lanes;
 mod scalar;
 mod script;
@@ -178,9 +179,10 @@ fn find_counterexample(terms: &mut Terms, claim: &Claim, budget: Budget) -> Resu
     match choice::quantify(terms, claim, budget) {
         Answer::Found(wave) => Ok(Some(wave)),
         Answer::Impossible => Ok(None),
-        Answer::Undecided => {
-            Err(unconfirmed_facts(terms, claim).filter(|_| !spent).unwrap_or_else(|| spent_on(claim, terms)))
-        }
+        Answer::Undecided => match unconfirmed_facts(terms, claim).filter(|_| !spent) {
+            Some(facts) => Err(facts),
+            None => dropped::find(terms, claim).unwrap_or_else(|| Err(spent_on(claim, terms))).map(Some),
+        },
     }
 }
 

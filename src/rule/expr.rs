@@ -59,6 +59,26 @@ impl Expr {
         }
     }
 
+    /// The same for the body of a definition. What it computes from constant operands alone becomes a constant,
+    /// so that a pattern can use it. Its own operator stays.
+    pub fn instantiate(&self, values: &[Expr]) -> Expr {
+        let folded = |arg: &Expr| {
+            let made = arg.instantiate(values);
+            let is_constant = !arg.args.is_empty()
+                && made.op.is_lanewise()
+                && made.args.iter().all(|it| it.op.as_constant().is_some());
+            if is_constant && arg.variables() != 0 {
+                Expr::leaf(Operator::constant(made.evaluate(&[]), made.sort()))
+            } else {
+                made
+            }
+        };
+        match self.as_variable() {
+            Some(index) => values[index].clone(),
+            None => Expr::new(self.op, self.args.iter().map(folded).collect::<Vec<_>>()),
+        }
+    }
+
     pub fn is_lanewise(&self) -> bool {
         self.parts().all(|part| part.args.is_empty() || part.op.is_lanewise())
     }

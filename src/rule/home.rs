@@ -44,6 +44,10 @@ impl fmt::Display for Family {
 pub enum Home {
     /// A VGPR, or a PTX register.
     Vector,
+    /// A VGPR of which only the low half is right.
+    LowHalf,
+    /// A PTX function's parameter, of which any byte or half can be loaded.
+    Parameter,
     Scalar,
     /// A lane mask whose inactive bits are anything.
     Mask,
@@ -57,8 +61,10 @@ pub enum Home {
     Borrow,
 }
 
-const NAMES: [(Family, &str, Home); 9] = [
+const NAMES: [(Family, &str, Home); 11] = [
     (Family::Gcn, "vgpr", Home::Vector),
+    (Family::Gcn, "low-half", Home::LowHalf),
+    (Family::Ptx, "parameter", Home::Parameter),
     (Family::Gcn, "sgpr", Home::Scalar),
     (Family::Gcn, "mask", Home::Mask),
     (Family::Gcn, "clean-mask", Home::CleanMask),
@@ -70,14 +76,19 @@ const NAMES: [(Family, &str, Home); 9] = [
 ];
 
 impl Home {
-    pub const COUNT: usize = 8;
+    pub const COUNT: usize = 10;
 
     pub(super) fn named(family: Family, name: &str) -> Option<Home> {
         NAMES.iter().find(|entry| (entry.0, entry.1) == (family, name)).map(|entry| entry.2)
     }
 
     pub fn sort(self) -> Sort {
-        if matches!(self, Home::Vector | Home::Scalar) { Sort::Word } else { Sort::Bool }
+        if matches!(self.storage(), Home::Vector | Home::Scalar) { Sort::Word } else { Sort::Bool }
+    }
+
+    /// The home as code generation sees it.
+    pub fn storage(self) -> Home {
+        if matches!(self, Home::LowHalf | Home::Parameter) { Home::Vector } else { self }
     }
 
     /// Whether the machine holds one such value at a time, in a flag that instructions do not name.

@@ -14,9 +14,18 @@ impl Sort {
 
 impl Expr {
     pub fn meaning(&self, terms: &mut Terms, variables: &[Term]) -> Term {
-        let args: Vec<Term> = self.args.iter().map(|arg| arg.meaning(terms, variables)).collect();
+        self.meaning_at(terms, variables, 32)
+    }
+
+    /// The same on values of another width. Constants are extended with their sign.
+    pub fn meaning_at(&self, terms: &mut Terms, variables: &[Term], width: u32) -> Term {
+        let args: Vec<Term> = self.args.iter().map(|arg| arg.meaning_at(terms, variables, width)).collect();
         match self.op {
             Operator::Var(index, _) => variables[usize::from(index)],
+            Operator::Word(value) => {
+                let word = terms.constant(value.into(), 32);
+                terms.sext(word, width)
+            }
             op => op.meaning(terms, &args),
         }
     }
@@ -54,17 +63,49 @@ impl Operator {
             Lshr => terms.lshr(arg(0), arg(1)),
             Ashr => terms.ashr(arg(0), arg(1)),
             Funnel => {
-                let count = terms.extract(arg(2), 0, 5);
-                shifted_pair(terms, args, count, 32)
+                let width = terms.width(arg(0));
+                let count = terms.extract(arg(2), 0, width.next_power_of_two().ilog2());
+                shifted_pair(terms, args, count, width)
             }
             UMin => terms.umin(arg(0), arg(1)),
             UMax => terms.umax(arg(0), arg(1)),
             SMin => terms.smin(arg(0), arg(1)),
             SMax => terms.smax(arg(0), arg(1)),
-            UAddSat => saturated(terms, Terms::add, Terms::zext, args, (0, u32::MAX.into())),
-            USubSat => saturated(terms, Terms::sub, Terms::zext, args, (0, u32::MAX.into())),
-            SAddSat => saturated(terms, Terms::add, Terms::sext, args, (i32::MIN.into(), i32::MAX.into())),
-            SSubSat => saturated(terms, Terms::sub, Terms::sext, args, (i32::MIN.into(), i32::MAX.into())),
+            UAddSat => saturated(terms, "uadd-sat", Terms::add, false, args),
+            USubSat => saturated(terms, "usub-sat", Terms::sub, false, args),
+            SAddSat => saturated(terms, "sadd-sat", Terms::add, true, args),
+            SSubSat => saturated(terms, "ssub-sat", Terms::sub, true, args),
+            AmdPermute => crate::target::gcn::evaluate(terms, "v_perm_b32", args),
+            NvidiaPermute => crate::target::ptx::evaluate(terms, "prmt.b32", &[arg(1), arg(0), arg(2)]),
+            Packed(op) => {
+                let halves = [0, 16].map(|low| {
+                    let [left, right] = [0, 1].map(|index| terms.extract(arg(index), low, 16));
+                    let (count, no) = (terms.extract(right, 0, 4), terms.boolean(false));
+                    let right = if matches!(op.on_one(), Shl | Lshr | Ashr) { terms.zext(count, 16) } else { right };
+                    op.on_one().meaning(terms, &[left, right, no])
+                });
+                terms.join(&halves)
+            }
+            Dot(dot) => terms.dot([arg(0), arg(1)], dot.bits, dot.signed, 32),
+            LaneBit => {
+                let pair = terms.join(args);
+                let mask = terms.zext(pair, terms.lanes());
+                if terms.is_uniform(mask) {
+                    return terms.lane_bit(mask);
+                }
+                let lane = terms.lane_id();
+                let lane = terms.zext(lane, terms.lanes());
+                let shifted = terms.lshr(mask, lane);
+                terms.extract(shifted, 0, 1)
+            }
+            Compare16(orders) => {
+                let [left, right] = [0, 1].map(|index| terms.extract(arg(index), 0, 16));
+                terms.float_compare(orders, left, right)
+            }
+            Class16 => {
+                let half = terms.extract(arg(0), 0, 16);
+                class(terms, &[half], arg(1))
+            }
             Popcount => terms.popcount(arg(0)),
             Clz => terms.clz(arg(0)),
             Ctz => terms.ctz(arg(0)),
@@ -104,30 +145,31 @@ impl Operator {
 type Extend = fn(&mut Terms, Term, u32) -> Term;
 
 fn high_product(terms: &mut Terms, extend: Extend, args: &[Term]) -> Term {
-    let (left, right) = (extend(terms, args[0], 64), extend(terms, args[1], 64));
+    let width = terms.width(args[0]);
+    let (left, right) = (extend(terms, args[0], 2 * width), extend(terms, args[1], 2 * width));
     let product = terms.mul(left, right);
-    terms.extract(product, 32, 32)
+    terms.extract(product, width, width)
 }
 
 fn shifted_pair(terms: &mut Terms, args: &[Term], count: Term, width: u32) -> Term {
-    let (pair, count) = (terms.concat(args[0], args[1]), terms.zext(count, 64));
+    let pair = terms.concat(args[0], args[1]);
+    let count = terms.zext(count, terms.width(pair));
     let shifted = terms.lshr(pair, count);
     terms.extract(shifted, 0, width)
 }
 
 fn saturated(
     terms: &mut Terms,
+    name: &'static str,
     step: fn(&mut Terms, Term, Term) -> Term,
-    extend: Extend,
+    signed: bool,
     args: &[Term],
-    (least, most): (i64, i64),
 ) -> Term {
-    let (left, right) = (extend(terms, args[0], 34), extend(terms, args[1], 34));
+    let (width, extend) = (terms.width(args[0]), if signed { Terms::sext } else { Terms::zext });
+    let (left, right) = (extend(terms, args[0], width + 2), extend(terms, args[1], width + 2));
     let exact = step(terms, left, right);
-    let (least, most) = (terms.constant(least as u64, 34), terms.constant(most as u64, 34));
-    let raised = terms.smax(exact, least);
-    let clamped = terms.smin(raised, most);
-    terms.extract(clamped, 0, 32)
+    let clamped = terms.saturate(exact, width, signed);
+    terms.noted(name, &args[..2], clamped)
 }
 
 fn lookup(terms: &mut Terms, args: &[Term]) -> Term {

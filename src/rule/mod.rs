@@ -2,7 +2,11 @@
 
 mod expr;
 mod home;
+mod idiom;
+mod instances;
+mod lanes;
 mod meaning;
+mod operand;
 mod operator;
 mod peephole;
 mod record;
@@ -14,6 +18,9 @@ mod vocabulary;
 
 pub use expr::Expr;
 pub use home::{Family, Home};
+pub use idiom::Idiom;
+pub use lanes::{Dot, Packed};
+pub use operand::OperandForm;
 pub use operator::{Operator, Sort, lookup, order_name};
 pub use peephole::{Peephole, WaveCondition};
 pub use record::Record;

@@ -1,5 +1,8 @@
 //! The operators of the rule language, on 32-bit words and Booleans.
 
+use strum::IntoEnumIterator;
+
+use super::lanes::{self, amd_permute, nvidia_permute};
 use crate::term::{FloatClass, FloatOrder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -64,11 +67,18 @@ pub enum Operator {
     Lookup,
     /// The low three bits of each byte of the last operand pick a byte of `high:low`.
     Permute,
+    /// The same with each vendor's own selectors.
+    AmdPermute,
+    NvidiaPermute,
+    Packed(lanes::Packed),
+    Dot(lanes::Dot),
     /// A word of the mask of the active lanes where a Boolean holds.
     BallotLow,
     BallotHigh,
     /// The value in the first active lane.
     FirstLane,
+    /// The lane's own bit of a uniform mask, which is given as its low word and its high word.
+    LaneBit,
     BoolNot,
     BoolAnd,
     BoolXor,
@@ -79,11 +89,13 @@ pub enum Operator {
     Borrow,
     /// `a < b + c` with `a` and `b` signed: the top of a signed compare.
     SignedBorrow,
-    /// Ordered compares only; the others are their negations.
+    /// Ordered compares only; the others are their negations. This one is of the operands' low halves.
+    Compare16(FloatOrder),
     Compare32(FloatOrder),
     /// Low and high word of the left, then of the right.
     Compare64(FloatOrder),
     /// A float and a set of classes.
+    Class16,
     Class32,
     Class64,
 }
@@ -92,7 +104,7 @@ use Operator::*;
 use Sort::{Bool as B, Word as W};
 
 #[rustfmt::skip]
-const NAMES: [(Operator, &str); 40] = [
+const NAMES: [(Operator, &str); 44] = [
     (Not, "not"), (And, "and"), (Or, "or"), (Xor, "xor"), (Sum, "sum"), (Diff, "diff"), (Mul, "mul"),
     (MulHigh, "mulhi"), (SignedMulHigh, "smulhi"), (Shl, "shl"), (Lshr, "lshr"), (Ashr, "ashr"), (Funnel, "funnel"),
     (UMin, "umin"), (UMax, "umax"), (SMin, "smin"), (SMax, "smax"), (UAddSat, "uadd-sat"), (USubSat, "usub-sat"),
@@ -100,7 +112,7 @@ const NAMES: [(Operator, &str); 40] = [
     (Reverse, "reverse"), (Select, "select"), (Lookup, "lookup"), (Permute, "permute"), (BallotLow, "ballot"),
     (BallotHigh, "ballot-high"), (FirstLane, "first-lane"), (BoolNot, "not"), (BoolAnd, "and"), (BoolXor, "xor"),
     (Eq, "eq"), (Carry, "carry"), (Borrow, "borrow"), (SignedBorrow, "sborrow"), (Class32, "class32"),
-    (Class64, "class64"),
+    (Class64, "class64"), (Class16, "class16"), (AmdPermute, "perm"), (NvidiaPermute, "prmt"), (LaneBit, "lane-bit"),
 ];
 
 /// Runs `$body` with `$f` bound to the operator's function on four words. Each arm has its own
@@ -138,6 +150,12 @@ macro_rules! with_function {
             Select => |a, b, c, _| if a != 0 { b } else { c },
             Lookup => |table, a, b, c| lookup(table as u8, [a, b, c].map(u64::from)) as u32,
             Permute => |a, b, c, _| u32::from_le_bytes(c.to_le_bytes().map(|at| (pair(b, a) >> (8 * (at & 7))) as u8)),
+            AmdPermute => |a, b, c, _| amd_permute(pair(b, a), c),
+            NvidiaPermute => |a, b, c, _| nvidia_permute(pair(b, a), c),
+            Packed(op) => |a, b, _, _| op.apply(a, b),
+            Dot(dot) => |a, b, _, _| dot.apply([a, b]),
+            Compare16(orders) => |a, b, _, _| orders.holds((a & 0xffff).into(), (b & 0xffff).into(), 16).into(),
+            Class16 => |a, b, _, _| b >> FloatClass::index((a & 0xffff).into(), 16) & 1,
             BoolNot => |a, _, _, _| a ^ 1,
             Eq => |a, b, _, _| (a == b).into(),
             Carry => |a, b, c, _| u32::from(!a < b) | (u32::from(!a == b) & c),
@@ -155,7 +173,7 @@ macro_rules! with_function {
                 let $f = on_words($function);
                 $body
             })*
-            other @ (Var(..) | BallotLow | BallotHigh | FirstLane) => unreachable!("{other:?} is not lanewise"),
+            other @ (Var(..) | BallotLow | BallotHigh | FirstLane | LaneBit) => unreachable!("{other:?} is not lanewise"),
         }
     };
 }
@@ -186,9 +204,12 @@ impl Operator {
     pub fn named() -> impl Iterator<Item = (Operator, String)> {
         let compares = (1..8).map(FloatOrder).flat_map(|orders| {
             let name = order_name(orders);
-            [(Compare32(orders), format!("f32.{name}")), (Compare64(orders), format!("f64.{name}"))]
+            [(Compare16(orders), 16), (Compare32(orders), 32), (Compare64(orders), 64)]
+                .map(|(operator, bits)| (operator, format!("f{bits}.{name}")))
         });
-        NAMES.into_iter().map(|(operator, name)| (operator, name.to_owned())).chain(compares)
+        let packed = lanes::Packed::iter().map(|op| (Packed(op), format!("halves.{}", <&str>::from(op))));
+        let plain = NAMES.into_iter().chain(lanes::Dot::ALL.map(|(dot, name)| (Dot(dot), name)));
+        plain.map(|(operator, name)| (operator, name.to_owned())).chain(compares).chain(packed)
     }
 
     pub fn constant(value: u32, sort: Sort) -> Operator {
@@ -214,7 +235,7 @@ impl Operator {
             BoolAnd | BoolXor => &[B, B],
             Sum | Diff | Carry | Borrow | SignedBorrow => &[W, W, B],
             Select => &[B, W, W],
-            Funnel | Permute | Class64 => &[W, W, W],
+            Funnel | Permute | AmdPermute | NvidiaPermute | Class64 => &[W, W, W],
             Lookup | Compare64(_) => &[W, W, W, W],
             _ => &[W, W],
         }
@@ -224,7 +245,7 @@ impl Operator {
         match self {
             Var(_, sort) => sort,
             Bool(_) | BoolNot | BoolAnd | BoolXor | Eq | Carry | Borrow | SignedBorrow => B,
-            Compare32(_) | Compare64(_) | Class32 | Class64 => B,
+            Compare16(_) | Compare32(_) | Compare64(_) | Class16 | Class32 | Class64 | LaneBit => B,
             _ => W,
         }
     }
@@ -238,11 +259,21 @@ impl Operator {
     pub fn commutes(self) -> bool {
         matches!(self, And | Or | Xor | Sum | Mul | MulHigh | SignedMulHigh | UAddSat | SAddSat)
             || matches!(self, UMin | UMax | SMin | SMax | BoolAnd | BoolXor | Eq | Carry)
+            || matches!(self, Packed(op) if op.on_one().commutes())
     }
 
     /// Whether the result is a function of the same lane's operands alone.
     pub fn is_lanewise(self) -> bool {
-        !matches!(self, Var(..) | BallotLow | BallotHigh | FirstLane)
+        !matches!(self, Var(..) | BallotLow | BallotHigh | FirstLane | LaneBit)
+    }
+
+    /// Whether it has a meaning on values of any one width, as an idiom needs.
+    pub fn has_any_width(self) -> bool {
+        !matches!(self, Lookup | Permute | AmdPermute | NvidiaPermute | Packed(_) | Dot(_)) && !self.reads_floats()
+    }
+
+    pub fn reads_floats(self) -> bool {
+        matches!(self, Compare16(_) | Compare32(_) | Compare64(_) | Class16 | Class32 | Class64)
     }
 
     /// Whether each bit of the result depends on the same bit of the operands alone.

@@ -7,8 +7,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
 
+use super::operand::{Kinds, OperandForm};
 use super::sexp::{self, Sexp};
-use super::{Family, Peephole, Rewrite, Tile, Vocabulary};
+use super::{Family, Idiom, Peephole, Rewrite, Tile, Vocabulary};
 use crate::error::{Error, LineError};
 use crate::source::Source;
 
@@ -19,6 +20,8 @@ const MAX_EXPANSION: usize = 200_000;
 
 /// The folder of `rewrites/` that `discover` writes.
 const DISCOVERED: &str = "discovered";
+/// The folder of the rules that are for all targets.
+const ALGEBRA: &str = "algebra";
 
 static REWRITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rewrites");
 
@@ -39,6 +42,9 @@ pub struct RuleSet {
     pub rewrites: Vec<Rewrite>,
     pub tiles: Vec<Tile>,
     pub peepholes: Vec<Peephole>,
+    pub idioms: Vec<Idiom>,
+    /// They last from one file to the next.
+    pub kinds: Kinds,
 }
 
 impl RuleSet {
@@ -55,12 +61,13 @@ impl RuleSet {
         &WRITTEN
     }
 
-    /// What a search uses: the written rules, and the rewrites that were discovered for `family`.
-    /// No other discovered file is parsed.
+    /// What a search uses: the written rules and the discovered rewrites, for `family`. No other file is parsed.
     pub fn for_search(family: Family) -> &'static RuleSet {
         static SETS: [OnceLock<RuleSet>; 2] = [OnceLock::new(), OnceLock::new()];
         let file = Path::new(DISCOVERED).join(format!("{family}.rules"));
-        SETS[family as usize].get_or_init(|| RuleSet::written().with_built_in(|path| path == file))
+        let is_wanted = |path: &Path| path.starts_with(ALGEBRA) || path.starts_with(family.to_string());
+        SETS[family as usize]
+            .get_or_init(|| RuleSet::default().with_built_in(is_wanted).with_built_in(|path| path == file))
     }
 
     fn with_built_in(&self, wanted: impl Fn(&Path) -> bool) -> RuleSet {
@@ -78,6 +85,7 @@ impl RuleSet {
         self.rewrites.extend_from_slice(&other.rewrites);
         self.tiles.extend_from_slice(&other.tiles);
         self.peepholes.extend_from_slice(&other.peepholes);
+        self.idioms.extend_from_slice(&other.idioms);
     }
 
     /// Adds a rule file, or every `.rules` file in a folder and below.
@@ -115,8 +123,10 @@ impl RuleSet {
             let origin = Origin { file: file.clone(), line: form.line };
             match form.form()? {
                 ("rule", items) => self.rewrites.push(Rewrite::read(items, origin, &vocabulary)?),
-                ("gcn", items) => self.tiles.push(Tile::read(Family::Gcn, items, origin, &vocabulary)?),
-                ("ptx", items) => self.tiles.push(Tile::read(Family::Ptx, items, origin, &vocabulary)?),
+                ("gcn", items) => self.tiles.push(Tile::read(Family::Gcn, items, origin, &vocabulary, &self.kinds)?),
+                ("ptx", items) => self.tiles.push(Tile::read(Family::Ptx, items, origin, &vocabulary, &self.kinds)?),
+                ("operand", _) => OperandForm::read(&form, &vocabulary, &mut self.kinds)?,
+                ("idiom", _) => self.idioms.push(Idiom::read(&form, &vocabulary)?),
                 ("peephole", items) => self.peepholes.push(Peephole::read(items, origin)?),
                 ("define", _) => vocabulary.to_mut().define(&form)?,
                 ("for", [names, rows, body @ ..]) => {
@@ -129,8 +139,9 @@ impl RuleSet {
                     pending.extend(expand(names, rows, body)?.into_iter().rev());
                 }
                 (other, _) => {
-                    return Err(form
-                        .error(format!("unknown form `{other}`; there are rule, gcn, ptx, peephole, define and for")));
+                    return Err(form.error(format!(
+                        "unknown form `{other}`; there are rule, gcn, ptx, operand, idiom, peephole, define and for"
+                    )));
                 }
             }
         }

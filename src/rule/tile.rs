@@ -1,10 +1,18 @@
 //! Target rules, or tiles: instructions, with the value that each of their results has.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
+use super::instances::Instances;
+use super::operand::{Chips, Kinds, OperandForm};
 use super::sexp::Sexp;
 use super::{Expr, Family, Home, Origin, Sort, Variable, Vocabulary};
 use crate::error::LineError;
+use crate::target::Target;
+
+/// The most combinations of operand forms in one rule.
+const MAX_INSTANCES: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Tile {
@@ -26,6 +34,15 @@ pub struct Tile {
     pub results: Vec<TileResult>,
     /// `(scratch ?k)`: the instruction also writes a mask that is of no use. Its slot follows the results.
     pub has_scratch_mask: bool,
+    /// `(spare ?y)`: it also writes a VGPR that is of no use. Its slot comes last.
+    pub has_spare_word: bool,
+    /// `(tied ?a)`: the first result is written over this variable's register.
+    pub tied: Option<usize>,
+    /// `(takes KIND ?a)`: the variables that are read through a form, with the forms.
+    pub forms: Vec<(usize, Arc<[OperandForm]>)>,
+    /// The tile with each choice of forms, made when it is first needed.
+    pub(super) instances: Instances,
+    pub chips: Chips,
     pub conditions: Vec<Expr>,
     /// `(cost CLASS...)`, where the target fuses or expands the instructions.
     pub cost_classes: Option<Vec<String>>,
@@ -41,6 +58,8 @@ pub struct TileResult {
 pub enum Slot {
     Variable(usize),
     Result(usize),
+    /// `_`: the upper half of a pair that is read, which may hold anything.
+    Anything,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +77,7 @@ impl Tile {
         items: &[Sexp],
         origin: Origin,
         vocabulary: &Vocabulary,
+        kinds: &Kinds,
     ) -> Result<Tile, LineError> {
         let [name, code, clauses @ ..] = items else {
             return Err(LineError::new(origin.line, format!("expected ({family} NAME \"CODE\" (HOME ?d VALUE) ...)")));
@@ -74,6 +94,11 @@ impl Tile {
             table: None,
             results: Vec::new(),
             has_scratch_mask: false,
+            has_spare_word: false,
+            tied: None,
+            forms: Vec::new(),
+            instances: Instances::default(),
+            chips: Chips::default(),
             conditions: Vec::new(),
             cost_classes: None,
         };
@@ -81,11 +106,12 @@ impl Tile {
         let (results, others): (Vec<&Sexp>, Vec<&Sexp>) = clauses.iter().partition(is_result);
         let mut result_names: Vec<&str> =
             results.iter().map(|clause| tile.read_result(clause, vocabulary)).try_collect()?;
+        if tile.results.is_empty() {
+            return Err(name.error("a rule needs a result"));
+        }
         tile.bound = tile.variables.len();
         tile.homes = vec![None; tile.bound];
-        if !tile.results.iter().any(|result| tile.is_anchor(result)) {
-            return Err(name.error("one result must use all the variables"));
-        }
+        let mut spare = None;
         for clause in others {
             match clause.form()? {
                 ("scratch", [mask]) if family == Family::Gcn && !tile.has_scratch_mask => {
@@ -93,9 +119,25 @@ impl Tile {
                     tile.has_scratch_mask = true;
                 }
                 ("scratch", _) => return Err(clause.error("only a GCN rule has a `(scratch ?k)`, and only one")),
+                ("spare", [word]) if family == Family::Gcn && !tile.has_spare_word => {
+                    spare = Some(word.atom()?.trim_start_matches('?'));
+                    tile.has_spare_word = true;
+                }
+                ("takes", [kind, variables @ ..]) => {
+                    let forms = kinds.get(kind.atom()?).ok_or_else(|| kind.error("no operand form has this kind"))?;
+                    for variable in variables {
+                        tile.forms.push((tile.bound_variable(variable, Sort::Word)?, forms.clone()));
+                    }
+                    if tile.instance_count() > MAX_INSTANCES || !tile.forms.iter().map(|it| it.0).all_unique() {
+                        return Err(clause
+                            .error(format!("a variable has one kind, and a rule at most {MAX_INSTANCES} choices")));
+                    }
+                }
+                _ if tile.chips.read(clause)? => {}
                 _ => tile.read_clause(clause, vocabulary)?,
             }
         }
+        result_names.extend(spare);
         if let Some(unbound) = tile.variables.get(tile.homes.len()) {
             return Err(name.error(format!("no result uses `?{}`", unbound.name)));
         }
@@ -104,7 +146,27 @@ impl Tile {
         if family == Family::Gcn && tile.lines.len() > 1 {
             return Err(code.error("a GCN rule holds one instruction"));
         }
+        if !tile.results.iter().any(|result| tile.is_anchor(result)) && tile.halves().is_none() {
+            return Err(name.error("one result, or the two of a pair, must use all the variables"));
+        }
         Ok(tile)
+    }
+
+    pub fn is_for(&self, target: Target) -> bool {
+        self.family == Family::of(target) && self.chips.has(target)
+    }
+
+    /// The low and the high result of a pair, if only the two together bind every variable.
+    pub fn halves(&self) -> Option<[&Expr; 2]> {
+        let is_whole =
+            |[low, high]: &[&Expr; 2]| (low.variables() | high.variables()).count_ones() as usize == self.bound;
+        let results = |pair| match pair {
+            (Slot::Result(low), Slot::Result(high)) => {
+                Some([&self.results.get(low)?.value, &self.results.get(high)?.value])
+            }
+            _ => None,
+        };
+        self.pairs().find_map(results).filter(is_whole).filter(|_| !self.results.iter().any(|it| self.is_anchor(it)))
     }
 
     /// Whether matching this result binds every variable.
@@ -114,7 +176,8 @@ impl Tile {
 
     /// The home of each [`Slot::Result`].
     pub fn written_homes(&self) -> impl Iterator<Item = Home> {
-        self.results.iter().map(|result| result.home).chain(self.has_scratch_mask.then_some(Home::Mask))
+        let spares = [self.has_scratch_mask.then_some(Home::Mask), self.has_spare_word.then_some(Home::Vector)];
+        self.results.iter().map(|result| result.home.storage()).chain(spares.into_iter().flatten())
     }
 
     /// The home of a Boolean variable.
@@ -127,6 +190,7 @@ impl Tile {
         let slot = Slot::Variable(variable);
         let names_it = |segment: &Segment| *segment == Segment::One(slot);
         self.homes[variable].is_some_and(Home::is_flag)
+            || self.tied == Some(variable)
             || self.lines.iter().flatten().any(names_it)
             || self.pairs().any(|(low, high)| low == slot || high == slot)
     }
@@ -161,6 +225,11 @@ impl Tile {
                 self.cost_classes.get_or_insert_default().extend(classes);
             }
             ("table", [variable]) => self.table = Some(self.bound_variable(variable, Sort::Word)?),
+            ("tied", [variable]) if self.family == Family::Gcn && self.results[0].home.sort() == Sort::Word => {
+                let index = self.bound_variable(variable, Sort::Word)?;
+                self.homes[index].get_or_insert(self.results[0].home.storage());
+                self.tied = Some(index);
+            }
             ("reads", [home, variables @ ..]) => {
                 let home =
                     Home::named(self.family, home.atom()?).ok_or_else(|| home.error("this family has no such home"))?;
@@ -183,7 +252,7 @@ impl Tile {
                 self.derived.push(value);
                 self.homes.push(None);
             }
-            _ => return Err(clause.error("expected a result, or one of when, reads, let, table, cost and scratch")),
+            _ => return Err(clause.error("expected a result, or one of when, reads, takes, tied, let, table, cost, scratch, spare, since and until")),
         }
         Ok(())
     }
@@ -212,7 +281,9 @@ impl Tile {
                     .split_once('}')
                     .and_then(|(names, rest)| Some((names.split_whitespace().collect_tuple()?, rest)));
                 let ((low, high), rest) = names.ok_or("a pair is written {?low ?high}")?;
-                segments.push(Segment::Pair(slot(low)?, slot(high)?));
+                let low = slot(low)?;
+                let is_open = high == "_" && matches!(low, Slot::Variable(_)) && self.family == Family::Gcn;
+                segments.push(Segment::Pair(low, if is_open { Slot::Anything } else { slot(high)? }));
                 line = rest;
             } else {
                 let end = line[1..].find(|c: char| !c.is_ascii_alphanumeric()).map_or(line.len(), |end| end + 1);

@@ -41,10 +41,12 @@ pub struct Definition {
 #[derive(Clone, Debug)]
 pub struct Vocabulary {
     names: BTreeMap<String, Vec<Definition>>,
+    /// What the file at hand has defined. It may take a name from the prelude, which gains names over time.
+    own: Vec<(String, Sort)>,
 }
 
 static PRELUDE: LazyLock<Vocabulary> = LazyLock::new(|| {
-    let mut vocabulary = Vocabulary { names: BTreeMap::new() };
+    let mut vocabulary = Vocabulary { names: BTreeMap::new(), own: Vec::new() };
     for (op, name) in Operator::named() {
         let args = op.operands().iter().enumerate().map(|(index, &sort)| Expr::variable(index, sort)).collect();
         let definition = Definition { parameters: op.operands().to_vec(), body: Expr { op, args } };
@@ -54,7 +56,7 @@ static PRELUDE: LazyLock<Vocabulary> = LazyLock::new(|| {
     for form in &forms[1..] {
         vocabulary.define(form).expect("the prelude is well formed");
     }
-    vocabulary
+    Vocabulary { own: Vec::new(), ..vocabulary }
 });
 
 impl Vocabulary {
@@ -83,10 +85,12 @@ impl Vocabulary {
         let renamed = variables.iter().map(|variable| Expr::variable(position(variable), variable.sort)).collect_vec();
         let parameters =
             variables.iter().sorted_by_key(|variable| position(variable)).map(|variable| variable.sort).collect();
-        let known = self.names.entry(name.to_owned()).or_default();
-        if known.iter().any(|definition| definition.body.sort() == body.sort()) {
+        if self.own.contains(&(name.to_owned(), body.sort())) {
             return Err(form.error(format!("`{name}` is already defined")));
         }
+        self.own.push((name.to_owned(), body.sort()));
+        let known = self.names.entry(name.to_owned()).or_default();
+        known.retain(|definition| definition.body.sort() != body.sort());
         known.push(Definition { parameters, body: body.substitute(&renamed) });
         Ok(())
     }
@@ -136,7 +140,7 @@ impl Vocabulary {
         if body.parts().map(|part| part.as_variable().map_or(1, |index| sizes[index])).sum::<usize>() > MAX_NODES {
             return Err(sexp.error(format!("the expression is over the limit of {MAX_NODES} nodes")));
         }
-        Ok(body.substitute(&args))
+        Ok(body.instantiate(&args))
     }
 
     /// The sort that `sexp` shows by itself. Logic on undeclared variables shows none.

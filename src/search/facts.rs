@@ -9,6 +9,8 @@ pub struct Facts {
     /// Also the least that the value can be.
     pub ones: u32,
     pub max: u32,
+    /// As a signed number, the value is from `-magnitude - 1` to `magnitude`.
+    pub magnitude: u32,
 }
 
 const SIGN: u32 = 1 << 31;
@@ -23,7 +25,7 @@ impl Facts {
     }
 
     pub fn exactly(value: u32) -> Facts {
-        Facts { zeros: !value, ones: value, max: value }
+        Facts::new(!value, value, value)
     }
 
     pub fn at_most(max: u32) -> Facts {
@@ -32,7 +34,12 @@ impl Facts {
 
     fn new(zeros: u32, ones: u32, max: u32) -> Facts {
         let max = max.min(!zeros);
-        Facts { zeros: zeros | !low_bits(32 - max.leading_zeros()), ones, max }
+        let magnitude = if max < SIGN { max } else { (!ones).min(!SIGN) };
+        Facts { zeros: zeros | !low_bits(32 - max.leading_zeros()), ones, max, magnitude }
+    }
+
+    fn within(self, magnitude: u64) -> Facts {
+        Facts { magnitude: magnitude.min(self.magnitude.into()) as u32, ..self }
     }
 
     fn bits(zeros: u32, ones: u32) -> Facts {
@@ -51,11 +58,13 @@ impl Facts {
     /// What two descriptions of one value say together.
     pub fn meet(self, other: Facts) -> Facts {
         Facts::new(self.zeros | other.zeros, self.ones | other.ones, self.max.min(other.max))
+            .within(self.magnitude.min(other.magnitude).into())
     }
 
     /// What holds of a value that is one of the two.
     fn join(self, other: Facts) -> Facts {
         Facts::new(self.zeros & other.zeros, self.ones & other.ones, self.max.max(other.max))
+            .within(self.magnitude.max(other.magnitude).into())
     }
 
     /// A value near `value` that these facts allow.
@@ -69,7 +78,7 @@ impl Facts {
     }
 
     fn not(self) -> Facts {
-        Facts::bits(self.ones, self.zeros)
+        Facts::bits(self.ones, self.zeros).within(self.magnitude.into())
     }
 
     /// Flipping the sign bit turns signed order into unsigned order.
@@ -108,7 +117,12 @@ impl Facts {
             ),
             (Mul, &[a, b]) => {
                 Facts::new(low_bits(a.zeros.trailing_ones() + b.zeros.trailing_ones()), 0, a.max.saturating_mul(b.max))
+                    .within((u64::from(a.magnitude) + 1) * (u64::from(b.magnitude) + 1))
             }
+            (Permute | AmdPermute | NvidiaPermute, &[high, low, how]) if how.constant().is_some() => Facts::bits(
+                !op.apply([!high.zeros, !low.zeros, how.ones, 0]),
+                op.apply([high.ones, low.ones, how.ones, 0]),
+            ),
             (MulHigh, &[a, b]) => Facts::at_most(MulHigh.apply([a.max, b.max, 0, 0])),
             (Shl | Lshr | Ashr, &[a, count]) => Facts::shift(op, a, count),
             (Funnel, &[high, low, count]) if count.constant().is_some() => Facts::bits(
@@ -116,6 +130,8 @@ impl Facts {
                 op.apply([high.ones, low.ones, count.ones, 0]),
             ),
             (UMin, &[a, b]) => a.join(b).meet(Facts::at_most(a.max.min(b.max))),
+            (SMax, &[a, b] | &[b, a]) if a.max < SIGN => a.join(b).meet(Facts::at_most(a.max.max(b.magnitude))),
+            (SMin, &[a, b]) if a.max.max(b.max) < SIGN => Facts::of(UMin, args),
             (UMax | SMin | SMax, &[a, b]) => a.join(b),
             (UAddSat, &[a, b]) => Facts::at_most(a.max.saturating_add(b.max)),
             (USubSat, &[a, b]) => Facts::at_most(a.max.saturating_sub(b.ones)),
@@ -138,7 +154,12 @@ impl Facts {
         // A bit's carry in is known where it is the same in the least and in the greatest sum.
         let carry_known = !((most ^ !a.zeros ^ !b.zeros) ^ (least ^ a.ones ^ b.ones));
         let known = (a.zeros | a.ones) & (b.zeros | b.ones) & carry_known;
-        Facts::new(!least & known, least & known, a.max.saturating_add(b.max).saturating_add(c.max))
+        // A large enough positive number makes a small signed one positive.
+        let bound = |own: Facts, other: Facts| {
+            if other.ones > own.magnitude && other.max < SIGN { own.magnitude } else { own.max }
+        };
+        let max = bound(a, b).saturating_add(b.max).min(bound(b, a).saturating_add(a.max)).saturating_add(c.max);
+        Facts::new(!least & known, least & known, max).within(u64::from(a.magnitude) + u64::from(b.magnitude) + 1)
     }
 
     fn borrow(a: Facts, b: Facts, c: Facts) -> Facts {
@@ -150,7 +171,9 @@ impl Facts {
         let shifted = |value: u32| op.apply([value, count.ones, 0, 0]);
         match (op, count.constant()) {
             (Operator::Lshr, Some(_)) => Facts::new(!shifted(!a.zeros), shifted(a.ones), shifted(a.max)),
-            (_, Some(_)) => Facts::bits(!shifted(!a.zeros), shifted(a.ones)),
+            (Operator::Shl, Some(count)) => Facts::bits(!shifted(!a.zeros), shifted(a.ones))
+                .within(((u64::from(a.magnitude) + 1) << count.min(32)) - 1),
+            (_, Some(_)) => Facts::bits(!shifted(!a.zeros), shifted(a.ones)).within(shifted(a.magnitude).into()),
             (Operator::Shl, None) => Facts::bits(low_bits(a.zeros.trailing_ones().saturating_add(count.ones)), 0),
             (_, None) if op == Operator::Lshr || a.max < SIGN => Facts::at_most(shifted(a.max)),
             (_, None) => Facts::unknown(Sort::Word),

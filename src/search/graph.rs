@@ -36,6 +36,7 @@ impl Analysis<Node> for Knowledge {
     fn make(egraph: &mut EGraph<Node, Self>, node: &Node, age: Id) -> Data {
         let (facts, uniform) = match node.op {
             Operator::Var(index, _) => egraph.analysis.inputs[usize::from(index)],
+            Operator::LaneBit => (Facts::unknown(Sort::Bool), false),
             op => (facts_of(egraph, node), !op.is_lanewise() || node.all(|child| egraph[child].data.uniform)),
         };
         Data {
@@ -76,6 +77,8 @@ pub struct Graph {
     egraph: EGraph<Node, Knowledge>,
     /// The classes that were made or merged since this was last taken.
     changed: Vec<Id>,
+    /// The neighbouring limbs of the source's wide values, which are likely to share a register pair.
+    pairs: Vec<[Id; 2]>,
 }
 
 impl Graph {
@@ -115,6 +118,14 @@ impl Graph {
         let index = self.egraph.analysis.inputs.len() as u16;
         self.egraph.analysis.inputs.push((facts, uniform));
         self.add(Operator::Var(index, sort), &[])
+    }
+
+    pub fn add_pair(&mut self, pair: [Id; 2]) {
+        self.pairs.push(pair);
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = [Id; 2]> {
+        itertools::Itertools::unique(self.pairs.iter().map(|pair| pair.map(|id| self.find(id))))
     }
 
     pub fn word(&mut self, value: u32) -> Id {

@@ -45,10 +45,15 @@ impl<'r> Pattern<'r> {
 
     /// The matches in `class` whose conditions are known to hold.
     pub fn matches(&self, graph: &Graph, class: Id) -> Vec<Bindings> {
+        self.matches_with(graph, class, None)
+    }
+
+    /// The same, where another expression must match in another class too.
+    pub fn matches_with(&self, graph: &Graph, class: Id, other: Option<(&'r Expr, Id)>) -> Vec<Bindings> {
         let mut search = Search {
             graph,
             pattern: self,
-            pending: smallvec::smallvec![(self.expr, graph.find(class))],
+            pending: other.into_iter().chain([(self.expr, graph.find(class))]).collect(),
             bound: smallvec::smallvec![None; self.variables.len()],
             found: Vec::new(),
         };

@@ -2,23 +2,23 @@
 //! Nothing here is trusted.
 
 mod circuit;
-mod expansions;
 mod explain;
 mod extract;
 mod facts;
 mod graph;
+mod idioms;
 mod matcher;
+mod mixtures;
 mod node;
 mod products;
 mod propose;
-mod reciprocal;
 mod recognise;
 mod saturate;
 mod solution;
-mod spellings;
 mod split;
 #[cfg(test)]
 mod tests;
+mod wiring;
 
 use std::time::{Duration, Instant};
 
@@ -34,7 +34,7 @@ pub use solution::Solution;
 pub use split::has_code;
 
 use crate::codegen::{self, Code, Costs, Forms, Generator, ONE_INSTRUCTION};
-use crate::rule::{Family, Home, RuleSet};
+use crate::rule::{Family, Home, Idiom, RuleSet};
 use crate::target::{Place, Target};
 use crate::term::{Term, Terms};
 use extract::{Action, Effort, Tiles};
@@ -66,6 +66,8 @@ pub struct Goal {
     pub matters: Term,
     /// For some terms, an equal one that is offered beside it.
     pub spellings: FxHashMap<Term, Term>,
+    /// Whether the inputs are loaded from parameters, so that a byte or a half of one costs nothing.
+    pub has_parameters: bool,
 }
 
 /// How far a search goes.
@@ -105,6 +107,7 @@ pub struct Engine<'r> {
     explorer: Rewriter<'r>,
     tiles: Tiles<'r>,
     repertoires: Vec<Repertoire<'r>>,
+    idioms: Vec<&'r Idiom>,
     /// Extract trees, not DAGs. It is there to be measured against.
     pub as_trees: bool,
     /// Whether roundabout operators are replaced before the search, which then has no lemma for them.
@@ -136,8 +139,9 @@ impl<'r> Engine<'r> {
             costs,
             settler: Rewriter::settling(rewrites.clone()),
             explorer: Rewriter::focused(rewrites),
-            tiles: Tiles::new(&rules.tiles, family),
-            repertoires: units.iter().map(|&unit| Repertoire::new(&rules.tiles, family, unit, &mut forms)).collect(),
+            tiles: Tiles::new(&rules.tiles, target),
+            repertoires: units.iter().map(|&unit| Repertoire::new(&rules.tiles, target, unit, &mut forms)).collect(),
+            idioms: rules.idioms.iter().filter(|idiom| idiom.only.is_none_or(|only| only == family)).collect(),
             as_trees: false,
             recognises: true,
         }
@@ -158,9 +162,9 @@ impl<'r> Engine<'r> {
         }
         let (mut graph, mut goal) = (Graph::default(), goal.clone());
         if matches!(depth, Depth::Proposals | Depth::ProvenProposals) && self.recognises {
-            recognise::recognise(terms, &mut goal);
+            recognise::recognise(terms, &mut goal, &self.idioms);
         }
-        let (boundary, _) = split::split(&mut graph, terms, &goal, Family::of(self.target))?;
+        let boundary = split::split(&mut graph, terms, &goal, Family::of(self.target))?;
         if graph.size() > MAX_SOURCE_NODES {
             return Err(too_large(graph.size()));
         }
@@ -177,6 +181,7 @@ impl<'r> Engine<'r> {
                 best = best.into_iter().chain([search]).min_by_key(rank);
             }
         }
+        let best = best.filter(|search| !search.candidates.is_empty());
         Ok(best.unwrap_or_else(|| self.search_from(terms, &goal, graph, boundary, generator, depth)))
     }
 
@@ -204,6 +209,7 @@ impl<'r> Engine<'r> {
         };
         let mut forms = Forms::new(self.target, self.costs);
         if depth != Depth::Plain {
+            wiring::redraw(&mut search.graph, Family::of(self.target), |_| true);
             search.saturate(&self.settler, 3, 1000 + 8 * size);
             search.graph.retire_all_but(search.boundary.outputs.iter().map(|&(_, class)| class));
             let settled = search.graph.classes();
@@ -254,6 +260,9 @@ impl<'r> Engine<'r> {
         search.graph.set_generation_of_new_classes(0);
         let propose = |proposer: &mut Proposer| proposer.propose(&mut search.graph, &best.solution);
         let lemmas = timed(&mut search.times.propose, || proposer.map(propose).unwrap_or_default());
+        let chosen: FxHashSet<_> =
+            best.solution.classes.iter().flatten().map(|&class| search.graph.find(class)).collect();
+        wiring::redraw(&mut search.graph, Family::of(self.target), |class| chosen.contains(&class));
         best.solution.classes.iter().flatten().for_each(|&class| search.graph.rejuvenate(class));
         search.saturate(&self.explorer, 2, 400 + 8 * best.solution.circuit.size() + 20 * lemmas.len());
         if lemmas.is_empty() && before == (search.graph.size(), search.applications.len()) {
@@ -294,6 +303,7 @@ impl<'r> Engine<'r> {
             });
             for selection in selections {
                 let codes = timed(&mut times.generate, || generator.generate(&selection.program(&cover, &inputs)));
+                tracing::trace!(cost = selection.cost, lengths = ?codes.iter().map(|code| code.instructions).collect::<Vec<_>>(), "selected");
                 let solution = std::sync::Arc::new(Solution::new(graph, boundary, &cover, &selection));
                 found.extend(codes.into_iter().map(|code| Candidate { code, solution: solution.clone() }));
             }

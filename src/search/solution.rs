@@ -4,7 +4,7 @@ use egg::Id;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::extract::{Action, Cover, Selection};
+use super::extract::{Action, Cover, Selection, View};
 use super::{Boundary, Circuit, Gate, Graph};
 use crate::codegen::Cost;
 use crate::rule::{Expr, Operator, Sort, Tile};
@@ -46,19 +46,17 @@ impl<'r> Solution<'r> {
                 &Action::Immediate(value) => {
                     _ = solution.define(Operator::Word(value), &[], candidate.outputs[0].map(class))
                 }
-                &Action::View { word } => {
-                    for &(view, home) in candidate.outputs.iter().flatten().map(|&output| &cover.demands[output]) {
-                        if home.is_flag() {
-                            let [one, zero] = [1, 0].map(|value| solution.define(Operator::Word(value), &[], None));
-                            solution.define(Operator::Select, &[inputs[0], one, zero], Some(view));
-                        } else {
-                            solution.define(
-                                if word == 0 { Operator::BallotLow } else { Operator::BallotHigh },
-                                &inputs,
-                                Some(view),
-                            );
-                        }
-                    }
+                &Action::View(view) => {
+                    let mut word = |value: u32| solution.define(Operator::Word(value), &[], None);
+                    let (op, args) = match view {
+                        View::Same => continue,
+                        View::Bit => (Operator::Select, vec![inputs[0], word(1), word(0)]),
+                        View::Ballot(0) => (Operator::BallotLow, inputs),
+                        View::Ballot(_) => (Operator::BallotHigh, inputs),
+                        View::LaneBit => (Operator::LaneBit, vec![inputs[0], word(0)]),
+                        View::Masked(mask) => (Operator::And, vec![inputs[0], word(mask)]),
+                    };
+                    solution.define(op, &args, candidate.outputs[0].map(class));
                 }
                 Action::Tile { tile, bindings, .. } => {
                     let results = tile.results.iter().zip(&candidate.outputs).filter(|(_, output)| output.is_some());

@@ -38,14 +38,20 @@ fn evaluation_agrees_with_meaning() {
 #[test]
 fn facts_hold_of_the_result() {
     for_each_case(3000, |op, args, result, rng| {
+        let magnitude = |value: u32| value ^ (value as i32 >> 31) as u32;
         let blur = |(&value, &sort): (&u32, &Sort)| {
             let known = draw(Sort::Word, rng);
-            let partial =
-                Facts { zeros: !value & known, ones: value & known, max: value.saturating_add(draw(Sort::Word, rng)) };
+            let partial = Facts {
+                zeros: !value & known,
+                ones: value & known,
+                max: value.saturating_add(draw(Sort::Word, rng)),
+                magnitude: magnitude(value),
+            };
             partial.meet(Facts::unknown(sort))
         };
         let operands = args.iter().zip(op.operands()).map(blur).collect_vec();
         let facts = Facts::of(op, &operands);
         assert_eq!(facts.admit(result), result, "{op:?} of {args:x?} known as {operands:x?} gives {facts:x?}");
+        assert!(magnitude(result) <= facts.magnitude, "{op:?} of {args:x?} known as {operands:x?} gives {facts:x?}");
     });
 }

@@ -182,6 +182,48 @@ impl Terms {
         self.or(set, clear)
     }
 
+    /// A signed `value` as the nearest number of `width` bits, which are fewer than it has.
+    pub fn saturate(&mut self, value: Term, width: u32, signed: bool) -> Term {
+        let most = self.big_constant(ones(width - u32::from(signed)), self.width(value));
+        let least = if signed { self.not(most) } else { self.constant(0, self.width(value)) };
+        let raised = self.smax(value, least);
+        let clamped = self.smin(raised, most);
+        self.extract(clamped, 0, width)
+    }
+
+    /// The sum of the products of two words' elements, in `width` bits. The first word says how many there are.
+    pub fn dot(&mut self, words: [Term; 2], bits: [u8; 2], signed: [bool; 2], width: u32) -> Term {
+        let zero = self.constant(0, width);
+        let sum = (0..32 / u32::from(bits[0])).fold(zero, |sum, index| {
+            let [left, right] = [0, 1].map(|side| {
+                let element = self.extract(words[side], index * u32::from(bits[side]), bits[side].into());
+                if signed[side] { self.sext(element, width) } else { self.zext(element, width) }
+            });
+            let product = self.mul(left, right);
+            self.add(sum, product)
+        });
+        let name = |side: usize| format!("{}{}", if signed[side] { 's' } else { 'u' }, bits[side]);
+        if width == 32 { self.noted(format!("dot.{}.{}", name(0), name(1)), &words, sum) } else { sum }
+    }
+
+    /// The dot product of two words plus a third, which is signed if either is. A clamp applies to the exact sum.
+    pub fn dot_plus(&mut self, [left, right, addend]: [Term; 3], bits: u8, signed: [bool; 2], clamps: bool) -> Term {
+        let (word, is_signed) = (self.dot([left, right], [bits; 2], signed, 32), signed.contains(&true));
+        if !clamps {
+            return self.add(word, addend);
+        }
+        let extend = if is_signed { Terms::sext } else { Terms::zext };
+        let products = if bits < 16 { extend(self, word, 36) } else { self.dot([left, right], [bits; 2], signed, 36) };
+        let extended = extend(self, addend, 36);
+        let exact = self.add(products, extended);
+        let clamped = self.saturate(exact, 32, is_signed);
+        if bits < 16 {
+            self.noted(if is_signed { "sadd-sat" } else { "uadd-sat" }, &[word, addend], clamped)
+        } else {
+            clamped
+        }
+    }
+
     pub fn float_compare(&mut self, orders: FloatOrder, left: Term, right: Term) -> Term {
         self.common_width(left, right);
         self.make(Op::FloatCompare(orders), &[left, right], 1)

@@ -7,8 +7,11 @@
 mod bounds;
 mod build;
 mod carries;
+mod demand;
+mod division;
 mod eval;
 mod float;
+mod note;
 mod op;
 #[cfg(test)]
 pub mod random;
@@ -22,8 +25,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use bounds::{Bound, Bounds};
+pub use division::Division;
 pub use eval::{Batch, Column};
 pub use float::{FloatClass, FloatOrder};
+pub use note::Note;
 pub use op::{Op, ones};
 pub use trace::Step;
 
@@ -82,6 +87,7 @@ pub struct Terms {
     by_name: FxHashMap<String, Term>,
     /// Each mask's lane bit, kept so that shared logic is walked once.
     lane_bits: FxHashMap<Term, Term>,
+    notes: std::collections::BTreeMap<Term, Note>,
 }
 
 /// An arena as a key: two are equal if the same terms were made in them in the same order.
@@ -91,6 +97,7 @@ pub struct Keyed(pub Terms);
 impl PartialEq for Keyed {
     fn eq(&self, Keyed(other): &Self) -> bool {
         (self.0.lanes, &self.0.nodes, &self.0.variables) == (other.lanes, &other.nodes, &other.variables)
+            && self.0.notes == other.notes
     }
 }
 
@@ -98,7 +105,7 @@ impl Eq for Keyed {}
 
 impl std::hash::Hash for Keyed {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (self.0.lanes, &self.0.nodes, &self.0.variables).hash(state);
+        (self.0.lanes, &self.0.nodes, &self.0.variables, &self.0.notes).hash(state);
     }
 }
 
@@ -120,6 +127,7 @@ impl Terms {
             variables: Vec::new(),
             by_name: FxHashMap::default(),
             lane_bits: FxHashMap::default(),
+            notes: Default::default(),
         }
     }
 
@@ -265,13 +273,19 @@ impl Terms {
         let mut rebuilt = replacements.clone();
         for term in self.cone(roots.iter().copied()) {
             if !rebuilt.contains_key(&term) {
-                let Node { op, args, width } = self.node(term).clone();
-                let args: SmallVec<[Term; 3]> = args.iter().map(|arg| rebuilt[arg]).collect();
-                let image = self.make(op, &args, width);
+                let image = self.rebuild(term, &rebuilt);
                 rebuilt.insert(term, image);
             }
         }
         roots.iter().map(|root| rebuilt[root]).collect()
+    }
+
+    /// The same operator, with its note, on the images of its operands.
+    pub fn rebuild(&mut self, term: Term, images: &FxHashMap<Term, Term>) -> Term {
+        let (Node { op, args, width }, note) = (self.node(term).clone(), self.note(term).cloned());
+        let note = note.and_then(|note| self.image_of_note(&note, images, |own, it| own.node(it).clone()));
+        let image = self.make(op, &args.iter().map(|arg| images[arg]).collect::<SmallVec<[_; 3]>>(), width);
+        note.map_or(image, |note| self.noted(note.name, &note.operands, image))
     }
 
     /// Copies `roots` from another arena. `images` has the terms that are here already, and gains
@@ -282,6 +296,7 @@ impl Terms {
                 continue;
             }
             let Node { op, args, width } = from.node(term);
+            let note = from.note(term).and_then(|note| self.image_of_note(note, images, |_, it| from.node(it).clone()));
             let image = match from.as_variable(term) {
                 Some(Variable { name, spread, .. }) if from.is_named(term) => self.input(name, *width, *spread),
                 Some(Variable { name, spread, role, .. }) => self.fresh(name, *width, *spread, *role),
@@ -289,6 +304,7 @@ impl Terms {
                     self.make(op.clone(), &args.iter().map(|arg| images[arg]).collect::<SmallVec<[_; 3]>>(), *width)
                 }
             };
+            note.into_iter().for_each(|note| _ = self.noted(note.name, &note.operands, image));
             images.insert(term, image);
         }
         roots.iter().map(|root| images[root]).collect()

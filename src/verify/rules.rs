@@ -7,7 +7,7 @@ use super::gcn::{LiveOut, claim_equal};
 use crate::codegen::{self, Allocation, Form, Kind, Operand, Program};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
 use crate::rule::{
-    Expr, Family, Home, Operator, Origin, Peephole, RuleSet, Sort, Tile, Variable, WaveCondition, assume_some_lane,
+    Expr, Home, Operator, Origin, Peephole, RuleSet, Sort, Tile, Variable, WaveCondition, assume_some_lane,
 };
 use crate::target::gcn::{self, Gcn, Span, Wave};
 use crate::target::ptx::{self, Ptx};
@@ -35,13 +35,14 @@ pub fn check_rules(rules: &RuleSet, target: Option<Target>) -> Vec<CheckedRule> 
         CheckedRule { name: rule.name.clone(), origin: rule.origin.clone(), verdict: prove_all(obligations) }
     });
     let tiles = rules.tiles.par_iter().filter_map(|tile| {
-        let attempts = || {
-            Target::all()
-                .filter(|&other| target.is_none_or(|target| target == other) && Family::of(other) == tile.family)
+        let attempts =
+            || Target::all().filter(|&other| target.is_none_or(|target| target == other) && tile.is_for(other));
+        let on_first_chip = |(lanes, instance): (u32, &Tile)| {
+            let mut chips = attempts().filter(|&chip| chip.lanes() == lanes && instance.is_for(chip));
+            chips.find_map(|chip| instance_obligations(instance, chip).ok())
         };
-        let on_first_chip =
-            |lanes| attempts().filter(|chip| chip.lanes() == lanes).find_map(|chip| tile_obligations(tile, chip).ok());
-        let obligations = [32, 64].into_iter().filter_map(on_first_chip).flatten().collect_vec();
+        let instances = [32, 64].into_iter().cartesian_product(tile.representatives());
+        let obligations = instances.filter_map(on_first_chip).flatten().collect_vec();
         let verdict = match (obligations.is_empty(), target) {
             (false, _) => prove_all(obligations),
             (true, Some(_)) => return None,
@@ -98,9 +99,18 @@ fn prove_all(obligations: impl IntoIterator<Item = Obligation>) -> Verdict<()> {
         .unwrap_or(Verdict::Unknown("there is nothing to prove".to_owned()))
 }
 
-/// What makes the tile true on `target`: one claim, or one for each value of its table. Operands
-/// are registers, which stand for any constant too.
+/// What makes the tile true on `target`, with each of its operand forms that can be encoded there.
 pub fn tile_obligations(tile: &Tile, target: Target) -> Result<Vec<Obligation>, String> {
+    let instances = tile.representatives().into_iter().filter(|instance| instance.is_for(target));
+    let (claims, causes): (Vec<_>, Vec<_>) = instances.map(|it| instance_obligations(it, target)).partition_result();
+    match claims.is_empty() {
+        true => Err(causes.into_iter().next().unwrap_or_else(|| format!("it is not for {target}"))),
+        false => Ok(claims.into_iter().flatten().collect()),
+    }
+}
+
+/// One claim, or one for each value of the tile's table. Operands are registers, which stand for any constant too.
+fn instance_obligations(tile: &Tile, target: Target) -> Result<Vec<Obligation>, String> {
     let obligation = |table: u32, unit: Home| {
         let kind = |(index, variable): (usize, &Variable)| match variable.sort {
             _ if tile.table == Some(index) => Kind::Constant(table),
@@ -139,7 +149,12 @@ impl Run {
             Operand::Constant(value) => terms.constant(value.into(), 32),
             Operand::Value { value, .. } => self.values[value],
         };
-        let variables = operation.operands.iter().map(operand).collect_vec();
+        let mut variables = operation.operands.iter().map(operand).collect_vec();
+        for index in tile.homes.iter().positions(|&home| home == Some(Home::LowHalf)) {
+            let upper = terms.input(&format!("the upper half of ?{}", tile.variables[index].name), 16, Spread::PerLane);
+            let low = terms.extract(variables[index], 0, 16);
+            variables[index] = terms.concat(upper, low);
+        }
         let mut premises = tile.conditions.iter().map(|condition| condition.meaning(terms, &variables)).collect_vec();
         for (derived, &variable) in tile.derived.iter().zip(&variables[tile.bound..]) {
             let value = derived.meaning(terms, &variables);
@@ -161,30 +176,36 @@ impl Run {
             if result.home == Home::CleanMask {
                 claim.checks.push(Check { name: name.clone(), when: terms.not(active), source: no, candidate });
             }
-            claim.checks.push(Check { name, when: active, source: result.value.meaning(terms, &variables), candidate });
+            let (source, bits) = (result.value.meaning(terms, &variables), terms.width(candidate));
+            let bits = if result.home == Home::LowHalf { 16 } else { bits };
+            let [source, candidate] = [source, candidate].map(|side| terms.extract(side, 0, bits));
+            claim.checks.push(Check { name, when: active, source, candidate });
         }
         claim
     }
 }
 
-/// The operands without the bits that a condition `(ult X 2^n)` rules out, and checks that this
+/// The operands without the bits that a condition `(ult X 2^n)` or `fits-signed` rules out, and checks that this
 /// changes none of them. A 24-bit product is then the same term on both sides.
 fn narrowed(terms: &mut Terms, tile: &Tile, mut operands: Vec<Term>, active: Term, claim: &mut Claim) -> Vec<Term> {
+    let mut narrow = |index: usize, bits: u32, extend: fn(&mut Terms, Term, u32) -> Term| {
+        let low = terms.extract(operands[index], 0, bits);
+        let (source, candidate) = (operands[index], extend(terms, low, 32));
+        claim.checks.push(Check { name: format!("?{}", tile.variables[index].name), when: active, source, candidate });
+        operands[index] = candidate;
+    };
     for condition in tile.conditions.iter().filter(|condition| condition.op == Operator::Borrow) {
         let (bounded, bound) = (&condition.args[0], condition.args[1].op.as_constant());
         let Some(bound) = bound.filter(|&bound| bound > 1 && bound.is_power_of_two()) else { continue };
+        if let (Operator::Sum, [value, bias, _]) = (bounded.op, &bounded.args[..])
+            && let (Some(index), true) = (value.as_variable(), bias.op == Operator::Word(bound / 2))
+        {
+            narrow(index, bound.ilog2(), Terms::sext);
+        }
         let is_union = bounded.parts().all(|part| matches!(part.op, Operator::Or | Operator::Var(..)));
         let is_exact = condition.args[2].op == Operator::Bool(false);
         for index in bounded.parts().filter_map(Expr::as_variable).filter(|_| is_union && is_exact) {
-            let low = terms.extract(operands[index], 0, bound.ilog2());
-            let (source, candidate) = (operands[index], terms.zext(low, 32));
-            claim.checks.push(Check {
-                name: format!("?{}", tile.variables[index].name),
-                when: active,
-                source,
-                candidate,
-            });
-            operands[index] = candidate;
+            narrow(index, bound.ilog2(), Terms::zext);
         }
     }
     operands
@@ -193,8 +214,11 @@ fn narrowed(terms: &mut Terms, tile: &Tile, mut operands: Vec<Term>, active: Ter
 fn run_on_gcn(terms: &mut Terms, program: &Program, chip: Gcn) -> Result<Run, String> {
     use codegen::gcn::Naming;
     let operation = &program.operations[0];
-    let registers = Allocation::apart(program, false).ok_or("a pair's halves must be alike")?;
-    let instruction = gcn::Instruction::portable(&codegen::gcn::spell(operation, chip, &registers), chip)?;
+    let encode = |masks_in_vcc| {
+        let registers = Allocation::apart(program, masks_in_vcc).ok_or("a pair's halves must be alike")?;
+        gcn::Instruction::portable(&codegen::gcn::spell(operation, chip, &registers), chip).map(|it| (it, registers))
+    };
+    let (instruction, registers) = encode(false).or_else(|cause| encode(true).map_err(|_| cause))?;
     let text = gcn::insert_waits(vec![instruction], chip).iter().join("\n");
     let module = gcn::Module::parse(&text, chip).map_err(|error| error.cause)?;
     let start = gcn::Start { entry: gcn::Entry::Launched, some_lane_active: true, float_modes: Default::default() };

@@ -26,7 +26,7 @@ fn built_in_suites_run_in_any_folder_and_absent_tools_are_named() {
     let run =
         Folder::new().lanefold(&format!("bench {ONE_TARGET} --function add64 --function p20_next_with_same_count"));
     run.expect(0, "corpus on gfx900: 1 of 1 proven, 2 instructions by the cost model");
-    run.expect(0, "skipped: division").expect(0, "absent: llc").expect(0, "C needs clang");
+    run.expect(0, "skipped: there is no code for division").expect(0, "absent: llc").expect(0, "C needs clang");
 }
 
 #[test]

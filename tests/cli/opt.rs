@@ -46,9 +46,24 @@ fn each_missed_optimization_reaches_its_best_known_count() {
 
 #[test]
 fn signed_and_wide_operators_get_their_usual_code() {
-    let path = project("tests/cli/cases/signed_and_wide.ll");
+    keeps_to_its_counts("tests/cli/cases/signed_and_wide.ll", &["gfx803", "gfx1100", "sm_90"]);
+}
+
+#[test]
+fn narrow_values_mixtures_and_quotients_get_short_code() {
+    keeps_to_its_counts("tests/cli/cases/narrow_and_packed.ll", &["gfx1100"]);
+}
+
+#[test]
+fn wide_remainders_and_squares_get_short_code() {
+    keeps_to_its_counts("tests/products/remainders.ll", &["sm_90"]);
+}
+
+/// A comment before each function of the file gives its most instructions on each target.
+fn keeps_to_its_counts(file: &str, targets: &[&str]) {
+    let path = project(file);
     let text = std::fs::read_to_string(&path).unwrap();
-    for target in ["gfx803", "gfx1100", "sm_90"] {
+    for target in targets {
         let label = format!(" {target}: ");
         let counts = text.split(&label).skip(1);
         let limits: Vec<u64> = counts.map(|rest| rest.split([',', '\n']).next().unwrap().parse().unwrap()).collect();

@@ -114,6 +114,7 @@ pub fn mir_line(gcn: Gcn, instruction: &Instruction, listed: &str) -> String {
     let vector = opcode.starts_with('V');
     let masks_exec = vector && instruction.writes().any(|span| span.file() == File::Exec);
     let has_one_form = opcode.contains("LANE_") || opcode.starts_with("V_PK_") || opcode == "V_SWAP_B32";
+    let has_one_form = has_one_form || opcode.starts_with("V_DOT") && !opcode.contains("C_");
     let short = encoded.contains("_e32");
     if masks_exec && instruction.writes().count() == 1 {
         opcode += "_nosdst";

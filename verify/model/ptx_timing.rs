@@ -1,6 +1,7 @@
-//! `make gpu-bench`: lanefold's PTX against llc's, in a loop on a GPU.
+//! `make gpu-bench`: lanefold's PTX against llc's and sppark's, in a loop on a GPU.
 
 use std::path::Path;
+use std::process::Command;
 
 use itertools::Itertools;
 
@@ -10,9 +11,12 @@ use super::ptx_hardware::optimized;
 use crate::target::ptx::{Function, Instruction, Module, Operand, Ptx, module_text};
 use crate::toolchain::{Chip, Llvm, Mode, Ptxas};
 
-const FIELDS: &str = "benches/gpu/fields.ll";
+const SOURCES: [&str; 2] = ["benches/gpu/fields.ll", "benches/products/montgomery256.ll"];
 /// Each function of two operands there, with their size in 64-bit limbs.
-const FUNCTIONS: [(&str, usize); 3] = [("goldilocks_add", 1), ("goldilocks_mul", 1), ("bls12_381_scalar_add", 4)];
+const FUNCTIONS: [(&str, usize); 4] =
+    [("goldilocks_add", 1), ("goldilocks_mul", 1), ("bls12_381_scalar_add", 4), (PRODUCT, 4)];
+/// The one that sppark has too.
+const PRODUCT: &str = "mont";
 const THREADS: u32 = 1 << 20;
 const STEPS: u32 = 4096;
 const UNROLLED: usize = 8;
@@ -76,34 +80,43 @@ fn kernel(function: &Function) -> String {
     )
 }
 
-fn kernels(module: &str, ptx: Ptx) -> String {
-    module_text(ptx, &Module::parse(module, ptx).unwrap().functions.iter().map(kernel).collect_vec())
+fn kernels(modules: [String; 2], ptx: Ptx) -> String {
+    let functions = modules.iter().flat_map(|module| Module::parse(module, ptx).unwrap().functions);
+    module_text(ptx, &functions.map(|function| kernel(&function)).collect_vec())
 }
 
 fn from_lanefold(ptx: Ptx) -> String {
-    kernels(&optimized(Path::new(FIELDS), ptx), ptx)
+    kernels(SOURCES.map(|path| optimized(Path::new(path), ptx)), ptx)
 }
 
 /// The kernels from llc, in each of its modes.
 fn from_llc(ptx: Ptx) -> Vec<String> {
-    let (ir, chip) = (std::fs::read_to_string(FIELDS).unwrap(), Chip { name: ptx.name(), lanes: 32 });
-    Mode::all(chip)
-        .into_iter()
-        .map(|mode| kernels(&Llvm::new("llc-22").compile(&ir, chip, mode).unwrap(), ptx))
-        .collect()
+    let chip = Chip { name: ptx.name(), lanes: 32 };
+    let compile =
+        |path, mode| Llvm::new("llc-22").compile(&std::fs::read_to_string(path).unwrap(), chip, mode).unwrap();
+    Mode::all(chip).into_iter().map(|mode| kernels(SOURCES.map(|path| compile(path, mode)), ptx)).collect()
+}
+
+/// For the oldest architecture, whose PTX every newer one takes.
+fn from_sppark() -> String {
+    let sizes = [format!("-DSTEPS={STEPS}"), format!("-DUNROLLED={UNROLLED}")];
+    let flags = "-arch=sm_75 -w -DWARP_SZ=32 -I.libraries/sppark -ptx -o - benches/gpu/sppark.cu".split(' ');
+    let output = Command::new("nvcc").args(sizes).args(flags).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU; run make gpu-bench"]
 fn times_field_arithmetic() {
-    let gpu = Gpu::require();
-    let ours = gpu.load(&from_lanefold(gpu.ptx)).unwrap();
+    let (sppark, gpu) = (from_sppark(), Gpu::require());
+    let [ours, sppark] = [from_lanefold(gpu.ptx), sppark].map(|text| gpu.load(&text).unwrap());
     let theirs = from_llc(gpu.ptx).iter().map(|text| gpu.load(text).unwrap()).collect_vec();
     println!("{} ({}), billions of operations a second, best of {RUNS} runs", gpu.name, gpu.architecture);
     for (name, limbs) in FUNCTIONS {
         let mut random = fastrand::Rng::with_seed(4);
         // Without their top bits the values are below each modulus.
-        let start = (0..THREADS as usize * 4 * limbs).map(|_| random.u32(..) >> 2).collect_vec();
+        let start = (0..THREADS as usize * 4 * limbs).map(|_| random.u32(..) >> 3).collect_vec();
         let measure = |module| {
             let runs = (0..RUNS).map(|_| {
                 let mut memory = start.clone();
@@ -112,10 +125,13 @@ fn times_field_arithmetic() {
             runs.min_by_key(|(time, _)| *time).unwrap()
         };
         let (lanefold, llc) = (measure(&ours), theirs.iter().map(measure).min_by_key(|(time, _)| *time).unwrap());
-        assert!(lanefold.1 == llc.1, "{name}: the results differ");
-        let [ours, theirs] =
-            [lanefold.0, llc.0].map(|time| f64::from(THREADS) * f64::from(STEPS) / time.as_secs_f64() / 1e9);
-        println!("{name:22} llc {theirs:8.1}   lanefold {ours:8.1}   {:.2}x", ours / theirs);
+        let peers = [("llc", llc)].into_iter().chain((name == PRODUCT).then(|| ("sppark", measure(&sppark))));
+        for (peer, (time, memory)) in peers {
+            assert!(lanefold.1 == memory, "{name}: the results differ from {peer}'s");
+            let [ours, theirs] =
+                [lanefold.0, time].map(|time| f64::from(THREADS) * f64::from(STEPS) / time.as_secs_f64() / 1e9);
+            println!("{name:22} {peer:6} {theirs:8.1}   lanefold {ours:8.1}   {:.2}x", ours / theirs);
+        }
     }
 }
 

@@ -60,23 +60,35 @@ fn input_by_input<'r>(program: &Program<'r>) -> Option<Program<'r>> {
 }
 
 fn in_order(program: &Program, chip: Gcn, carried: &[(usize, usize)], surroundings: Surroundings) -> Option<Assembly> {
-    let (allocation, body) = codegen::gcn::allocate_block(&with_free_results(program, carried), chip)?;
+    let allocated = codegen::gcn::allocate_block(&with_free_results(program, carried), chip);
+    let (allocation, body) = or_else_log(allocated, "its registers cannot be allocated")?;
     let result = |&(place, operand): &(Place, Operand)| match (place, operand) {
         (Place::Vgpr(_) | Place::Sgpr(_), _) => Some(Register::of(place)),
         (_, Operand::Value { value, word }) => {
             let codegen::Register { vector, number } = allocation.registers[value]?.plus(word);
-            Some(Register { file: if vector { File::Vector } else { File::Scalar }, index: number })
+            Some(match number.checked_sub(codegen::VCC) {
+                Some(index) if !vector => Register { file: File::Vcc, index },
+                _ => Register { file: if vector { File::Vector } else { File::Scalar }, index: number },
+            })
         }
         (_, Operand::Constant(_)) => None,
     };
-    let results: Vec<Register> =
-        allocation.program.outputs[..program.outputs.len()].iter().map(result).collect::<Option<_>>()?;
+    let results = allocation.program.outputs[..program.outputs.len()].iter().map(result).collect();
+    let results = or_else_log(results, "a result is in no register")?;
     let inputs = program.inputs.iter().map(|&(place, _)| Register::of(place)).collect();
     let mut block = Block { chip, body, inputs, results, surroundings };
     let registers =
         block.spans().into_iter().flat_map(Span::registers).filter(|it| it.file == File::Vector).unique().count();
-    block.unname_results()?;
+    block.copy_results_out_of_vcc()?;
+    or_else_log(block.unname_results(), "a result cannot leave its named register")?;
     block.assembly(registers as u32)
+}
+
+fn or_else_log<T>(value: Option<T>, cause: &str) -> Option<T> {
+    if value.is_none() {
+        tracing::debug!("no block: {cause}");
+    }
+    value
 }
 
 /// The program with its inputs kept to the end, and its results anywhere, except those `carried`.
@@ -123,6 +135,20 @@ impl Block {
         self.body.iter().flat_map(|each| each.reads().chain(each.writes())).filter(is_numbered).collect()
     }
 
+    fn unused(&self, file: File) -> Register {
+        let used = self.spans().into_iter().flat_map(Span::registers).chain(self.inputs.iter().copied());
+        Register { file, index: used.filter(|it| it.file == file).map(|it| it.index + 1).max().unwrap_or(0) }
+    }
+
+    fn copy_results_out_of_vcc(&mut self) -> Option<()> {
+        for position in self.results.iter().positions(|result| result.file == File::Vcc).collect_vec() {
+            let (old, new) = (self.results[position], self.unused(File::Scalar));
+            self.body.push(Instruction::portable(&format!("s_mov_b32 {new}, {old}"), self.chip).ok()?);
+            self.results[position] = new;
+        }
+        Some(())
+    }
+
     /// Moves each result out of its named register. The scheduler of LLVM 22 reorders copies from
     /// such registers into a tuple without their `undef` flag, which leaves invalid machine code.
     fn unname_results(&mut self) -> Option<()> {
@@ -132,8 +158,7 @@ impl Block {
             else {
                 continue;
             };
-            let used = self.spans().into_iter().flat_map(Span::registers).chain(self.inputs.iter().copied());
-            let new = Register { index: used.filter(|it| it.file == old.file).map(|it| it.index).max()? + 1, ..old };
+            let new = self.unused(old.file);
             let uses = self.body[last].writes().chain(self.body[last + 1..].iter().flat_map(Instruction::reads));
             if uses.filter(|span| span.words > 1).any(|span| span.overlaps(old.into())) {
                 let unit = if old.file == File::Vector { "v" } else { "s" };
@@ -150,7 +175,8 @@ impl Block {
     fn assembly(&self, registers: u32) -> Option<Assembly> {
         let spans = self.spans();
         let is_free = |named: &Named| named.values().all(|&register| self.chip.is_free_in_blocks(register));
-        let named = FIRST_NAMED_SGPRS.into_iter().map(|first| self.named(&spans, first)).find(is_free)?;
+        let named = FIRST_NAMED_SGPRS.into_iter().map(|first| self.named(&spans, first)).find(is_free);
+        let named = or_else_log(named, "it would name a reserved register")?;
         let units = spans.iter().flat_map(|&span| match named.contains_key(&span.first) {
             true => span.registers().map(Span::from).collect(),
             false => vec![span],
@@ -184,13 +210,13 @@ impl Block {
         let flags =
             flags.into_iter().filter(|&(span, _)| self.first_write(span).is_some()).map(|(_, name)| name.into());
         let edges = Edges { gcn: self.chip, surroundings: self.surroundings, inputs: &inputs, outputs: &outputs };
-        let body = edges.secure(&self.body).ok()?;
+        let body = edges.secure(&self.body).inspect_err(|cause| tracing::debug!("no block: {cause}")).ok()?;
         Some(Assembly {
             lines: lines(&body, &named, &[&outputs[..], &inputs].concat()),
             outputs: outputs.iter().map(output).collect(),
             inputs: inputs.iter().map(input).collect(),
             clobbers: scratch.iter().map(|unit| named[&unit.first].to_string()).chain(flags).collect(),
-            results: self.results.iter().map(result).collect::<Option<_>>()?,
+            results: or_else_log(self.results.iter().map(result).collect(), "a result is neither read nor written")?,
             instructions: body.iter().filter(|each| each.name() != "s_waitcnt_depctr").count() as u32,
             registers,
         })

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::IrWriter;
 use crate::codegen::Program;
+use crate::llvm::{OWN_PADDING, is_padded};
 use crate::target::{Machine, Surroundings, Target};
 
 /// The lines around a PTX block that leave the carry flag as they found it, so that the block may stand between
@@ -90,7 +91,10 @@ impl Assembly {
         let arguments = self.inputs.iter().map(|input| input.write_ir(writer, inputs)).join(", ");
         let types = self.outputs.iter().map(|output| format!("i{}", 32 * output.words)).join(", ");
         let ty = if self.outputs.len() == 1 { types } else { format!("{{ {types} }}") };
-        let (text, constraints) = (self.lines.join(r"\0A\09"), self.constraints());
+        let (mut text, constraints) = (self.lines.join(r"\0A\09"), self.constraints());
+        if is_padded(&text) {
+            text += OWN_PADDING;
+        }
         let is_convergent = sees_other_lanes || self.outputs.iter().any(|output| output.is_scalar_result);
         let convergent = if is_convergent { " convergent" } else { "" };
         let call = format!(r#"call {ty} asm "{text}", "{constraints}"({arguments}) nounwind readnone{convergent}"#);

@@ -15,7 +15,18 @@ impl Interpreter<'_> {
             self.check_division(signedness, left, right);
         }
         let (left, right) = (left.bits, right.bits);
-        let bits = self.compute(op, left, right);
+        let twos = self
+            .terms
+            .as_constant(right)
+            .filter(|it| it.count_ones() == 1 && it.bits() < self.terms.width(right).into());
+        let bits = match twos.map(BigUint::bits) {
+            // Where the two differ, the result is poison.
+            Some(bits) if flags.exact && op == Binary::Div(Signed) => {
+                let count = self.terms.constant(bits - 1, self.terms.width(left));
+                self.terms.ashr(left, count)
+            }
+            _ => self.compute(op, left, right),
+        };
         let mut broken = Vec::new();
         match op {
             Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl => {
@@ -47,12 +58,14 @@ impl Interpreter<'_> {
             Binary::Div(Signed) => {
                 let (dividend, divisor, signs) = (self.abs(left), self.abs(right), self.terms.xor(left, right));
                 let quotient = self.terms.udiv(dividend, divisor);
-                self.negate_by_sign(quotient, signs)
+                let quotient = self.negate_by_sign(quotient, signs);
+                self.terms.noted("sdiv", &[left, right], quotient)
             }
             Binary::Rem(Signed) => {
                 let (dividend, divisor) = (self.abs(left), self.abs(right));
                 let remainder = self.terms.urem(dividend, divisor);
-                self.negate_by_sign(remainder, left)
+                let remainder = self.negate_by_sign(remainder, left);
+                self.terms.noted("srem", &[left, right], remainder)
             }
             Binary::Shl => self.terms.shl(left, right),
             Binary::Shr(Unsigned) => self.terms.lshr(left, right),

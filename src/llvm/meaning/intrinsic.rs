@@ -7,7 +7,8 @@ use super::{Interpreter, Meaning, Scalar};
 use crate::llvm::instruction::Binary;
 use crate::llvm::instruction::Signedness::{self, Signed, Unsigned};
 use crate::llvm::intrinsic::{Extreme, Intrinsic};
-use crate::term::{FloatClass, Term, ones};
+use crate::target::{Machine, gcn, ptx};
+use crate::term::{FloatClass, Term, Terms, ones};
 
 impl Interpreter<'_> {
     /// `width` is that of the result's elements.
@@ -32,6 +33,11 @@ impl Interpreter<'_> {
                 self.undefined_if(args[0][0].poison);
                 Ok(Vec::new())
             }
+            Intrinsic::AmdDot(16, sign) if args[0].len() == 2 => {
+                let words = args.iter().map(|arg| if arg.len() == 2 { self.bitcast(arg, 32) } else { arg.clone() });
+                let words: Vec<_> = words.collect();
+                self.intrinsic(Intrinsic::AmdDot(16, sign), &words, width)
+            }
             Intrinsic::Wave(operation) => self.wave(operation, args, width),
             _ => self.each(args, |this, args| {
                 let args: Vec<Term> = args.iter().map(|arg| arg.bits).collect();
@@ -45,7 +51,10 @@ impl Interpreter<'_> {
         Ok(match intrinsic {
             Intrinsic::Saturating(op, signedness) => self.saturate(op, signedness, value, args[1]),
             Intrinsic::Extreme(which) => self.extreme(which, value, args[1]),
-            Intrinsic::Abs => self.abs(value),
+            Intrinsic::Abs => {
+                let magnitude = self.abs(value);
+                self.terms.noted("abs", &[value], magnitude)
+            }
             Intrinsic::ThreeWay(signedness) => {
                 let (below, above) = (self.less(signedness, value, args[1]), self.less(signedness, args[1], value));
                 let (minus_one, otherwise) = (self.terms.all_ones(width), self.terms.zext(above, width));
@@ -55,6 +64,13 @@ impl Interpreter<'_> {
                 self.funnel(intrinsic == Intrinsic::FunnelLeft, value, args[1], args[2])
             }
             Intrinsic::Popcount => self.terms.popcount(value),
+            // The result for 0 is poison, and may as well be what the machines give.
+            Intrinsic::LeadingZeros if width < 32 && self.terms.is_all_ones(args[1]) => {
+                let (is_set, count, none) =
+                    (self.terms.nonzero(value), self.terms.clz(value), self.terms.all_ones(width));
+                let count = self.terms.ite(is_set, count, none);
+                self.terms.noted("leading-one", &[value], count)
+            }
             Intrinsic::LeadingZeros => self.terms.clz(value),
             Intrinsic::TrailingZeros => self.terms.ctz(value),
             Intrinsic::BitReverse => self.terms.reverse(value),
@@ -64,8 +80,28 @@ impl Interpreter<'_> {
                 self.terms.join(&bytes)
             }
             Intrinsic::BitField(signedness) => self.bit_field(signedness, value, args[1], args[2]),
-            Intrinsic::AmdPermute => crate::target::gcn::permute(self.terms, [value, args[1], args[2]]),
-            Intrinsic::NvidiaPermute => crate::target::ptx::permute(self.terms, [value, args[1], args[2]]),
+            Intrinsic::Amd(name, _) => gcn::evaluate(self.terms, name, args),
+            // The modes that read one word leave the second out.
+            Intrinsic::Nvidia(name, 2) if name.starts_with("prmt") => {
+                ptx::evaluate(self.terms, name, &[value, value, args[1]])
+            }
+            Intrinsic::Nvidia(name, _) => ptx::evaluate(self.terms, name, args),
+            Intrinsic::NvidiaHalfDot(signs) => {
+                let [first, second] = signs.map(|sign| if sign == Signed { 's' } else { 'u' });
+                let name = format!("dp2a.{}.{first}32.{second}32", if self.flag(args[2])? { "hi" } else { "lo" });
+                ptx::evaluate(self.terms, &name, &[value, args[1], args[3]])
+            }
+            Intrinsic::AmdDot(bits, Some(sign)) => {
+                self.terms.dot_plus([value, args[1], args[2]], bits, [sign == Signed; 2], self.flag(args[3])?)
+            }
+            Intrinsic::AmdDot(bits, None) => match [self.flag(value)?, self.flag(args[2])?, self.flag(args[5])?] {
+                [false, false, true] => {
+                    return Err("how a dot product of unsigned operands is clamped is unconfirmed".into());
+                }
+                [first, second, clamps] => {
+                    self.terms.dot_plus([args[1], args[3], args[4]], bits, [first, second], clamps)
+                }
+            },
             Intrinsic::FloatAbs => self.float_abs(value),
             Intrinsic::CopySign => self.copy_sign(value, args[1]),
             Intrinsic::FloatClass => {
@@ -75,6 +111,10 @@ impl Interpreter<'_> {
             Intrinsic::Expect => value,
             _ => unreachable!("{intrinsic:?} does not work element by element"),
         })
+    }
+
+    fn flag(&self, argument: Term) -> Meaning<bool> {
+        Ok(self.terms.as_u64(argument).ok_or("a flag of an intrinsic must be a constant")? == 1)
     }
 
     /// Whether the arguments are ones for which the intrinsic gives poison.
@@ -112,7 +152,14 @@ impl Interpreter<'_> {
                 self.terms.ite(negative, lowest, highest)
             }
         };
-        self.terms.ite(overflowed, limit, result)
+        let saturated = self.terms.ite(overflowed, limit, result);
+        let (sign, step) =
+            (if signedness == Signed { 's' } else { 'u' }, if op == Binary::Add { "add" } else { "sub" });
+        if op == Binary::Shl {
+            saturated
+        } else {
+            self.terms.noted(format!("{sign}{step}-sat"), &[left, right], saturated)
+        }
     }
 
     fn extreme(&mut self, which: Extreme, left: Term, right: Term) -> Term {
@@ -125,7 +172,7 @@ impl Interpreter<'_> {
     }
 
     fn funnel(&mut self, leftward: bool, high: Term, low: Term, count: Term) -> Term {
-        let width = self.terms.width(high);
+        let (width, operands) = (self.terms.width(high), [high, low, count]);
         let modulus = self.terms.constant((width - u32::from(width.is_power_of_two())).into(), width);
         let count =
             if width.is_power_of_two() { self.terms.and(count, modulus) } else { self.terms.urem(count, modulus) };
@@ -133,19 +180,46 @@ impl Interpreter<'_> {
         if let Some(count) = self.terms.as_u64(count) {
             return self.terms.extract(both, if leftward { width - count as u32 } else { count as u32 }, width);
         }
+        let has_wide_funnel = self.target.is_some_and(|target| matches!(target.0, Machine::Ptx(_))) && width <= 64;
+        if width.is_power_of_two() && width != 32 && width > 8 && !has_wide_funnel {
+            return self.funnel_by_shifts(leftward, [high, low], count, operands[2]);
+        }
         let count = self.terms.zext(count, 2 * width);
         let shifted = if leftward { self.terms.shl(both, count) } else { self.terms.lshr(both, count) };
-        self.terms.extract(shifted, if leftward { width } else { 0 }, width)
+        let result = self.terms.extract(shifted, if leftward { width } else { 0 }, width);
+        let name = if leftward { "funnel-left" } else { "funnel" };
+        if width.is_power_of_two() { self.terms.noted(name, &operands, result) } else { result }
+    }
+
+    /// As AMD's chips do it, for a width that is a power of two. `count` is `whole_count` modulo that.
+    fn funnel_by_shifts(&mut self, leftward: bool, [high, low]: [Term; 2], count: Term, whole_count: Term) -> Term {
+        let (terms, mut parts, mut shifts) = (&mut *self.terms, [high, low], [Terms::shl, Terms::lshr]);
+        if !leftward {
+            parts.reverse();
+            shifts.reverse();
+        }
+        let width = terms.width(high);
+        let [one, most] = [1, width - 1].map(|bits| terms.constant(bits.into(), width));
+        // What crosses over moves in two steps, so that a count of 0 drops it. In a rotation it does no harm.
+        let (crossing, rest) = match high == low {
+            true => (low, terms.neg(whole_count)),
+            false => (shifts[1](terms, parts[1], one), terms.not(whole_count)),
+        };
+        let rest = terms.and(rest, most);
+        let (staying, crossing) = (shifts[0](terms, parts[0], count), shifts[1](terms, crossing, rest));
+        terms.or(staying, crossing)
     }
 
     /// A field that would run past the top bit ends there.
     fn bit_field(&mut self, signedness: Signedness, value: Term, offset: Term, length: Term) -> Term {
+        let (name, operands) = (if signedness == Signed { "signed-field" } else { "field" }, [value, offset, length]);
         let [five_bits, word, zero] = [31, 32, 0].map(|constant| self.terms.constant(constant, 32));
         let (offset, length) = (self.terms.and(offset, five_bits), self.terms.and(length, five_bits));
         let (lowered, spare) = (self.compute(Binary::Shr(signedness), value, offset), self.terms.sub(word, length));
         let raised = self.terms.shl(lowered, spare);
         let (field, empty) = (self.compute(Binary::Shr(signedness), raised, spare), self.terms.eq(length, zero));
-        self.terms.ite(empty, zero, field)
+        let field = self.terms.ite(empty, zero, field);
+        self.terms.noted(name, &operands, field)
     }
 
     fn reduce(&mut self, vector: &[Scalar], combine: impl Fn(&mut Self, Term, Term) -> Term) -> Vec<Scalar> {

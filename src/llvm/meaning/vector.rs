@@ -18,13 +18,14 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn extract_element(&mut self, vector: &[Scalar], index: Scalar) -> Scalar {
-        let mut chosen = vector[0];
-        for (position, &element) in vector.iter().enumerate().skip(1) {
-            let here = self.is_position(index.bits, position);
-            chosen = self.choose(here, element, chosen);
+        // Each bit of the index halves the choice. What an index past the end picks is poison.
+        let (wide, mut choices) = (self.widen_index(index.bits), vector.to_vec());
+        for bit in 0..vector.len().next_power_of_two().ilog2() {
+            let is_set = self.terms.extract(wide, bit, 1);
+            choices = choices.chunks(2).map(|pair| self.choose(is_set, pair[pair.len() - 1], pair[0])).collect();
         }
         let invalid = self.is_invalid_index(index, vector.len());
-        self.poisoned(chosen, [invalid])
+        self.poisoned(choices[0], [invalid])
     }
 
     pub(super) fn insert_element(&mut self, vector: &[Scalar], inserted: Scalar, index: Scalar) -> Vec<Scalar> {

@@ -96,6 +96,7 @@ fn of_instruction(instruction: &Instruction, text: &str) -> Surroundings {
             assembly.text.lines().map(of_line).fold(Surroundings::PLAIN, |a, b| a | b)
         }
         (_, Operation::Intrinsic(_), Some(callee)) if callee.contains("mul") && !has_constant => Surroundings::DOT,
+        (_, Operation::Intrinsic(_), Some(callee)) => of_words(callee).unwrap_or(Surroundings::PLAIN),
         (_, Operation::Intrinsic(_) | Operation::Ignored, _) => Surroundings::PLAIN,
         (_, _, Some(callee)) => callee.strip_prefix("llvm.").and_then(of_intrinsic).unwrap_or(Surroundings::ANY),
         ("call" | "invoke" | "callbr", ..) => Surroundings::ANY,

@@ -2,7 +2,8 @@
 
 mod algebra;
 mod bitvector;
-mod congruence;
+mod division;
+mod exhaust;
 mod form;
 mod integer;
 mod limbs;
@@ -20,14 +21,14 @@ mod tests;
 mod words;
 
 use num_bigint::BigUint;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Answer, Budget, Encoding};
 use crate::term::{Batch, Column, Op, Term, Terms};
 pub use algebra::{Algebra, Definition};
 pub use form::{Atom, Form, Range};
-pub use limbs::WIDEST_PRODUCT;
 use limbs::WideShifts;
+pub use limbs::{WIDEST_PRODUCT, has_products};
 use narrow::Spelling;
 use sample::Samples;
 use sweep::Sweeper;
@@ -89,10 +90,47 @@ impl Portfolio<'_> {
             whole = self.terms.with_plain_carries(&[whole])[0];
         }
         let first = limbs::split(self.terms, whole, WideShifts::ByLimbs);
-        self.solve_in_limbs(first).or_else(|| match limbs::split(self.terms, whole, WideShifts::Whole) {
-            second if second == first => Answer::Undecided,
-            second => self.solve_in_limbs(second),
+        self.solve_with_folds(whole, first).or_else(|| self.solve_in_limbs(first)).or_else(|| {
+            match limbs::split(self.terms, whole, WideShifts::Whole) {
+                second if second == first => Answer::Undecided,
+                second => self.solve_in_limbs(second),
+            }
         })
+    }
+
+    /// Code that folds may fuse its last fold with the subtraction after it, and then no words of it make up the folded
+    /// number. So the remainder is first shown equal to plain folds, and those are compared with the code.
+    fn solve_with_folds(&mut self, whole: Term, in_limbs: Term) -> Answer<Model> {
+        let folds = division::folds(self.terms, whole);
+        if folds.is_empty() {
+            return Answer::Undecided;
+        }
+        if self.fails_by_algebra(in_limbs) {
+            return Answer::Impossible;
+        }
+        let mut proven = FxHashMap::default();
+        for (remainder, folded) in folds {
+            let mut parts = vec![self.terms.ne(remainder, folded)];
+            for (conjunct, holds) in self.terms.conjuncts(whole) {
+                if !self.terms.cone([conjunct]).contains(&remainder) {
+                    parts.push(self.terms.literal(conjunct, holds));
+                }
+            }
+            let lemma = self.terms.all(parts);
+            let lemma = limbs::split(self.terms, lemma, WideShifts::ByLimbs);
+            proven.extend(self.fails_by_algebra(lemma).then_some((remainder, folded)));
+        }
+        if proven.is_empty() {
+            return Answer::Undecided;
+        }
+        let folded = self.terms.substitute(&[whole], &proven)[0];
+        let folded = limbs::split(self.terms, folded, WideShifts::ByLimbs);
+        self.solve_in_limbs(folded)
+    }
+
+    fn fails_by_algebra(&mut self, goal: Term) -> bool {
+        let goal = Portfolio { terms: self.terms, algebra: Algebra::for_products(), work: self.work }.by_algebra(goal);
+        self.terms.is_zero(goal)
     }
 
     fn solve_in_limbs(&mut self, goal: Term) -> Answer<Model> {
@@ -114,27 +152,29 @@ impl Portfolio<'_> {
     }
 
     /// Merges the words of long sums of products, however each side has grouped them.
-    fn merge_products(&mut self, mut goal: Term) -> Term {
-        if !limbs::has_products(self.terms, goal) {
+    fn merge_products(&mut self, goal: Term) -> Term {
+        if !limbs::has_products(self.terms, goal) && division::divisions(self.terms, goal).is_empty() {
             return goal;
         }
         let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::for_products(), work: self.work };
-        // Some bounds become conjuncts only once the goal is simplified.
-        for is_first in [true, false] {
-            let narrowed = narrow::narrow(portfolio.terms, goal, Spelling::Remainder);
-            let Some(narrowed) = narrowed.or(is_first.then_some(goal)) else { break };
-            goal = portfolio.simplify(narrowed);
-            tracing::trace!(size = portfolio.terms.cone([goal]).len(), "merged");
-        }
-        if !congruence::remainders(portfolio.terms, goal).is_empty()
-            && portfolio.fails_in_all_cases(goal, DEEPEST_SPLIT)
-        {
-            return self.terms.boolean(false);
-        }
+        let goal = portfolio.by_algebra(goal);
         if limbs::has_products(portfolio.terms, goal) && portfolio.fails_without_sums(goal) {
             return self.terms.boolean(false);
         }
         if limbs::has_products(portfolio.terms, goal) { portfolio.sweep(goal) } else { goal }
+    }
+
+    fn by_algebra(&mut self, mut goal: Term) -> Term {
+        // Some bounds become conjuncts only once the goal is simplified.
+        for is_first in [true, false] {
+            let narrowed = narrow::narrow(self.terms, goal, Spelling::Remainder);
+            let Some(narrowed) = narrowed.or(is_first.then_some(goal)) else { break };
+            goal = self.simplify(narrowed);
+            tracing::trace!(size = self.terms.cone([goal]).len(), "merged");
+        }
+        goal = self.without_divisions(goal);
+        let has_division = !division::divisions(self.terms, goal).is_empty();
+        if has_division && self.fails_in_all_cases(goal, DEEPEST_SPLIT) { self.terms.boolean(false) } else { goal }
     }
 
     fn fails_without_sums(&mut self, goal: Term) -> bool {
@@ -192,16 +232,25 @@ impl Portfolio<'_> {
         self.simplify(goal)
     }
 
-    fn fails_by_congruence(&mut self, goal: Term) -> bool {
-        let (equations, yes) = (congruence::equations(self.terms, &mut self.algebra, goal), self.terms.boolean(true));
-        let rest = self.terms.substitute(&[goal], &equations.into_iter().map(|it| (it, yes)).collect())[0];
-        self.terms.is_zero(rest)
+    /// A goal that is true wherever `goal` is, without those divisions that the other side's words are shown to equal.
+    fn without_divisions(&mut self, mut goal: Term) -> Term {
+        let work = self.work;
+        let never_holds = |terms: &mut Terms, lemma: Term| {
+            matches!(Portfolio { terms, algebra: Algebra::default(), work }.solve(lemma), Answer::Impossible)
+        };
+        for _ in division::divisions(self.terms, goal) {
+            let mut divisions = division::divisions(self.terms, goal).into_iter();
+            let mut replace = |division| division::replace(self.terms, &mut self.algebra, goal, division, never_holds);
+            let Some(next) = divisions.find_map(&mut replace) else { break };
+            goal = self.simplify(next);
+        }
+        goal
     }
 
     /// Whether simplifying shows `goal` false once some selects are taken each way. This settles
     /// code that selects after a sum against code that masks an operand.
     fn fails_in_all_cases(&mut self, goal: Term, depth: u32) -> bool {
-        let fails = self.terms.is_zero(goal) || self.algebra.is_for_products() && self.fails_by_congruence(goal);
+        let fails = self.terms.is_zero(goal);
         if fails || depth == 0 {
             return fails;
         }
@@ -212,17 +261,18 @@ impl Portfolio<'_> {
                 let literal = self.terms.literal(condition, value);
                 let case = self.terms.and(goal, literal);
                 let case = self.simplify(case);
+                let case = if self.algebra.is_for_products() { self.without_divisions(case) } else { case };
                 self.fails_in_all_cases(case, depth - 1)
             })
         })
     }
 }
 
-/// Asks Z3 over the integers, where a unit of work takes longer, and then over bits.
+/// Tries all inputs if there are few. Otherwise asks Z3 over the integers, where a unit of work takes longer, and then over bits.
 fn query(terms: &Terms, algebra: &mut Algebra, goal: Term, work: u32) -> Answer<Model> {
-    let answer =
-        if integer::suits(terms, goal) { integer::solve(terms, algebra, goal, work / 4) } else { Answer::Undecided };
-    answer.or_else(|| bitvector::solve(terms, goal, &[], work))
+    let by_integers =
+        || if integer::suits(terms, goal) { integer::solve(terms, algebra, goal, work / 4) } else { Answer::Undecided };
+    exhaust::solve(terms, goal).or_else(by_integers).or_else(|| bitvector::solve(terms, goal, &[], work))
 }
 
 /// Conjunctions that share no variable, and together make up `goal`.

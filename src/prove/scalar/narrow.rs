@@ -77,7 +77,7 @@ fn self_description(terms: &Terms, condition: Term) -> Option<(Term, Term)> {
 }
 
 /// A value and the most that it can be, if `condition` comes out as `holds`.
-fn upper_bound(terms: &Terms, condition: Term, holds: bool) -> Option<(Term, BigUint)> {
+pub fn upper_bound(terms: &Terms, condition: Term, holds: bool) -> Option<(Term, BigUint)> {
     let node = terms.node(condition);
     match (&node.op, &node.args[..], holds) {
         (Op::Ult, &[value, limit], true) => Some((value, terms.as_constant(limit).filter(|it| it.bits() > 0)? - 1u8)),

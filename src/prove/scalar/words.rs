@@ -1,16 +1,18 @@
-//! Bounds that show only once a form is written over words. Proofs trust [`Algebra::range_in_words`].
+//! Bounds that show only once a form is written over words. Proofs trust [`Algebra::over_words`].
 //!
 //! The top word of a long sum is a difference of carries, whose ranges say little. But each floor
 //! is its total less a word, over the divisor. With that put in for one floor after the other, the
 //! carries cancel, and what is left is the sum's products less its lower words.
 
 use num_bigint::{BigInt, Sign};
+use num_integer::Integer;
 
 use super::algebra::{Algebra, Definition};
 use super::form::{Form, Range, power};
 
 /// The most floors that are put in for one bound.
 const MOST_FLOORS: usize = 256;
+const MOST_FLOORS_OF_A_DIVISION: usize = 4096;
 
 /// A value for some inputs, modulo 2^128. Samples only pick the forms that are worth a closer look.
 pub type Samples = [i128; 8];
@@ -46,27 +48,51 @@ pub fn sample_atom(atoms: &[Samples], definition: &Definition, range: &Range) ->
     }
 }
 
+/// `2^scale` times a form, as a form without floors plus something within `words`.
+pub struct OverWords {
+    pub rest: Form,
+    pub words: Range,
+    scale: u32,
+}
+
+impl OverWords {
+    pub fn range(&self, algebra: &Algebra) -> Range {
+        let parts = self.rest.parts.iter().map(|(atom, factor)| algebra.atoms()[*atom].1.affine(factor, &BigInt::ZERO));
+        let range = parts.fold(self.words.clone(), |sum, part| sum.plus(&part));
+        range.affine(&1.into(), &self.rest.constant).preimage(&power(self.scale), &BigInt::ZERO)
+    }
+}
+
 impl Algebra {
     pub(super) fn range_in_words(&self, form: &Form) -> Range {
-        // At all times, `2^scale` times the given form is `form` plus something within `words`.
-        let (mut form, mut words, mut scale) = (form.clone(), Range::unsigned(0), 0);
-        for _ in 0..MOST_FLOORS {
+        self.over_words(form, None).range(self)
+    }
+
+    /// With a `modulus`, the result is that of another form, whose coefficients are congruent and small. Atoms are
+    /// integers, so its value is congruent too.
+    pub(super) fn over_words(&self, form: &Form, modulus: Option<&BigInt>) -> OverWords {
+        let (mut rest, mut words, mut scale) = (form.clone(), Range::unsigned(0), 0);
+        let nearest = |number: &BigInt, scale: u32| match modulus.map(|modulus| modulus << scale) {
+            Some(modulus) => (number + (&modulus >> 1u8)).mod_floor(&modulus) - (modulus >> 1u8),
+            None => number.clone(),
+        };
+        for _ in 0..if modulus.is_some() { MOST_FLOORS_OF_A_DIVISION } else { MOST_FLOORS } {
             let floor = |(position, (atom, _)): (usize, &(usize, BigInt))| match &self.atoms()[*atom].0 {
                 Definition::Floor(total, bits) => Some((position, total, *bits)),
                 _ => None,
             };
-            let Some((position, total, bits)) = form.parts.iter().enumerate().rev().find_map(floor) else { break };
-            let missing = bits.saturating_sub(form.parts[position].1.trailing_zeros().unwrap_or(0) as u32);
+            let Some((position, total, bits)) = rest.parts.iter().enumerate().rev().find_map(floor) else { break };
+            let mut factor = nearest(&rest.parts.remove(position).1, scale);
+            let missing = bits.saturating_sub(factor.trailing_zeros().map_or(bits, |twos| twos as u32));
             if missing > 0 {
-                (form, words) = (form.affine(power(missing), 0), words.affine(&power(missing), &BigInt::ZERO));
-                scale += missing;
+                (rest, words) = (rest.affine(power(missing), 0), words.affine(&power(missing), &BigInt::ZERO));
+                (factor, scale) = (factor << missing, scale + missing);
             }
-            let factor = form.parts.remove(position).1 >> bits;
+            let factor = factor >> bits;
             words = words.plus(&Range::unsigned(bits).affine(&-&factor, &BigInt::ZERO));
-            form = form.plus(&factor, total);
+            rest = rest.plus(&factor, total);
         }
-        let parts = form.parts.iter().map(|(atom, factor)| self.atoms()[*atom].1.affine(factor, &BigInt::ZERO));
-        let range = parts.fold(words, |sum, part| sum.plus(&part));
-        range.affine(&1.into(), &form.constant).preimage(&power(scale), &BigInt::ZERO)
+        let rest = rest.map(|factor| nearest(factor, scale), nearest(&rest.constant, scale));
+        OverWords { rest, words, scale }
     }
 }

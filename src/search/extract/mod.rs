@@ -6,13 +6,15 @@
 mod cover;
 mod paths;
 mod selection;
+mod tiling;
 
 use fastrand::Rng;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use cover::{Action, Candidate, Cover, Tiles};
+pub use cover::{Action, Candidate, Cover, View};
 pub use selection::Selection;
+pub use tiling::Tiles;
 
 use crate::codegen::{Cost, ONE_INSTRUCTION};
 use paths::Paths;
@@ -60,7 +62,7 @@ pub fn extract(
 
     let mut rng = Rng::with_seed(0);
     let (mut best, mut idle) = (current.cost, 0);
-    while paths.work < effort.work && idle < 12 + 6 * current.chosen.len() {
+    while paths.work < effort.work && idle < 30 + 6 * current.chosen.len() {
         let base = if rng.u8(..4) == 0 { &shared } else { &prices };
         idle += 1;
         let Some(next) = paths

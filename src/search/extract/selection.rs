@@ -4,7 +4,7 @@ use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cover::{Argument, Demand};
-use super::{Action, Cover};
+use super::{Action, Cover, View};
 use crate::codegen::{Cost, Operand, Operation, Program};
 use crate::rule::Home;
 use crate::target::Place;
@@ -95,11 +95,12 @@ impl Selection {
                     .map(|input| Operand::whole(input.1))
                     .collect(),
                 &Action::Immediate(value) => vec![Operand::Constant(value)],
-                &Action::View { word } => operands[&candidate.inputs[0]]
+                &Action::View(View::Ballot(word)) => operands[&candidate.inputs[0]]
                     .value()
                     .map(|value| Operand::Value { value, word })
                     .into_iter()
                     .collect(),
+                Action::View(_) => vec![operands[&candidate.inputs[0]]],
                 Action::Tile { tile, form, arguments, .. } => {
                     let operand = |argument: &Argument| match argument {
                         Argument::Constant(value) => Operand::Constant(*value),

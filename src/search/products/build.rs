@@ -185,7 +185,7 @@ impl Builder<'_> {
         };
         for word in allowed.iter().filter(|it| (start..=end(&row) + 1).contains(&it.column) && is_alone(it)) {
             if let Some(Entry::Word(limb)) = self.entry(word.addend)
-                && !taken.contains(word)
+                && taken.iter().filter(|&it| it == word).count() < allowed.iter().filter(|&it| it == word).count()
                 && progress.total.try_place(word.column, limb, start)
             {
                 taken.push(*word);
@@ -202,14 +202,21 @@ impl Builder<'_> {
     /// The longest row of addends that share a factor with `product`, by column. Of two, the smaller has fewer carries.
     fn row(&mut self, product: &Waiting, allowed: &[Waiting]) -> Option<Vec<(Waiting, Entry)>> {
         self.entry(product.addend)?;
-        let mut by_factor = |factor: Factor| {
-            let sharing = allowed.iter().filter(|it| it.addend.contains(&factor) && it.column != product.column);
+        let factors = product.addend.map(Some).into_iter().chain((self.layout == Layout::EvenAndOdd).then_some(None));
+        let is_square = |it: &Waiting| it.addend[0] == it.addend[1];
+        // With no factor given, the row is the diagonal of a square.
+        let mut by_factor = |factor: Option<Factor>| {
+            let belongs = |it: &Waiting| match factor {
+                Some(factor) => it.addend.contains(&factor),
+                None => is_square(it) && is_square(product) && it.column % 2 == product.column % 2,
+            };
+            let sharing = allowed.iter().filter(|it| belongs(it) && it.column != product.column);
             let members = std::iter::once(product).chain(sharing).filter_map(|&it| Some((it, self.entry(it.addend)?)));
             members.unique_by(|(it, _)| it.column).sorted_by_key(|(it, _)| it.column).collect_vec()
         };
         let max = |row: &[(Waiting, Entry)]| {
             row.iter().map(|(it, entry)| BigUint::from(entry.max()) << (32 * it.column)).sum::<BigUint>()
         };
-        product.addend.map(&mut by_factor).into_iter().min_by_key(|row| (Reverse(row.len()), max(row)))
+        factors.map(&mut by_factor).min_by_key(|row| (Reverse(row.len()), max(row)))
     }
 }

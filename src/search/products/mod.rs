@@ -13,6 +13,7 @@ mod moduli;
 mod plan;
 mod polynomial;
 mod source;
+mod squares;
 mod total;
 
 use egg::Id;
@@ -43,18 +44,20 @@ pub fn has_enough(graph: &Graph) -> bool {
     graph.egraph().nodes().iter().filter(|node| node.op == Operator::MulHigh).count() >= MIN_PRODUCTS
 }
 
-/// One version for each layout, the shortest first, or none if there is no long sum.
+/// One version for each plan and layout, the shortest first, or none if there is no long sum.
 pub fn regroup(terms: &mut Terms, goal: &Goal, family: Family) -> Vec<Regrouped> {
     let (places, values): (Vec<_>, Vec<_>) = goal.outputs.iter().copied().unzip();
     let goal = Goal { outputs: places.into_iter().zip(terms.with_plain_carries(&values)).collect(), ..goal.clone() };
     let mut graph = Graph::default();
-    let Ok((boundary, start)) = split(&mut graph, terms, &goal, family) else { return Vec::new() };
+    let Ok(boundary) = split(&mut graph, terms, &goal, family) else { return Vec::new() };
+    let mut start = Graph::default();
+    let Ok(_) = split(&mut start, terms, &Goal { outputs: Vec::new(), ..goal }, family) else { return Vec::new() };
     let source = Source::new(start.size(), &graph, &boundary);
-    let Some(plan) = Plan::new(&source) else { return Vec::new() };
+    let plans = Plan::all(&source);
     let layouts =
         if family == Family::Ptx { [Layout::EvenAndOdd, Layout::Columns] } else { [Layout::Columns, Layout::Rows] };
-    let version = |layout| {
-        let Built { circuit, outputs, estimate, in_sums } = build::build(&source, &plan, layout)?;
+    let version = |(plan, layout): (&Plan, Layout)| {
+        let Built { circuit, outputs, estimate, in_sums } = build::build(&source, plan, layout)?;
         tracing::debug!(?layout, estimate, "regrouped");
         let (mut graph, needed) = (start.clone(), circuit.cone(outputs.iter().copied()));
         let mut classes = vec![Id::from(0); circuit.size()];
@@ -67,7 +70,7 @@ pub fn regroup(terms: &mut Terms, goal: &Goal, family: Family) -> Vec<Regrouped>
         }
         graph.set_generation_of_new_classes(0);
         let outputs = boundary.outputs.iter().zip(outputs).map(|(&(place, _), gate)| (place, classes[gate])).collect();
-        Some(Regrouped { graph, boundary: Boundary { inputs: boundary.inputs.clone(), outputs }, estimate })
+        Some(Regrouped { graph, boundary: Boundary { outputs, ..boundary.clone() }, estimate })
     };
-    layouts.into_iter().filter_map(version).sorted_by_key(|it| it.estimate).collect()
+    plans.iter().cartesian_product(layouts).filter_map(version).sorted_by_key(|it| it.estimate).collect()
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::columns::Columns;
 use super::linear::{Linear, Standing};
 use super::polynomial::{Addend, Factor, ONE, Polynomial, Value};
-use super::{MIN_PRODUCTS, Source, moduli};
+use super::{MIN_PRODUCTS, Source, moduli, squares};
 use crate::rule::Sort;
 
 /// Each pass closes the words of at least one sum, and a product has a sum for each row at most.
@@ -37,12 +37,21 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `None` unless some sum is long, and few products are needed in several.
-    pub fn new(source: &Source) -> Option<Self> {
+    /// One plan, and a second if there is a square.
+    pub fn all(source: &Source) -> Vec<Self> {
         let mut standings = vec![Standing::Open; source.circuit.size()];
-        let (mut words, maxima) = (0..MOST_PASSES).find_map(|_| read_words(source, &mut standings))?;
+        let Some((mut words, maxima)) = (0..MOST_PASSES).find_map(|_| read_words(source, &mut standings)) else {
+            return Vec::new();
+        };
         moduli::find_quotients(source, &mut words);
-        let totals = totals(needed(source, words));
+        let (words, mut more) = (needed(source, words), maxima.clone());
+        let shared = squares::share(&words, &mut more).and_then(|words| Plan::new(needed(source, words), more));
+        Plan::new(words, maxima).into_iter().chain(shared).collect()
+    }
+
+    /// `None` unless some sum is long, and few products are needed in several.
+    fn new(words: BTreeMap<Value, Word>, maxima: Vec<u32>) -> Option<Self> {
+        let totals = totals(words);
         let products = |total: &Vec<Reading>| {
             total.iter().flat_map(|it| &it.addends).map(|&(_, it)| it).filter(|it| it[1] != ONE).collect_vec()
         };

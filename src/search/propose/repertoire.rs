@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use crate::codegen::{Cost, Forms, Kind, ONE_INSTRUCTION};
-use crate::rule::{Expr, Family, Home, Operator, Sort, Tile};
+use crate::rule::{Expr, Home, Operator, Sort, Tile};
+use crate::target::Target;
 
 /// An instruction from words to a word.
 pub struct Step<'r> {
@@ -23,10 +24,12 @@ pub struct Repertoire<'r> {
 }
 
 impl<'r> Repertoire<'r> {
-    pub fn new(tiles: &'r [Tile], family: Family, unit: Home, forms: &mut Forms) -> Self {
+    pub fn new(tiles: &'r [Tile], target: Target, unit: Home, forms: &mut Forms) -> Self {
         let mut repertoire = Repertoire { steps: Vec::new(), tables: vec![None; 256], has_permute: false };
         let mut seen = Vec::new();
-        for tile in tiles.iter().filter(|tile| tile.family == family && tile.pairs().next().is_none()) {
+        for tile in
+            tiles.iter().filter(|tile| tile.is_for(target) && tile.is_on_whole_words() && tile.pairs().next().is_none())
+        {
             let Some(result) = tile.results.iter().find(|result| result.home == unit && tile.is_anchor(result)) else {
                 continue;
             };
@@ -50,6 +53,8 @@ impl<'r> Repertoire<'r> {
             match result.value.op {
                 Operator::Lookup => repertoire.add_every_table(),
                 Operator::Permute => repertoire.has_permute = true,
+                // These are found from their lanes, and would only crowd the bank.
+                _ if result.value.parts().any(|part| !part.op.has_any_width()) || tile.tied.is_some() => {}
                 _ if tile.bound <= 3 && !seen.contains(&&result.value) => {
                     seen.push(&result.value);
                     repertoire.add_step(tile, &result.value);

@@ -9,9 +9,21 @@ use crate::search::{Circuit, Facts, Gate};
 pub type Values = Vec<Vec<u32>>;
 
 const CORNERS: [u32; 10] = [0, 1, 2, u32::MAX, u32::MAX - 1, 0x8000_0000, 0x7fff_ffff, 0x8000_0001, 0xffff, 0x1_0000];
-/// Where the classes of a float, and of a double's high word, begin.
-const FLOAT_EDGES: [u32; 8] =
-    [0, 0x0080_0000, 0x7f80_0000, 0x7fc0_0000, 0x0010_0000, 0x7ff0_0000, 0x7ff8_0000, 0x3f80_0000];
+/// Where the classes of a float, of a double's high word and of two halves begin.
+const FLOAT_EDGES: [u32; 12] = [
+    0,
+    0x0080_0000,
+    0x7f80_0000,
+    0x7fc0_0000,
+    0x0010_0000,
+    0x7ff0_0000,
+    0x7ff8_0000,
+    0x3f80_0000,
+    0x0400_0400,
+    0x7c00_7c00,
+    0x7e00_fc00,
+    0x8000,
+];
 const STEERING_ROUNDS: usize = 3;
 
 /// Values for a circuit whose first gates are its inputs, which have these facts.
@@ -20,9 +32,7 @@ pub fn sample(circuit: &Circuit, inputs: &[Facts], rows: usize, seed: u64) -> Va
     let gates = || (0..circuit.size()).map(|gate| circuit.op(gate));
     let constants: Vec<u32> =
         gates().filter_map(|op| if let Operator::Word(value) = op { Some(value) } else { None }).collect();
-    let has_floats = gates().any(|op| {
-        matches!(op, Operator::Compare32(_) | Operator::Compare64(_) | Operator::Class32 | Operator::Class64)
-    });
+    let has_floats = gates().any(Operator::reads_floats);
     let mut values = vec![vec![0; rows]; circuit.size()];
     #[expect(clippy::needless_range_loop, reason = "a row is one place in each input's column")]
     for row in 0..rows {
@@ -148,9 +158,9 @@ impl Steering<'_> {
                 );
                 self.steer(args[2], if passes { wanted } else { wanted ^ 1 });
             }
-            Compare32(_) => self.steer(args[side], other),
+            Compare16(_) | Compare32(_) => self.steer(args[side], other),
             Compare64(_) => (0..2).for_each(|half| self.steer(args[half], self.get(args[2 + half]))),
-            Class32 | Class64 => {}
+            Class16 | Class32 | Class64 => {}
             Not | BoolNot | Xor | BoolXor | And | Or => {
                 self.steer(args[side], if matches!(op, And | Or) { own & !flips | wanted & flips } else { own ^ flips })
             }

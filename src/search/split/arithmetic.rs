@@ -2,12 +2,13 @@
 
 use egg::Id;
 use itertools::Itertools;
+use num_bigint::BigUint;
 
 use super::{Fill, Split, Splitter};
 use crate::prove::WIDEST_PRODUCT;
 use crate::rule::{Family, Operator};
-use crate::search::reciprocal::reciprocal;
-use crate::term::{Op, Term};
+use crate::term::Division;
+use crate::term::Term;
 
 impl Splitter<'_> {
     pub(super) fn add_or_subtract(&mut self, adder: [Operator; 2], left: Term, right: Term) -> Split {
@@ -60,18 +61,30 @@ impl Splitter<'_> {
         })
     }
 
-    pub(super) fn multiply(&mut self, left: Term, right: Term) -> Result<Split, String> {
+    pub(super) fn multiply(&mut self, product: Term, left: Term, right: Term) -> Result<Split, String> {
         let width = self.terms.width(left);
         if width > WIDEST_PRODUCT && [left, right].iter().all(|&factor| self.terms.as_constant(factor).is_none()) {
             return Err(format!("a product has {width} bits, over the limit of {WIDEST_PRODUCT} that can be proven"));
         }
-        if width > 32 && [left, right].iter().all(|&factor| self.is_signed_word(factor)) {
+        let may_be_negative = [left, right].iter().any(|&factor| self.bounds.of(self.terms, factor).max.bits() > 32);
+        if may_be_negative && [left, right].iter().all(|&factor| self.is_signed_word(factor)) {
             let factors = [left, right].map(|factor| self.limbs(factor, Fill::Any)[0]);
-            let mut limbs = vec![self.op(Operator::Mul, factors), self.op(Operator::SignedMulHigh, factors)];
+            let mut limbs = vec![self.op(Operator::Mul, factors)];
+            let is_short = factors.iter().all(|&factor| self.graph.data(factor).facts.magnitude < 1 << 15);
+            limbs.push(match is_short {
+                true => self.with_constant(Operator::Ashr, limbs[0], 31),
+                false => self.op(Operator::SignedMulHigh, factors),
+            });
             limbs.resize(width.div_ceil(32) as usize, self.with_constant(Operator::Ashr, limbs[1], 31));
             return Ok(Split::Limbs(limbs, Fill::Sign));
         }
+        let demanded = self.demands.get(&product).map_or(width.into(), BigUint::bits);
         let (left, right) = (self.limbs(left, Fill::Any), self.limbs(right, Fill::Any));
+        // GCN multiplies 24 bits faster than 32, and adds to that product.
+        if self.family == Family::Gcn && (17..=24).contains(&demanded) && width <= 32 {
+            let factors = [left[0], right[0]].map(|factor| self.with_constant(Operator::And, factor, 0xff_ffff));
+            return Ok(Split::Limbs(vec![self.op(Operator::Mul, factors)], Fill::Any));
+        }
         let product = match self.family {
             Family::Gcn => self.product_by_columns(&left, &right),
             Family::Ptx => self.product_by_rows(&left, &right),
@@ -79,14 +92,8 @@ impl Splitter<'_> {
         Ok(Split::Limbs(product, Fill::Any))
     }
 
-    fn is_signed_word(&self, term: Term) -> bool {
-        let node = self.terms.node(term);
-        match &node.op {
-            Op::Sext => self.terms.width(node.args[0]) <= 32,
-            Op::Ashr => self.terms.as_u64(node.args[1]).is_some_and(|count| count >= u64::from(node.width - 32)),
-            Op::Const(value) => (31..node.width).map(|bit| value.bit(bit.into())).all_equal(),
-            _ => false,
-        }
+    fn is_signed_word(&mut self, term: Term) -> bool {
+        self.bounds.signed_bits(self.terms, term) <= 32
     }
 
     fn halves(&mut self, left: Id, right: Id) -> [Id; 2] {
@@ -126,33 +133,18 @@ impl Splitter<'_> {
     }
 
     pub(super) fn divide(&mut self, left: Term, right: Term, remainder: bool) -> Result<Split, String> {
-        let width = self.terms.width(left);
-        let refusal = || "division needs a power of two, or a constant and at most 32 bits".to_owned();
-        let divisor = self.terms.as_constant(right).filter(|divisor| divisor.bits() > 0).ok_or_else(refusal)?.clone();
-        if divisor.count_ones() == 1 {
-            let (count, mask) =
-                (self.terms.constant(divisor.bits() - 1, width), self.terms.big_constant(divisor - 1u8, width));
-            let result = if remainder { self.terms.and(left, mask) } else { self.terms.lshr(left, count) };
-            self.lower_cone([result])?;
-            return Ok(self.done[&result].clone());
+        let divisor = self.terms.as_constant(right).filter(|divisor| divisor.bits() > 0);
+        let divisor = divisor.ok_or("there is no code for division by a variable")?.clone();
+        let limbs = self.limbs(left, Fill::Zero);
+        let most = BigUint::new(limbs.iter().map(|&limb| self.graph.data(limb).facts.max).collect());
+        // The prover knows a wide dividend's bound only by its bits.
+        let most = if limbs.len() > 1 { crate::term::ones(most.bits() as u32) } else { most };
+        if divisor.count_ones() > 1 && 2 * most.bits() > WIDEST_PRODUCT.into() {
+            return Err(format!("a dividend has {} bits, over the limit of {}", most.bits(), WIDEST_PRODUCT / 2));
         }
-        let divisor = u32::try_from(divisor).ok().filter(|_| width <= 32).ok_or_else(refusal)?;
-        let dividend = self.limbs(left, Fill::Zero)[0];
-        let quotient = self.quotient(dividend, divisor);
-        let multiple = self.with_constant(Operator::Mul, quotient, divisor);
-        Ok(Split::Limbs(vec![if remainder { self.word("sub", &[dividend, multiple]) } else { quotient }], Fill::Zero))
-    }
-
-    fn quotient(&mut self, dividend: Id, divisor: u32) -> Id {
-        let (factor, shift) = reciprocal(divisor, self.graph.data(dividend).facts.max);
-        let high = self.with_constant(Operator::MulHigh, dividend, factor as u32);
-        if factor >> 32 == 0 {
-            return self.with_constant(Operator::Lshr, high, shift);
-        }
-        // The reciprocal's bit 32 adds the dividend once more; halving first keeps that in a word.
-        let gap = self.word("sub", &[dividend, high]);
-        let half = self.with_constant(Operator::Lshr, gap, 1);
-        let mean = self.word("add", &[half, high]);
-        self.with_constant(Operator::Lshr, mean, shift - 1)
+        let mut division = Division { terms: self.terms, dividend: left, most };
+        let result = if remainder { division.remainder(&divisor) } else { division.quotient(&divisor) };
+        self.lower_cone([result])?;
+        Ok(self.done[&result].clone())
     }
 }

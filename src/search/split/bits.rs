@@ -94,7 +94,8 @@ impl Splitter<'_> {
             let count = self.terms.as_u64(count).map_or(width.into(), |count| count.min(width.into())) as i64;
             return Split::Limbs(self.words_at(&limbs, direction * count, above, width), fill);
         }
-        let count = self.shift_count(count, 32 * limbs.len().next_power_of_two() as u32 - 1);
+        let count =
+            self.shift_count(count, if width == 16 { 15 } else { 32 * limbs.len().next_power_of_two() as u32 - 1 });
         let shifted = match limbs[..] {
             [only] => vec![self.op(by_word, [only, count])],
             [low, high] if *op == Op::Shl => {
@@ -164,6 +165,12 @@ impl Splitter<'_> {
                 let count = self.op(Operator::Popcount, [limb]);
                 self.word("add", &[count, total])
             }),
+            // A one below the value ends the count.
+            Op::Clz if width < 32 => {
+                let raised = self.with_constant(Operator::Shl, limbs[0], spare);
+                let ended = self.with_constant(Operator::Or, raised, 1 << (spare - 1));
+                self.op(Operator::Clz, [ended])
+            }
             Op::Clz => {
                 let (count, spare) = (self.zero_run(Operator::Clz, &limbs), self.graph.word(spare));
                 self.word("sub", &[count, spare])

@@ -2,14 +2,17 @@
 
 mod arithmetic;
 mod bits;
+mod narrow;
+mod notes;
 
 use egg::Id;
+use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 
 use super::{Facts, Goal, Graph};
 use crate::rule::{Family, Operator, Sort, Vocabulary};
 use crate::target::Place;
-use crate::term::{FloatOrder, Op, Role, Term, Terms};
+use crate::term::{Bounds, FloatOrder, Op, Role, Term, Terms};
 
 /// What the top limb holds above a value whose width is no multiple of 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +33,10 @@ enum Split {
 #[derive(Clone, Debug)]
 pub struct Boundary {
     pub inputs: Vec<(Place, Id)>,
+    /// The bits above an output's width are zero in its class, but may be anything in its place.
     pub outputs: Vec<(Place, Id)>,
+    pub widths: Vec<u32>,
+    pub has_parameters: bool,
 }
 
 struct Splitter<'a> {
@@ -39,28 +45,35 @@ struct Splitter<'a> {
     family: Family,
     done: FxHashMap<Term, Split>,
     spellings: &'a FxHashMap<Term, Term>,
+    stand_ins: FxHashMap<Term, Option<Term>>,
+    packings: FxHashMap<narrow::Lanes, Id>,
+    /// The bits of each term that the results depend on.
+    demands: FxHashMap<Term, BigUint>,
+    bounds: Bounds,
 }
 
-/// Also gives what the graph was with only the inputs and the assumptions in it. Fails with the
-/// operation that no target has code for.
-pub fn split(graph: &mut Graph, terms: &mut Terms, goal: &Goal, family: Family) -> Result<(Boundary, Graph), String> {
-    let mut splitter = Splitter { graph, terms, family, done: FxHashMap::default(), spellings: &goal.spellings };
+/// Fails with the operation that no target has code for.
+pub fn split(graph: &mut Graph, terms: &mut Terms, goal: &Goal, family: Family) -> Result<Boundary, String> {
+    let mut splitter = Splitter::new(graph, terms, family, &goal.spellings);
     let inputs = goal.inputs.iter().map(|&place| (place, splitter.input(place))).collect();
     goal.assumptions.iter().for_each(|&assumption| splitter.assume(assumption));
-    let start = splitter.graph.clone();
-    splitter.lower_cone(goal.outputs.iter().map(|&(_, term)| term))?;
+    let results: Vec<Term> = goal.outputs.iter().map(|&(_, term)| term).collect();
+    let spelled = goal.spellings.iter().flat_map(|(&one, &other)| [one, other]);
+    splitter.demands = splitter.terms.demanded_bits(&Vec::from_iter(results.iter().copied().chain(spelled)));
+    splitter.lower_cone(results.iter().copied())?;
+    let widths = results.iter().map(|&term| splitter.terms.width(term)).collect();
     let outputs = goal.outputs.iter().map(|&(place, term)| {
-        let word = splitter.limbs(term, Fill::Any)[0];
+        let word = splitter.limbs(term, Fill::Zero)[0];
         let from_first_lane = matches!(place, Place::Sgpr(_)) && !splitter.graph.data(word).uniform;
         (place, if from_first_lane { splitter.op(Operator::FirstLane, [word]) } else { word })
     });
-    Ok((Boundary { inputs, outputs: outputs.collect() }, start))
+    Ok(Boundary { inputs, outputs: outputs.collect(), widths, has_parameters: goal.has_parameters })
 }
 
 /// Whether there is code for `roots`, whatever their variables hold.
 pub fn has_code(terms: &mut Terms, roots: &[Term], family: Family) -> bool {
     let (mut graph, spellings, exec) = (Graph::default(), FxHashMap::default(), terms.exec());
-    let mut splitter = Splitter { graph: &mut graph, terms, family, done: FxHashMap::default(), spellings: &spellings };
+    let mut splitter = Splitter::new(&mut graph, terms, family, &spellings);
     for variable in splitter.terms.variables(roots.iter().copied()) {
         if variable != exec && splitter.terms.as_variable(variable).is_some_and(|it| it.role == Role::Input) {
             let (width, is_uniform) = (splitter.terms.width(variable), splitter.terms.is_uniform(variable));
@@ -75,7 +88,12 @@ pub fn has_code(terms: &mut Terms, roots: &[Term], family: Family) -> bool {
     splitter.lower_cone(roots.iter().copied()).is_ok()
 }
 
-impl Splitter<'_> {
+impl<'a> Splitter<'a> {
+    fn new(graph: &'a mut Graph, terms: &'a mut Terms, family: Family, spellings: &'a FxHashMap<Term, Term>) -> Self {
+        let (done, stand_ins, packings, demands, bounds) = Default::default();
+        Splitter { graph, terms, family, done, spellings, stand_ins, packings, demands, bounds }
+    }
+
     fn input(&mut self, place: Place) -> Id {
         let id = self.graph.input(Sort::Word, Facts::unknown(Sort::Word), matches!(place, Place::Sgpr(_)));
         self.done.insert(place.on_entry(self.terms), Split::Limbs(vec![id], Fill::Any));
@@ -127,7 +145,14 @@ impl Splitter<'_> {
                 pending.push(operand);
             } else {
                 let split = self.lower(term)?;
+                if let Split::Limbs(limbs, _) = &split {
+                    limbs.chunks_exact(2).for_each(|pair| self.graph.add_pair([pair[0], pair[1]]));
+                }
                 self.done.insert(term, split);
+                self.offer_noted(term)?;
+                if self.terms.node(term).op == Op::Concat {
+                    self.offer_packed(term)?;
+                }
                 if let Some(&other) = self.spellings.get(&term) {
                     self.lower_cone([other])?;
                     self.unite(term, other);
@@ -137,40 +162,31 @@ impl Splitter<'_> {
         Ok(())
     }
 
-    /// For equal Booleans, or equal values of whole limbs.
+    /// For equal terms.
     fn unite(&mut self, one: Term, other: Term) {
         let [one, other] = [one, other].map(|term| {
-            if self.terms.width(term) == 1 { vec![self.boolean(term)] } else { self.limbs(term, Fill::Any) }
+            if self.terms.width(term) == 1 { vec![self.boolean(term)] } else { self.limbs(term, Fill::Zero) }
         });
         one.into_iter().zip(other).for_each(|(one, other)| _ = self.graph.union(one, other));
     }
 
     /// The operands whose values the lowering of `term` uses.
-    fn operands(&self, term: Term) -> Vec<Term> {
+    fn operands(&mut self, term: Term) -> Vec<Term> {
+        let (stand_in, exec) = (self.stand_in(term), self.terms.exec());
         let node = self.terms.node(term);
         match node.op {
-            Op::LaneBit => Vec::new(),
+            Op::LaneBit if node.args[0] == exec => Vec::new(),
             Op::ReadLane => vec![node.args[0]],
-            _ => self.unfrozen(term).map_or_else(|| node.args.to_vec(), |value| vec![value]),
-        }
-    }
-
-    /// Frozen poison may be anything, so it may be what the value would have been.
-    fn unfrozen(&self, term: Term) -> Option<Term> {
-        let is_choice = |term: Term| self.terms.as_variable(term).is_some_and(|variable| variable.role == Role::Choice);
-        match (&self.terms.node(term).op, &self.terms.node(term).args[..]) {
-            (Op::Ite, &[_, choice, value]) | (Op::Ite, &[_, value, choice])
-                if is_choice(choice) && !is_choice(value) =>
-            {
-                Some(value)
-            }
-            _ => None,
+            _ => stand_in.map_or_else(|| node.args.to_vec(), |value| vec![value]),
         }
     }
 
     fn lower(&mut self, term: Term) -> Result<Split, String> {
-        if let Some(value) = self.unfrozen(term) {
+        if let Some(value) = self.stand_in(term) {
             return Ok(self.done[&value].clone());
+        }
+        if let Some((op, operands)) = self.as_extreme(term).filter(|_| (2..32).contains(&self.terms.width(term))) {
+            return Ok(self.narrow_extreme(op, operands));
         }
         let node = self.terms.node(term).clone();
         let (width, exec) = (node.width, self.terms.exec());
@@ -185,7 +201,7 @@ impl Splitter<'_> {
             (Op::Not | Op::And | Op::Or | Op::Xor | Op::Ite, args) => self.logic_on_limbs(&node.op, args),
             (Op::Add, &[left, right]) => self.add_or_subtract([Operator::Sum, Operator::Carry], left, right),
             (Op::Sub, &[left, right]) => self.add_or_subtract([Operator::Diff, Operator::Borrow], left, right),
-            (Op::Mul, &[left, right]) => self.multiply(left, right)?,
+            (Op::Mul, &[left, right]) => self.multiply(term, left, right)?,
             (Op::UDiv | Op::URem, &[left, right]) => self.divide(left, right, node.op == Op::URem)?,
             (Op::Shl | Op::Lshr | Op::Ashr, &[value, count]) => self.shift(&node.op, value, count),
             (Op::Eq, &[left, right]) => Split::Boolean(self.equal(left, right)),
@@ -195,22 +211,27 @@ impl Splitter<'_> {
             (Op::Sext, &[value]) => Split::Limbs(self.extended(value, Fill::Sign, width), Fill::Sign),
             (Op::Popcount | Op::Clz | Op::Ctz, &[value]) => self.count_bits(&node.op, value),
             (Op::Reverse, &[value]) => self.reverse(value),
-            (&Op::FloatCompare(orders), &[left, right]) => Split::Boolean(self.compare_floats(orders, left, right)?),
+            (&Op::FloatCompare(orders), &[left, right]) => Split::Boolean(self.compare_floats(orders, left, right)),
             (&Op::FloatClass(classes), &[value]) => {
                 let in_bits = self.terms.float_class_in_bits(classes, value);
                 self.lower_cone([in_bits])?;
                 let (test, mut operands) = (self.boolean(in_bits), self.limbs(value, Fill::Any));
                 operands.push(self.graph.word(classes.0.into()));
-                if self.terms.width(value) >= 32 {
-                    let class = self
-                        .graph
-                        .add(if operands.len() == 2 { Operator::Class32 } else { Operator::Class64 }, &operands);
-                    self.graph.union(test, class);
-                }
+                let op = match self.terms.width(value) {
+                    16 => Operator::Class16,
+                    32 => Operator::Class32,
+                    _ => Operator::Class64,
+                };
+                let class = self.graph.add(op, &operands);
+                self.graph.union(test, class);
                 Split::Boolean(test)
             }
             // Results are due in active lanes only.
             (Op::LaneBit, &[mask]) if mask == exec => Split::Boolean(self.graph.boolean(true)),
+            (Op::LaneBit, &[mask]) if self.family == Family::Gcn => {
+                let words = self.extended(mask, Fill::Zero, 64);
+                Split::Boolean(self.graph.add(Operator::LaneBit, &words))
+            }
             (Op::Ballot, &[condition]) if self.family == Family::Gcn => {
                 let (condition, halves) = (self.boolean(condition), [Operator::BallotLow, Operator::BallotHigh]);
                 Split::Limbs(
@@ -234,12 +255,7 @@ impl Splitter<'_> {
         })
     }
 
-    fn compare_floats(&mut self, orders: FloatOrder, left: Term, right: Term) -> Result<Id, String> {
-        if self.terms.width(left) < 32 {
-            let in_bits = self.terms.float_compare_in_bits(orders, left, right);
-            self.lower_cone([in_bits])?;
-            return Ok(self.boolean(in_bits));
-        }
+    fn compare_floats(&mut self, orders: FloatOrder, left: Term, right: Term) -> Id {
         let negated = orders.0 & FloatOrder::UNORDERED != 0;
         let ordered = FloatOrder(if negated { !orders.0 & 7 } else { orders.0 });
         // Being ordered with a number is being ordered with itself.
@@ -249,10 +265,11 @@ impl Splitter<'_> {
         let operands = [self.limbs(left, Fill::Any), self.limbs(right, Fill::Any)].concat();
         let test = match (ordered.0, operands.len()) {
             (0, _) => self.graph.boolean(false),
+            _ if self.terms.width(left) == 16 => self.graph.add(Operator::Compare16(ordered), &operands),
             (_, 2) => self.graph.add(Operator::Compare32(ordered), &operands),
             _ => self.graph.add(Operator::Compare64(ordered), &operands),
         };
-        Ok(if negated { self.op(Operator::BoolNot, [test]) } else { test })
+        if negated { self.op(Operator::BoolNot, [test]) } else { test }
     }
 
     fn constant(&mut self, digits: &[u32], width: u32) -> Split {

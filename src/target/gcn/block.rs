@@ -151,6 +151,11 @@ impl Edges<'_> {
         let states = |span: Span| {
             let states = most([
                 (is_sgpr(span), sgpr),
+                // A write must wait as long as a read.
+                (
+                    self.gcn.has(Feature::MatrixInVgprs) && instruction.opcode.is_dot_product(),
+                    3 + u32::from(!overlaps(self.outputs, span)),
+                ),
                 (is_vgpr(span) && self.gcn.has(Feature::SlowAccumulatorMoves), 1),
                 (is_vgpr(span) && self.gcn.has(Feature::MatrixInVgprs) && self.may_meet(Surroundings::MATRIX), 2),
                 (is_vgpr(span) && self.gcn.has(Feature::LaneSwaps) && self.may_meet(Surroundings::PERMUTATION), 2),

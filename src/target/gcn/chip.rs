@@ -8,6 +8,9 @@ pub(super) enum Feature {
     /// `v_mov_b64` and `v_lshl_add_u64`.
     Vector64,
     PackedMove,
+    DotProducts,
+    /// Dot products that add to their destination.
+    DotsInPlace,
     /// The scalar unit compares floats.
     ScalarFloats,
     /// `v_mul_lo_i32`, after generation 9.
@@ -55,17 +58,21 @@ pub(super) struct Chip {
 
 use Feature::*;
 
-const CDNA2: &[Feature] = &[Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, ShiftCountBug];
-const CDNA3: &[Feature] = &[Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, Vector64, FlatScratch, SlowForwarding];
+const CDNA2: &[Feature] = &[Xnor, DotProducts, DotsInPlace, PackedMove, EvenVgprPairs, MatrixInVgprs, ShiftCountBug];
+const CDNA3: &[Feature] =
+    &[Xnor, DotProducts, DotsInPlace, PackedMove, EvenVgprPairs, MatrixInVgprs, Vector64, FlatScratch, SlowForwarding];
 #[rustfmt::skip]
 const CDNA4: &[Feature] = &[
     Xnor, PackedMove, EvenVgprPairs, MatrixInVgprs, Vector64, FlatScratch, SlowForwarding, Bitop3, LongMatrix, LaneSwaps,
+    DotProducts, DotsInPlace,
 ];
 const RDNA1: &[Feature] = &[Xnor, SignedLowMultiply, LateScalarReads, NoDroppedMasks];
-const RDNA2: &[Feature] = &[Xnor];
-const RDNA3: &[Feature] = &[Xnor, FlatScratch, NamedHalves, MultiplyOverlapBug, SlowTranscendentals];
-const RDNA3_5: &[Feature] = &[Xnor, FlatScratch, NamedHalves, ScalarFloats];
-const RDNA4: &[Feature] = &[Xnor, FlatScratch, ScalarFloats];
+const RDNA1_WITH_DOTS: &[Feature] =
+    &[Xnor, SignedLowMultiply, LateScalarReads, NoDroppedMasks, DotProducts, DotsInPlace];
+const RDNA2: &[Feature] = &[Xnor, DotProducts, DotsInPlace];
+const RDNA3: &[Feature] = &[Xnor, DotProducts, FlatScratch, NamedHalves, MultiplyOverlapBug, SlowTranscendentals];
+const RDNA3_5: &[Feature] = &[Xnor, DotProducts, FlatScratch, NamedHalves, ScalarFloats];
+const RDNA4: &[Feature] = &[Xnor, DotProducts, FlatScratch, ScalarFloats];
 
 #[rustfmt::skip]
 pub(super) const CHIPS: &[Chip] = &[
@@ -74,16 +81,16 @@ pub(super) const CHIPS: &[Chip] = &[
     Chip { name: "gfx900", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
     Chip { name: "gfx902", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
     Chip { name: "gfx904", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
-    Chip { name: "gfx906", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[Xnor] },
-    Chip { name: "gfx908", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[Xnor, SlowAccumulatorMoves] },
+    Chip { name: "gfx906", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[Xnor, DotProducts] },
+    Chip { name: "gfx908", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[Xnor, DotProducts, DotsInPlace, SlowAccumulatorMoves] },
     Chip { name: "gfx909", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
     Chip { name: "gfx90a", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8), features: CDNA2 },
     Chip { name: "gfx90c", generation: 9, sgprs: 102, waves: 10, vgpr_pool: (256, 4), features: &[] },
     Chip { name: "gfx942", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8), features: CDNA3 },
     Chip { name: "gfx950", generation: 9, sgprs: 102, waves: 8, vgpr_pool: (512, 8), features: CDNA4 },
     Chip { name: "gfx1010", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
-    Chip { name: "gfx1011", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
-    Chip { name: "gfx1012", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
+    Chip { name: "gfx1011", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1_WITH_DOTS },
+    Chip { name: "gfx1012", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1_WITH_DOTS },
     Chip { name: "gfx1013", generation: 10, sgprs: 106, waves: 20, vgpr_pool: (512, 4), features: RDNA1 },
     Chip { name: "gfx1030", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
     Chip { name: "gfx1031", generation: 10, sgprs: 106, waves: 16, vgpr_pool: (512, 8), features: RDNA2 },
@@ -137,6 +144,10 @@ impl Gcn {
     /// The 9 of gfx900, the 11 of gfx1100.
     pub fn generation(self) -> u8 {
         CHIPS[self.row].generation
+    }
+
+    pub fn has_dot_products(self) -> bool {
+        self.has(DotProducts)
     }
 
     pub fn has_null(self) -> bool {

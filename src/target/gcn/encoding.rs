@@ -50,7 +50,7 @@ impl Instruction {
         let extends = self.inputs.iter().any(|input| input.sign_extend);
         self.encoding = match (&opcode.format, wanted) {
             (Format::Scalar | Format::Idle, None | Some(Encoding::Short)) => Encoding::Scalar,
-            (Format::Packed | Format::WordPicks, None | Some(Encoding::Long)) => Encoding::Packed,
+            (Format::Packed | Format::WordPicks | Format::Dot, None | Some(Encoding::Long)) => Encoding::Packed,
             (Format::Either(_), None | Some(Encoding::Short)) if opcode.has_short_form(gcn) => Encoding::Short,
             (Format::Either(_), None | Some(Encoding::Long)) => Encoding::Long,
             (Format::Vector(_), Some(wanted)) => wanted,
@@ -59,6 +59,8 @@ impl Instruction {
             (Format::Vector(_), None) => Encoding::Long,
             _ => return Flaw::invalid("the instruction has no such encoding"),
         };
+        let is_in_place = opcode.is_dot_product() && self.encoding == Encoding::Short;
+        confirmed(!is_in_place || self.short_form_fault().is_none(), "the long form of this dot product")?;
         self.check_operands()?;
         self.check_modifiers()?;
         self.check_encoding()?;
@@ -260,6 +262,15 @@ impl Instruction {
         }
         if self.gcn.has(Feature::MultiplyOverlapBug) && self.opcode.is_wide_multiply() {
             confirmed(!reads(2, self.outputs[0].span()), "a 64-bit product that overwrites its factor")?;
+        }
+        if self.opcode.is_dot_product() {
+            let is_whole = |source: &Operand| (source.field, source.second_field) == (Field::WHOLE, Field::HIGH_HALF);
+            confirmed(self.data().all(is_whole), "`op_sel` in a dot product")?;
+            let is_constant = |source: &Operand| matches!(source.value, Value::Constant(it) if it.bits() != 0);
+            confirmed(
+                !self.name().ends_with("16") || !self.data().take(2).any(is_constant),
+                "a constant as two halves here",
+            )?;
         }
         let picks_from_constant =
             |source: &Operand| matches!(source.value, Value::Constant(_)) && source.field.low != 0;

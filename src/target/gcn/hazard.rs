@@ -246,7 +246,14 @@ impl Hazards {
         });
         let touches = |result: Span| reader.reads().chain(reader.writes()).any(|span| span.overlaps(result));
         let after_partial = u32::from(slow && partial.and_then(Operand::span).is_some_and(touches));
-        per_source.fold(after_exec.max(after_partial), u32::max)
+        // Only the same dot product may take the result at once, as its addend.
+        let is_unlocked = self.gcn.has(Feature::MatrixInVgprs) && writer.opcode.is_dot_product();
+        let meets_dot = match writer.opcode == reader.opcode {
+            true => reader.inputs.iter().take(2).filter_map(Operand::span).any(wrote),
+            false => writer.writes().any(touches),
+        };
+        let after_dot = if is_unlocked && meets_dot { 3 } else { 0 };
+        per_source.fold(after_exec.max(after_partial).max(after_dot), u32::max)
     }
 
     /// The counters of the slow writes that `next` reads. The scalar unit waits for vector results by itself.

@@ -30,7 +30,7 @@ impl Instruction {
         let syntax = Syntax::parse(text).map_err(Flaw::into_cause)?;
         let name = syntax.mnemonic;
         let build = |opcode: &'static Opcode, swapped: bool| {
-            let instruction = syntax.bind(opcode, gcn, swapped)?;
+            let instruction = syntax.for_chip(opcode, gcn, swapped).bind(opcode, gcn, swapped)?;
             instruction.check_emittable().map(|()| instruction)
         };
         let direct = match Opcode::named(name, gcn) {
@@ -105,7 +105,11 @@ impl Instruction {
     /// Whether it is wrong in some registers, so that a compiler must not be left to pick them.
     pub fn minds_register_numbers(&self) -> bool {
         let count_is_vector = self.inputs.first().is_some_and(|count| count.is_in(File::Vector));
+        // The short encoding of a 16-bit instruction reaches only the lower VGPRs.
+        let has_halves = self.opcode.outputs.contains(&Output::Vector(16))
+            || self.opcode.inputs.iter().any(|input| matches!(input, Input::Data(_, 16)));
         self.gcn.has(Feature::ShiftCountBug) && self.opcode.is_wide_shift() && count_is_vector
+            || self.gcn.generation() >= 11 && self.encoding == Encoding::Short && has_halves
     }
 
     /// The registers written, implicit ones included.

@@ -71,8 +71,8 @@ impl Flaw {
     }
 }
 
-/// What `v_perm_b32` gives, on any chip.
-pub fn permute(terms: &mut Terms, operands: [Term; 3]) -> Term {
-    let opcode = table::Opcode::candidates("v_perm_b32").next().expect("the table has it");
-    (opcode.meaning)(terms, &operands)[0]
+/// What the named instruction gives, on any chip that has it.
+pub fn evaluate(terms: &mut Terms, name: &str, operands: &[Term]) -> Term {
+    let opcode = table::Opcode::candidates(name).next().expect("the table has it");
+    (opcode.meaning)(terms, operands)[0]
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use smallvec::SmallVec;
 
+use super::chip::Feature;
 use super::constant::{Constant, Number};
 use super::encoding::{Encoding, require};
 use super::hazard::Counters;
@@ -15,18 +16,22 @@ use super::{File, Flaw, Gcn, Instruction, Span};
 struct Word {
     operand: Operand,
     number: Option<Number>,
+    /// Whether it names a part as only rules may: `.b0` to `.b3`, or the halves of a packed operand, such as `.hl`.
+    is_portable: bool,
 }
 
 /// In the order that the assembler wants them.
-const MODIFIERS: [&str; 8] =
-    ["bitop3", "op_sel", "op_sel_hi", "clamp", "dst_sel", "dst_unused", "src0_sel", "src1_sel"];
+const MODIFIERS: [&str; 9] =
+    ["bitop3", "op_sel", "op_sel_hi", "neg_lo", "clamp", "dst_sel", "dst_unused", "src0_sel", "src1_sel"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Modifiers {
     /// Positions in [`MODIFIERS`].
     given: SmallVec<[usize; 8]>,
     clamp: bool,
     truth_table: i64,
+    signs: i64,
+    names_hold_count: bool,
     op_sel: Option<SmallVec<[bool; 4]>>,
     op_sel_hi: Option<SmallVec<[bool; 4]>>,
     /// The SDWA selects of the destination and the two sources.
@@ -34,6 +39,7 @@ struct Modifiers {
     unused: Option<Unused>,
 }
 
+#[derive(Clone)]
 pub(super) struct Syntax<'a> {
     /// Without its encoding suffix.
     pub mnemonic: &'a str,
@@ -61,7 +67,8 @@ impl<'a> Syntax<'a> {
             require(matches!(mnemonic, "s_waitcnt_depctr" | "s_wait_alu"), "the instruction takes no counters")?;
             require(names.all_unique(), "a counter is named twice")?;
             let number = Some(Number::Integer(Counters::parse(rest)?.into()));
-            syntax.words.push(Word { operand: Operand::new(Value::Null), number });
+            syntax.modifiers.names_hold_count = rest.contains("hold_cnt");
+            syntax.words.push(Word { operand: Operand::new(Value::Null), number, is_portable: false });
             return Ok(syntax);
         }
         for piece in split_outside_brackets(rest, |character| character == ',') {
@@ -94,7 +101,7 @@ impl<'a> Syntax<'a> {
                 Output::ExecMask => gcn.exec().into(),
                 Output::Exec(bits) => exec(bits),
                 _ => match words.next() {
-                    Some(Word { operand, number: None }) => operand,
+                    Some(Word { operand, number: None, .. }) => operand,
                     _ => return Flaw::invalid("a destination must be a register"),
                 },
             });
@@ -111,6 +118,7 @@ impl<'a> Syntax<'a> {
                 Input::Exec(bits) => exec(bits.unwrap_or(gcn.lanes)),
                 Input::Old(position) => instruction.outputs[position],
                 Input::TruthTable => Operand::new(Value::Constant(Constant::Inline(self.modifiers.truth_table))),
+                Input::Signs => Operand::new(Value::Constant(Constant::Inline(self.modifiers.signs))),
                 _ => sources.next().expect("the operands were counted").typed(input, &opcode.format, gcn)?,
             });
         }
@@ -121,9 +129,47 @@ impl<'a> Syntax<'a> {
         instruction.encode(wanted)
     }
 
+    /// The same instruction as this chip encodes it, where a rule names parts of registers and gives constants as words.
+    pub fn for_chip(&self, opcode: &Opcode, gcn: Gcn, swap_sources: bool) -> Syntax<'a> {
+        let mut syntax = self.clone();
+        let outputs = opcode.outputs.iter().filter(|output| output.is_written()).count().min(syntax.words.len());
+        let (results, sources) = syntax.words.split_at_mut(outputs);
+        let mut inputs = opcode.inputs.iter().copied().filter(|input| input.is_written()).collect_vec();
+        if swap_sources {
+            inputs.swap(0, 1);
+        }
+        let (mut needs_sdwa, names_halves) = (false, gcn.has(Feature::NamedHalves));
+        for (word, input) in sources.iter_mut().zip(inputs) {
+            word.fit(input, &opcode.format);
+            let Field { low, bits } = word.operand.field;
+            match (input.may_name_half() && bits == 16, low) {
+                _ if opcode.format == Format::Packed => {}
+                (true, 0) if word.is_portable || !names_halves => word.operand.field = Field::WHOLE,
+                (true, _) if names_halves => {}
+                _ => needs_sdwa |= bits < 32,
+            }
+        }
+        if let Some(Word { operand: result, .. }) = results.first_mut().filter(|word| word.operand.field.bits < 32) {
+            match opcode.outputs[0] == Output::Vector(16) && result.field.bits == 16 {
+                true if names_halves => {}
+                true if gcn.generation() >= 10 && result.field.low == 0 => result.field = Field::WHOLE,
+                _ => needs_sdwa = true,
+            }
+        }
+        if needs_sdwa {
+            syntax.encoding = Some(Encoding::Sdwa);
+        }
+        syntax
+    }
+
     /// Refuses the ways to write `instruction` that [`Self::bind`] understands, but the assembler does not.
     pub fn check_as_written(&self, instruction: &Instruction) -> Result<(), Flaw> {
         let (opcode, generation) = (instruction.opcode, instruction.gcn.generation());
+        modelled(!self.words.iter().any(|word| word.is_portable), "this part of a register")?;
+        require(
+            !self.modifiers.names_hold_count || instruction.gcn.drops_results(),
+            "the chip has no `depctr_hold_cnt`",
+        )?;
         let outputs = instruction.typed_outputs().filter(|(output, _)| output.is_written());
         let inputs = instruction.typed_inputs().filter(|(input, _)| input.is_written());
         let outputs = outputs.map(|(output, operand)| (output == Output::Vector(16), operand));
@@ -196,7 +242,10 @@ impl<'a> Syntax<'a> {
         let mut words = self.words.clone();
         if words.len() < is_mask.len() && opcode.has_short_form(gcn) && self.encoding != Some(Encoding::Long) {
             for position in (0..is_mask.len()).filter(|&position| is_mask[position]) {
-                words.insert(position.min(words.len()), Word { operand: gcn.vcc().into(), number: None });
+                words.insert(
+                    position.min(words.len()),
+                    Word { operand: gcn.vcc().into(), number: None, is_portable: false },
+                );
             }
         }
         if words.len() != is_mask.len() {
@@ -238,22 +287,51 @@ fn parse_operand(mut text: &str) -> Option<Word> {
     operand.sign_extend = unwrap("sext(", ")");
     if let Some(number) = Number::parse(text) {
         // A second minus sign is arithmetic, not a modifier.
-        return (!minus || operand.absolute).then_some(Word { operand, number: Some(number) });
+        return (!minus || operand.absolute).then_some(Word { operand, number: Some(number), is_portable: false });
     }
+    let (name, part) = text.split_once('.').map_or((text, None), |(name, part)| (name, Some(part)));
     if text != "null" {
-        let (name, half) = text.split_once('.').map_or((text, None), |(name, half)| (name, Some(half)));
         operand.value = Value::Registers(Span::parse(name)?);
-        operand.field = match half {
-            None => Field::WHOLE,
-            Some("l") if operand.is_in(File::Vector) => Field::LOW_HALF,
-            Some("h") if operand.is_in(File::Vector) => Field::HIGH_HALF,
-            Some(_) => return None,
-        };
     }
-    Some(Word { operand, number: None })
+    let half = |letter: u8| [(b'l', Field::LOW_HALF), (b'h', Field::HIGH_HALF)].into_iter().find(|it| it.0 == letter);
+    match *part.unwrap_or_default().as_bytes() {
+        [] if part.is_none() => {}
+        [only] => operand.field = half(only)?.1,
+        [b'b', byte @ b'0'..=b'3'] => operand.field = Field::NAMED[usize::from(byte - b'0')].1,
+        [first, second] => (operand.field, operand.second_field) = (half(first)?.1, half(second)?.1),
+        _ => return None,
+    }
+    Some(Word {
+        operand,
+        number: None,
+        is_portable: part.is_some_and(|it| it.len() > 1 || !operand.is_in(File::Vector)),
+    })
 }
 
 impl Word {
+    /// Spells a constant as an inline one, if that gives the bits that `input` reads.
+    fn fit(&mut self, input: Input, format: &Format) {
+        let (Some(Number::Integer(word @ 0..=0xffff_ffff)), Input::Data(kind, 16)) = (self.number, input) else {
+            return;
+        };
+        let is_inline = |value: &i64| (-16..=64).contains(value);
+        let [whole, low, high] = [i64::from(word as i32), i64::from(word as i16), i64::from((word >> 16) as i16)];
+        if *format != Format::Packed {
+            let inline = Some(low).filter(|low| is_inline(low) && kind != Kind::Float);
+            self.number = Some(Number::Integer(inline.unwrap_or(word & 0xffff)));
+        } else if !is_inline(&whole) && [low, high].iter().all(is_inline) {
+            // The high half of an inline constant is its sign.
+            let value = if low == high >> 15 { high } else { low };
+            let field = |half: i64| if half == value { Field::LOW_HALF } else { Field::HIGH_HALF };
+            if [low, high].iter().all(|&half| half == value || half == value >> 15)
+                && self.operand.field == Field::WHOLE
+            {
+                self.number = Some(Number::Integer(value));
+                (self.operand.field, self.operand.second_field) = (field(low), field(high));
+            }
+        }
+    }
+
     fn typed(self, input: Input, format: &Format, gcn: Gcn) -> Result<Operand, Flaw> {
         let Some(number) = self.number else { return Ok(self.operand) };
         let constant = match (input, number) {
@@ -308,6 +386,11 @@ impl Modifiers {
             },
             "op_sel" => flags(value).map(|flags| self.op_sel = Some(flags)),
             "op_sel_hi" => flags(value).map(|flags| self.op_sel_hi = Some(flags)),
+            "neg_lo" => match flags(value).as_deref() {
+                Some(&[first, second, false]) => Some(i64::from(first) | i64::from(second) << 1),
+                _ => None,
+            }
+            .map(|signs| self.signs = signs),
             "dst_sel" => choice(&Field::NAMED, value).map(|field| self.selects[0] = Some(field)),
             "src0_sel" => choice(&Field::NAMED, value).map(|field| self.selects[1] = Some(field)),
             "src1_sel" => choice(&Field::NAMED, value).map(|field| self.selects[2] = Some(field)),
@@ -335,7 +418,9 @@ impl Modifiers {
     /// Turns `op_sel` and the SDWA selects into the operands' fields.
     fn pick_fields(&self, instruction: &mut Instruction, sources: &mut [Word]) -> Result<(), Flaw> {
         let opcode = instruction.opcode;
-        let packed = matches!(opcode.format, Format::Packed | Format::WordPicks);
+        let packed = matches!(opcode.format, Format::Packed | Format::WordPicks | Format::Dot);
+        modelled(!self.has("op_sel") || opcode.format != Format::Dot, "`op_sel` on a dot product")?;
+        modelled(!self.has("neg_lo") || opcode.inputs.contains(&Input::Signs), "`neg_lo` here")?;
         let count = opcode.inputs.iter().filter(|input| matches!(input, Input::Data(..))).count();
         let has_vector_result = matches!(opcode.outputs.first(), Some(Output::Vector(_)));
         let places_result = self.selects[0].is_some() || self.unused.is_some();

@@ -119,6 +119,12 @@ impl Instruction {
         if self.data().any(|source| source.second_field != Field::HIGH_HALF) {
             write!(f, " op_sel_hi:[{}]", flags(self.data().map(|source| source.second_field.low != 0).collect()))?;
         }
+        if let Some((_, signs)) = self.typed_inputs().find(|&(input, _)| input == Input::Signs)
+            && let Value::Constant(signs) = signs.value
+            && signs.bits() != 0
+        {
+            write!(f, " neg_lo:[{}]", flags((0..3).map(|bit| signs.bits() >> bit & 1 == 1).collect()))?;
+        }
         if self.clamp {
             f.write_str(" clamp")?;
         }

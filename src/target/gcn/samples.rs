@@ -115,6 +115,9 @@ impl Sampler {
                 text += &format!(" {modifier}:[{}]", itertools::join((0..sources).map(|_| self.rng.u8(..2)), ","));
             }
         }
+        if opcode.inputs.contains(&Input::Signs) && self.rng.bool() {
+            text += &self.pick("#[1,1,0] #[1,0,0] #[0,1,0]").replace('#', " neg_lo:");
+        }
         if self.rarely() {
             text += " clamp";
         }

@@ -21,9 +21,9 @@ pub use execute::execute;
 pub use instruction::Instruction;
 pub use lift::ASYNCHRONOUS;
 pub use operand::Operand;
-pub use print::{Body, function_text, module_text, symbol, symbols};
+pub use print::{Body, Field, function_text, module_text, symbol, symbols};
 pub use syntax::{Function, Module, Register, Statement};
-pub use table::permute;
+pub use table::evaluate;
 pub use types::{Kind, Type};
 #[cfg(test)]
 pub use {
@@ -81,6 +81,11 @@ impl Ptx {
     #[cfg(test)]
     pub fn distinct() -> impl Iterator<Item = Ptx> {
         Ptx::all().filter(|ptx| ptx.name == ptx.plain_name())
+    }
+
+    /// The 90 of sm_90.
+    pub fn number(self) -> u16 {
+        self.number
     }
 
     pub fn name(self) -> &'static str {

@@ -14,16 +14,28 @@ const PART: &str = "%part";
 /// A function's code, apart from its boundary.
 #[derive(Clone, Debug, Default)]
 pub struct Body {
-    /// How many registers `%r`, `%rd` and `%p` there are.
+    /// How many registers `%r`, `%rd`, `%rs` and `%p` there are.
     pub words: usize,
     pub pairs: usize,
+    pub halves: usize,
     pub predicates: usize,
     /// The register that each argument word is loaded into.
     pub loads: Vec<(Place, String)>,
+    /// The same for parts of those words.
+    pub fields: Vec<(Field, String)>,
     /// Instructions without their semicolons.
     pub lines: Vec<String>,
     /// The register or constant that each result word is stored from.
     pub stores: Vec<(Place, String)>,
+}
+
+/// A byte or a half of an argument word, extended.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub place: Place,
+    pub offset: u32,
+    pub bytes: u32,
+    pub signed: bool,
 }
 
 /// `name` as PTX can spell it. Like llc, this puts `_$_` for each byte that is not allowed.
@@ -67,14 +79,27 @@ pub fn function_text(_: Ptx, signature: &Signature, body: &Body) -> String {
     let loads = body.loads.iter().flat_map(|(place, register)| load(&accesses(locate(*place)), register));
     let stores = body.stores.iter().flat_map(|(place, value)| store(&accesses(locate(*place)), value));
     let (loads, stores): (Vec<String>, Vec<String>) = (loads.collect(), stores.collect());
+    let field = |(Field { place, offset, bytes, signed }, register): &(Field, String)| {
+        let ((variable, ty, word), sign, bits) = (locate(*place), if *signed { 's' } else { 'u' }, 8 * bytes);
+        let (shape, start) = (Shape::of(ty), 4 * u32::from(word) + offset);
+        match body.loads.iter().find(|load| load.0 == *place) {
+            Some((_, whole)) if shape.align < *bytes || shape.bytes < start + bytes => {
+                format!("bfe.{sign}32 {register}, {whole}, {}, {bits}", 8 * offset)
+            }
+            _ => format!("ld.param.{sign}{bits} {register}, [{variable}+{start}]"),
+        }
+    };
 
-    let files = [(".pred %p", body.predicates), (".b32 %r", body.words), (".b64 %rd", body.pairs)];
+    let files =
+        [(".pred %p", body.predicates), (".b16 %rs", body.halves), (".b32 %r", body.words), (".b64 %rd", body.pairs)];
     let mut lines: Vec<String> =
         files.iter().filter(|(_, count)| *count > 0).map(|(file, count)| format!(".reg {file}<{count}>")).collect();
     if loads.len() + stores.len() > body.loads.len() + body.stores.len() {
         lines.push(format!(".reg .b32 {PART}"));
     }
-    lines.extend([loads, body.lines.clone(), stores, vec!["ret".to_owned()]].concat());
+    lines.extend(
+        [loads, body.fields.iter().map(field).collect(), body.lines.clone(), stores, vec!["ret".to_owned()]].concat(),
+    );
 
     let result = match &signature.result.ty {
         Type::Void => String::new(),

@@ -110,6 +110,18 @@ impl Bits<'_> {
         self.extract(0, width)
     }
 
+    pub fn noted(self, name: &'static str, operands: &[Self]) -> Self {
+        self.build(|terms| terms.noted(name, &Vec::from_iter(operands.iter().map(|it| it.term)), self.term))
+    }
+
+    pub fn saturate(self, width: u32, signed: bool) -> Self {
+        self.build(|terms| terms.saturate(self.term, width, signed))
+    }
+
+    pub fn dot_plus(self, other: Self, addend: Self, bits: u8, signed: [bool; 2], clamps: bool) -> Self {
+        self.build(|terms| terms.dot_plus([self.term, other.term, addend.term], bits, signed, clamps))
+    }
+
     pub fn magnitude(self) -> Self {
         self.sign().ite(self.constant(0) - self, self)
     }

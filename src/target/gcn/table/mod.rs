@@ -3,6 +3,7 @@
 //! An entry is named as gfx9 spells it, or as the first chip that has it does.
 
 mod bits;
+mod bytes;
 mod compare;
 mod half;
 mod scalar;
@@ -53,6 +54,8 @@ pub(super) enum Input {
     Counters,
     /// The `bitop3:` modifier.
     TruthTable,
+    /// The `neg_lo:` modifier, as a bit for each source that is signed.
+    Signs,
     Scc,
     /// The low bits of exec; `None` for as many as there are lanes.
     Exec(Option<u32>),
@@ -78,7 +81,7 @@ pub(super) enum Output {
 impl Input {
     /// Whether the text has an operand for it.
     pub fn is_written(self) -> bool {
-        !matches!(self, Input::TruthTable | Input::Scc | Input::Exec(_) | Input::Old(_))
+        !matches!(self, Input::TruthTable | Input::Signs | Input::Scc | Input::Exec(_) | Input::Old(_))
     }
 
     pub fn may_name_half(self) -> bool {
@@ -123,6 +126,8 @@ pub(super) enum Format {
     Packed,
     /// The packed encoding, with `op_sel` choosing a word of each 64-bit source.
     WordPicks,
+    /// The packed encoding on whole words.
+    Dot,
 }
 
 const SHORT: Format = Format::Vector(0..=LATEST);
@@ -277,7 +282,7 @@ type Index = FxHashMap<&'static str, Vec<&'static Opcode>>;
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let mut table = Table::default();
-    for describe in [scalar::describe, vector::describe, compare::describe, half::describe] {
+    for describe in [scalar::describe, vector::describe, compare::describe, half::describe, bytes::describe] {
         describe(&mut table);
     }
     table
@@ -343,6 +348,10 @@ impl Opcode {
 
     pub fn is_wide_shift(&self) -> bool {
         self.outputs == [V64] && self.inputs.len() == 2 && self.inputs.contains(&B32)
+    }
+
+    pub fn is_dot_product(&self) -> bool {
+        self.name.starts_with("v_dot")
     }
 
     pub fn is_wide_multiply(&self) -> bool {

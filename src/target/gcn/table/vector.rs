@@ -199,7 +199,7 @@ fn fields(t: &mut Table) {
     t.add("v_bfrev_b32", SHORT, [V32], [B32], |[a]| [a.reverse()]);
     t.add("v_perm_b32", LONG, [V32], THREE, |[high, low, selectors]| {
         let byte = |index: u32| permuted_byte(high.concat(low), selectors.extract(8 * index, 8));
-        [byte(3).concat(byte(2)).concat(byte(1).concat(byte(0)))]
+        [byte(3).concat(byte(2)).concat(byte(1).concat(byte(0))).noted("perm", &[high, low, selectors])]
     })
     .since(8);
 }

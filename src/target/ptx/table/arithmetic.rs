@@ -27,6 +27,13 @@ pub const ENTRIES: &[Entry] = &[
     entry(&["mul", "wide", SHORT_INTEGERS], &[PRODUCT, A, A], "multiply_wide", |c, x| one(product(c, x))),
     entry(&["mad", "lo|hi", INTEGERS], &[D, A, A, A], "multiply", multiply_add),
     entry(&["mad", "wide", SHORT_INTEGERS], &[PRODUCT, A, A, ADDEND], "multiply_wide", multiply_add),
+    entry(&["mul24", "lo|hi", "u32|s32"], &[D, A, A], "multiply", |c, x| one(product24(c, x))),
+    entry(&["mad24", "lo|hi", "u32|s32"], &[D, A, A, A], "multiply", |c, x| {
+        let product = product24(c, x);
+        one(c.add(product, x[2]))
+    }),
+    entry(&["dp4a", "u32|s32", "u32|s32"], &[D, A, Slot::Input(Of::Second), A], "dot", dot).since((5, 0), 61),
+    entry(&["dp2a", "lo|hi", "u32|s32", "u32|s32"], &[D, A, Slot::Input(Of::Second), A], "dot", dot).since((5, 0), 61),
     entry(&["div|rem", INTEGERS], &[D, A, A], "divide", divide),
     entry(&["add", "cc", LONG_INTEGERS], &[D, A, A], "carry", |c, x| add_chained(c, x[0], x[1])).since((4, 3), 20),
     entry(&["addc", "|cc", LONG_INTEGERS], &[D, A, A], "carry", |c, x| add_chained(c, x[0], x[1])).since((4, 3), 20),
@@ -83,6 +90,26 @@ fn product(c: &mut Context, x: &[Term]) -> Term {
     if c.has("hi") { c.extract(whole, width, width) } else { whole }
 }
 
+/// Bits 0 to 31, or 16 to 47, of the product of the low 24 bits.
+fn product24(c: &mut Context, x: &[Term]) -> Term {
+    let (width, low) = if c.has("hi") { (64, 16) } else { (32, 0) };
+    let [left, right] = [x[0], x[1]].map(|factor| {
+        let bits = c.extract(factor, 0, 24);
+        c.extend(bits, width)
+    });
+    let product = c.mul(left, right);
+    c.extract(product, low, 32)
+}
+
+fn dot(c: &mut Context, x: &[Term]) -> Values {
+    let (signed, bits) = ([0, 1].map(|side| c.form.types[side].is_signed()), if c.has("dp4a") { 8 } else { 16 });
+    let count = if c.has("hi") { 16 } else { 0 };
+    let count = c.constant(count, 32);
+    let bytes = c.lshr(x[1], count);
+    let products = c.dot([x[0], bytes], [bits, 8], signed, 32);
+    one(c.add(products, x[2]))
+}
+
 fn multiply_add(c: &mut Context, x: &[Term]) -> Values {
     let product = product(c, x);
     one(c.add(product, x[2]))
@@ -121,6 +148,8 @@ fn divide(c: &mut Context, x: &[Term]) -> Values {
     let (quotient, opposite) = (c.udiv(dividend, divisor), c.xor(signs[0], signs[1]));
     let (size, negative) = if c.has("div") { (quotient, opposite) } else { (c.urem(dividend, divisor), signs[0]) };
     let result = negated_if(c, negative, size);
+    let name = if c.has("div") { "sdiv" } else { "srem" };
+    let result = if c.is_signed() { c.noted(name, x, result) } else { result };
     let too_large = c.sign(quotient);
     let overflowed = c.all([signs[0], signs[1], too_large]);
     let conditions = [c.nonzero(x[1]), c.not(overflowed)];

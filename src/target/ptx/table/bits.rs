@@ -23,7 +23,7 @@ pub const ENTRIES: &[Entry] = &[
     entry(&["shr", BITS], &[D, A, WORD], "shift", shift),
     entry(&["shr", INTEGERS], &[D, A, WORD], "shift", shift),
     entry(&["shf", "l|r", "wrap|clamp", "b32"], &[D, A, A, WORD], "shift", funnel_shift).since((3, 1), 32),
-    entry(&["prmt", "b32"], &[D, A, A, A], "permute", permute).since((2, 0), 20),
+    entry(&["prmt", "b32", "|f4e|b4e|rc8|ecl|ecr|rc16"], &[D, A, A, A], "permute", permute).since((2, 0), 20),
     entry(&["bfe", LONG_INTEGERS], &[D, A, Slot::Position, Slot::Position], "field", extract_field).since((2, 0), 20),
     entry(&["bfi", "b32|b64"], &[D, A, A, Slot::Position, Slot::Position], "field", insert_field).since((2, 0), 20),
     entry(&["bmsk", "wrap|clamp", "b32"], &[D, WORD, WORD], "shift", field_mask).since((7, 6), 70),
@@ -76,12 +76,27 @@ fn funnel_shift(c: &mut Context, x: &[Term]) -> Values {
     one(c.extract(shifted, low, 32))
 }
 
+/// Each mode has four selectors, of which the low bits of the last operand pick one.
 fn permute(c: &mut Context, x: &[Term]) -> Values {
-    one(permuted(c, [x[0], x[1], x[2]]))
+    let modes = [
+        ("f4e", [0x3210, 0x4321, 0x5432, 0x6543]),
+        ("b4e", [0x5670, 0x6701, 0x7012, 0x0123]),
+        ("rc8", [0x0000, 0x1111, 0x2222, 0x3333]),
+        ("ecl", [0x3210, 0x3211, 0x3222, 0x3333]),
+        ("ecr", [0x0000, 0x1110, 0x2210, 0x3210]),
+        ("rc16", [0x1010, 0x3232, 0x1010, 0x3232]),
+    ];
+    let Some((_, selectors)) = modes.into_iter().find(|(mode, _)| c.has(mode)) else {
+        return one(permuted(c, [x[0], x[1], x[2]]));
+    };
+    let ([odd, upper], [first, second, third, fourth]) =
+        ([0, 1].map(|bit| c.extract(x[2], bit, 1)), selectors.map(|it| c.constant(it, 32)));
+    let (low, high) = (c.ite(odd, second, first), c.ite(odd, fourth, third));
+    let selector = c.ite(upper, high, low);
+    one(permuted(c, [x[0], x[1], selector]))
 }
 
-/// What `prmt` gives in its default mode.
-pub fn permuted(c: &mut crate::term::Terms, x: [Term; 3]) -> Term {
+fn permuted(c: &mut Context, x: [Term; 3]) -> Term {
     let sources: Vec<Term> = (0..8).map(|byte| c.extract(x[byte / 4], 8 * (byte as u32 % 4), 8)).collect();
     let bytes = [0, 4, 8, 12].map(|nibble| {
         let [b0, b1, b2, replicate] = [0, 1, 2, 3].map(|bit| c.extract(x[2], nibble + bit, 1));
@@ -93,7 +108,8 @@ pub fn permuted(c: &mut crate::term::Terms, x: [Term; 3]) -> Term {
         let signs = c.sext(sign, 8);
         c.ite(replicate, signs, chosen)
     });
-    c.join(&bytes)
+    let term = c.join(&bytes);
+    c.noted("prmt", &[x[1], x[0], x[2]], term)
 }
 
 /// The value with the low `length` bits set.

@@ -8,9 +8,9 @@ mod movement;
 
 use smallvec::SmallVec;
 
+use super::form::Form;
 use super::{Level, Version};
-use crate::term::Term;
-pub use bits::permuted as permute;
+use crate::term::{Role, Term, Terms};
 pub use context::{Context, Flags};
 
 /// The values of the written operands, in order.
@@ -99,6 +99,13 @@ impl Entry {
 
 pub fn entries() -> impl Iterator<Item = &'static Entry> {
     [arithmetic::ENTRIES, bits::ENTRIES, compare::ENTRIES, movement::ENTRIES].into_iter().flatten()
+}
+
+/// What an instruction with one result and no use of the carry flag gives.
+pub fn evaluate(terms: &mut Terms, opcode: &str, operands: &[Term]) -> Term {
+    let (form, no) = (Form::spelled(opcode)[0], terms.boolean(false));
+    let flags = Flags { carry: no, borrow: no, has_read_active_mask: false };
+    (form.entry.meaning)(&mut Context { terms, form, flags, undefined: Role::Input }, operands)[0]
 }
 
 fn one(value: Term) -> Values {
