@@ -10,16 +10,18 @@ use crate::codegen::{Cost, Form, Forms, Kind, Kinds, ONE_INSTRUCTION};
 use crate::rule::{Family, Home, OperandForm, Operator, Slot, Sort, Tile};
 use crate::search::matcher::{self, Bindings, Pattern};
 use crate::search::{Boundary, Graph};
-use crate::target::{Place, Target};
+use crate::target::{Machine, Place, Target};
 
 /// For the chance that a register which is written over must be copied first.
 const TIED: Cost = ONE_INSTRUCTION / 16;
 
+/// Whether a tile gives only a low half, and the operator at the top of its result.
+type Start = (bool, Option<Operator>);
+
 /// The target's tiles, by the operator that a match starts from.
 pub struct Tiles<'r> {
     target: Target,
-    /// With whether they give only a low half.
-    by_operator: FxHashMap<(bool, Option<Operator>), Vec<(&'r Tile, Pattern<'r>)>>,
+    by_operator: FxHashMap<Start, Vec<(&'r Tile, Pattern<'r>)>>,
     /// Those that are matched on two neighbouring limbs at once.
     for_pairs: Vec<&'r Tile>,
 }
@@ -393,13 +395,13 @@ impl<'r> Builder<'_, '_, 'r> {
     /// A guess at the moves that make two words neighbours. Arguments cannot be moved for free.
     fn copies_for_pair(&self, pair: (Slot, Slot), operands: &[Choice]) -> Cost {
         let (Slot::Variable(low), Slot::Variable(high)) = pair else { return 0 };
-        if self.family == Family::Ptx {
-            // A 64-bit instruction holds a constant of one word.
+        if let Machine::Ptx(chip) = self.target.0 {
+            // Older architectures work on the halves. A true 64-bit instruction holds a constant of one word.
             let is_held = match [low, high].map(|variable| operands[variable]) {
                 [Choice::Constant(low), Choice::Constant(high)] => high == (low as i32 >> 31) as u32,
                 halves => !halves.iter().any(|half| matches!(half, Choice::Constant(_))),
             };
-            return if is_held { 0 } else { ONE_INSTRUCTION * 3 / 4 };
+            return if is_held || chip.number() < 120 { 0 } else { ONE_INSTRUCTION * 3 / 4 };
         }
         let place = |choice: Choice| match choice {
             Choice::Register(class, home) => self
