@@ -1,7 +1,7 @@
 //! The waits that a function needs, on every way through it. Proofs trust this.
 //!
 //! A register that a load is yet to fill may be neither read nor written until a wait has covered that load.
-//! The hazards between other instructions are those of `hazard.rs`, and four that involve memory or floats.
+//! The hazards between other instructions are those of `hazard.rs`, and five that involve memory or floats.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -204,6 +204,14 @@ impl<'a> State<'a> {
         let is_slow = gcn.has(Feature::SlowForwarding);
         for earlier in self.recent.iter().filter(|_| gcn.generation() <= 9) {
             let needed = match (&earlier.operation, &line.operation) {
+                (Operation::Compute(first), Operation::Transfer(_))
+                    if first[0].opcode.is_dot_product()
+                        && matches!(gcn.name(), "gfx90a" | "gfx942" | "gfx950")
+                        && (overlap(&earlier.operation.writes(), &reads)
+                            || overlap(&earlier.operation.writes(), &writes)) =>
+                {
+                    3
+                }
                 (_, Operation::Transfer(next))
                     if is_vector(earlier) && !matches!(next.unit, Unit::Scalar | Unit::Shared) =>
                 {
