@@ -99,7 +99,18 @@ impl Symbolic {
             .collect_vec();
         let event = self.record(signal.when, signal.contact, Kind::Signal(signal.clone(), results.clone()));
         self.finish_event(event);
+        if signal.name == Signal::CALL {
+            let stuck = self.stuck_in(event);
+            self.horizon = self.oracle.without(self.horizon, stuck);
+            self.returned = self.oracle.without(self.returned, stuck);
+        }
         results
+    }
+
+    /// Where this call is made and never returns.
+    fn stuck_in(&mut self, event: usize) -> Term {
+        let stays = self.oracle.terms.input(&format!("call {event} never returns"), 1, Spread::Uniform);
+        self.oracle.terms.and(self.events[event].when, stays)
     }
 
     /// The candidate has come to `event`: it has done all that the source does before it, and has the same memory.
@@ -214,6 +225,10 @@ impl Symbolic {
             self.settle(answer, when, when, || format!("the operands are right for {name}"))?;
         }
         self.pass(event)?;
+        if signal.name == Signal::CALL {
+            let (stuck, never) = (self.stuck_in(event), self.oracle.terms.boolean(false));
+            self.oracle.assume(stuck, never);
+        }
         let result = |port: &Port| match own.results.iter().position(|known| known == port) {
             Some(position) => results[position],
             None if *port == Port::Variant => self.oracle.terms.constant(own.variant, 32),

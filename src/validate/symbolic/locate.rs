@@ -98,7 +98,9 @@ impl Symbolic {
         }
         // An aligned block lies within one page.
         let end = spot.offset + i64::from(access.bytes.next_multiple_of(access.align));
-        self.memory.roots[spot.root].reach.push((spot.offset, end, access.when));
+        let has_calls = !self.oracle.terms.is_all_ones(self.returned);
+        let made = if has_calls { self.oracle.both(access.when, self.returned) } else { access.when };
+        self.memory.roots[spot.root].reach.push((spot.offset, end, made));
         Ok(spot)
     }
 
@@ -172,7 +174,12 @@ impl Symbolic {
     /// The spot of one of the candidate's accesses, in the lanes of `when`.
     pub(super) fn find(&mut self, access: &Access, is_store: bool, when: Term) -> Option<Spot> {
         let rank = |root: &Root, offset: i64| {
-            let near = root.uses.iter().filter(|it| it.is_store == is_store && it.overlap(offset, access.bytes) > 0);
+            let here = root.uses.iter().filter(|it| it.overlap(offset, access.bytes) > 0);
+            // Bytes that only volatile or atomic accesses reach get no plain one.
+            if here.clone().next().is_some() && here.clone().all(|it| it.phase.is_none()) {
+                return None;
+            }
+            let near = here.filter(|it| it.is_store == is_store && it.phase.is_some());
             let is_readable = !is_store && root.reach.iter().any(|&(start, end, _)| (start..end).contains(&offset));
             near.map(|it| u8::from(it.when != access.when) + u8::from(it.left <= 0)).min().or(is_readable.then_some(3))
         };

@@ -316,6 +316,8 @@ impl Symbolic {
     }
 
     pub(super) fn candidate_write(&mut self, spot: Spot, bytes: Vec<Scalar>, when: Term) -> Followed<()> {
+        let entered = crate::machine::entry_lanes(&mut self.oracle.terms);
+        self.require(when, entered, || "only lanes that entered the function store here".into())?;
         self.require_within_loop(self.memory.roots[spot.root].space, when)?;
         self.change(when, Change::Write(Write { line: self.line, spot, bytes }))
     }

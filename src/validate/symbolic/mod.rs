@@ -73,6 +73,8 @@ pub struct Symbolic {
     scope: Option<usize>,
     /// Holds if each of those that the source has left was in its last trip.
     horizon: Term,
+    /// Where all the source's calls so far have returned.
+    returned: Term,
     /// The most trips that the source has made round a loop, and whether it was stopped short in one.
     trips: u32,
     pub is_cut: bool,
@@ -85,6 +87,7 @@ impl Symbolic {
         let mut oracle = Oracle::new(lanes, budget);
         Symbolic {
             horizon: oracle.terms.boolean(true),
+            returned: oracle.terms.boolean(true),
             oracle,
             side: Side::Source,
             line: 0,
@@ -177,7 +180,7 @@ impl World for Symbolic {
         if !self.is_source() {
             return self.require(when, condition, || what.to_owned());
         }
-        // After a loop, values are those of a real run only if its trip was the last.
+        // Values are those of a real run only if each loop's trip was its last, and each call returned.
         let when = self.oracle.terms.and(when, self.horizon);
         self.oracle.assume(when, condition);
         Ok(())

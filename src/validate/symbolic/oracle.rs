@@ -146,21 +146,30 @@ impl Oracle {
 
     /// That the pairs are equal, but for what is always left open; and that they are wherever it is not.
     pub fn agreement(&mut self, pairs: &[(Scalar, Term)]) -> (Term, Term) {
-        let (mut strict, mut lenient) = (Vec::new(), Vec::new());
+        let (terms, mut parts) = (&mut self.terms, Vec::new());
         for &(Scalar { bits, poison }, candidate) in
             pairs.iter().filter(|(source, candidate)| source.bits != *candidate)
         {
-            let (width, terms) = (self.terms.width(bits), &mut self.terms);
+            let width = terms.width(bits);
             let bytes = (0..width).step_by(8).map(|low| (low, (width - low).min(8)));
             let bytes =
                 bytes.map(|(low, count)| [bits, candidate].map(|whole| terms.extract(whole, low, count))).collect_vec();
             let has_gaps = bytes.iter().any(|&[byte, _]| undefined(terms, byte, 12) != terms.boolean(false));
             for [ours, theirs] in if has_gaps { bytes } else { vec![[bits, candidate]] } {
-                let (is_open, equal) = (undefined(terms, ours, 12), terms.eq(ours, theirs));
-                let excuse = terms.or(poison, is_open);
-                strict.extend((!terms.is_all_ones(excuse)).then_some(equal));
-                lenient.push(terms.or(excuse, equal));
+                parts.push((ours, theirs, poison, undefined(terms, ours, 12)));
             }
+        }
+        // An `undef` that other bytes are computed from is 0 there, so it must be 0 here too.
+        let has_gaps = parts.iter().any(|&(.., is_open)| !terms.is_zero(is_open));
+        let compared = parts.iter().filter(|&&(.., is_open)| has_gaps && terms.is_zero(is_open));
+        let mut fixed = terms.variables(compared.map(|&(ours, ..)| ours));
+        fixed.retain(|&variable| terms.as_variable(variable).is_some_and(|it| it.role == Role::Choice));
+        let (mut strict, mut lenient) = (Vec::new(), Vec::new());
+        for (ours, theirs, poison, is_open) in parts {
+            let is_fixed = !fixed.is_empty() && terms.variables([ours]).iter().any(|variable| fixed.contains(variable));
+            let (excuse, equal) = (if is_fixed { poison } else { terms.or(poison, is_open) }, terms.eq(ours, theirs));
+            strict.extend((!terms.is_all_ones(excuse)).then_some(equal));
+            lenient.push(terms.or(excuse, equal));
         }
         (self.terms.all(strict), self.terms.all(lenient))
     }

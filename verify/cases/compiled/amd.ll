@@ -88,3 +88,13 @@ define i32 @prime(i32 %x) {
   %word = load i32, ptr addrspace(4) %at
   ret i32 %word
 }
+
+define void @store_once(ptr addrspace(1) %p, i32 %x) {
+  store i32 %x, ptr addrspace(1) %p
+  ret void
+}
+
+define void @store_volatile(ptr addrspace(1) %p, i32 %x) {
+  store volatile i32 %x, ptr addrspace(1) %p
+  ret void
+}

@@ -34,3 +34,24 @@ define i32 @call_twice(i32 %a) {
   %r = sub i32 %first, %second
   ret i32 %r
 }
+
+declare void @fail(i32) noreturn
+
+define ptx_kernel void @assert_then_store(ptr addrspace(1) %p, i32 %x) {
+  %is_bad = icmp eq i32 %x, 7
+  br i1 %is_bad, label %bad, label %good
+bad:
+  call void @fail(i32 42)
+  unreachable
+good:
+  store i32 %x, ptr addrspace(1) %p
+  ret void
+}
+
+declare void @check(ptr addrspace(1))
+
+define i32 @check_then_load(ptr addrspace(1) %p) {
+  call void @check(ptr addrspace(1) %p)
+  %x = load i32, ptr addrspace(1) %p
+  ret i32 %x
+}
