@@ -47,3 +47,20 @@ define i64 @wide_signed_tenth(i64 %a) {
   %r = sdiv i64 %a, 10
   ret i64 %r
 }
+
+; gfx1100: 7
+define i32 @round_up_to_power_of_two(i32 %x) {
+  %m0 = add i32 %x, -1
+  %s0 = lshr i32 %m0, 1
+  %m1 = or i32 %m0, %s0
+  %s1 = lshr i32 %m1, 2
+  %m2 = or i32 %m1, %s1
+  %s2 = lshr i32 %m2, 4
+  %m3 = or i32 %m2, %s2
+  %s3 = lshr i32 %m3, 8
+  %m4 = or i32 %m3, %s3
+  %s4 = lshr i32 %m4, 16
+  %m5 = or i32 %m4, %s4
+  %r = add i32 %m5, 1
+  ret i32 %r
+}
