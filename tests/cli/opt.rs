@@ -37,7 +37,7 @@ fn each_missed_optimization_reaches_its_best_known_count() {
     assert!(cases.len() >= 6);
     for path in cases {
         let text = std::fs::read_to_string(&path).unwrap();
-        let field = |label: &str| text.split_once(label).unwrap().1.split([',', ' ']).next().unwrap();
+        let field = |label: &str| text.split_once(label).unwrap().1.split([',', ';', ' ']).next().unwrap();
         let run = Run::of(lanefold(&format!("opt --emit json --target {}", field("; target: "))).arg(&path));
         let count = best(&run)[0]["instructions"].as_u64().unwrap();
         assert!(count <= field("; best known: ").parse().unwrap(), "{}: {count}", path.display());

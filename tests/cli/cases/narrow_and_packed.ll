@@ -64,3 +64,10 @@ define i32 @round_up_to_power_of_two(i32 %x) {
   %r = add i32 %m5, 1
   ret i32 %r
 }
+
+; gfx1100: 2
+define i32 @two_dot_products(i32 %a, i32 %b, i32 %c) {
+  %d = call i32 @llvm.amdgcn.sudot4(i1 true, i32 %a, i1 true, i32 %b, i32 0, i1 false)
+  %e = call i32 @llvm.amdgcn.sudot4(i1 true, i32 %a, i1 true, i32 %c, i32 %d, i1 false)
+  ret i32 %e
+}

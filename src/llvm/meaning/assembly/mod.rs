@@ -219,7 +219,8 @@ impl Interpreter<'_> {
             if term == exec || is_mode || variable.role != Role::Input || values.contains_key(&term) {
                 continue;
             }
-            if self.side == Side::Source {
+            // The upper word of a pair may be read for a result that is dropped.
+            if self.side == Side::Source && self.terms.demanded_bits(&run.outputs)[&term].bits() > 0 {
                 return Err(format!("the inline assembly reads {}, which is not one of its inputs", variable.name));
             }
             values.insert(term, self.terms.fresh(&variable.name, self.terms.width(term), variable.spread, Role::Input));
