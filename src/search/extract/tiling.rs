@@ -397,11 +397,15 @@ impl<'r> Builder<'_, '_, 'r> {
         let (Slot::Variable(low), Slot::Variable(high)) = pair else { return 0 };
         if let Machine::Ptx(chip) = self.target.0 {
             // Older architectures work on the halves. A true 64-bit instruction holds a constant of one word.
-            let is_held = match [low, high].map(|variable| operands[variable]) {
-                [Choice::Constant(low), Choice::Constant(high)] => high == (low as i32 >> 31) as u32,
-                halves => !halves.iter().any(|half| matches!(half, Choice::Constant(_))),
+            return match [low, high].map(|variable| operands[variable]) {
+                _ if chip.number() < 120 => 0,
+                [Choice::Constant(low), Choice::Constant(high)] if high == (low as i32 >> 31) as u32 => 0,
+                [Choice::Register(low, _), Choice::Register(high, _)] => {
+                    let is_fixed = low == high || [low, high].iter().any(|half| self.inputs.contains_key(half));
+                    if is_fixed && !self.graph.pairs().contains(&[low, high]) { ONE_INSTRUCTION } else { 0 }
+                }
+                _ => ONE_INSTRUCTION * 3 / 4,
             };
-            return if is_held || chip.number() < 120 { 0 } else { ONE_INSTRUCTION * 3 / 4 };
         }
         let place = |choice: Choice| match choice {
             Choice::Register(class, home) => self
