@@ -1,11 +1,8 @@
 //! `lanefold cc` in front of the real compilers, and the commands of `docs/build.md`.
 
 use std::fs;
-use std::path::Path;
 
-use regex::Regex;
-
-use crate::{Folder, Run};
+use crate::Folder;
 
 const PAGE: &str = include_str!("../../docs/build.md");
 
@@ -24,14 +21,6 @@ const HIP: &str = "clang-22 -xhip -nogpuinc -nogpulib -O2 -cuid=same";
 const CUDA: &str =
     "clang-22 -xcuda -nogpuinc -nogpulib -O2 --cuda-device-only --cuda-feature=+ptx80 --offload-arch=sm_90";
 
-/// Runs a script with lanefold on `PATH`, and its cache within the folder.
-fn shell(folder: &Folder, script: &str) -> Run {
-    let own = Path::new(env!("CARGO_BIN_EXE_lanefold")).parent().unwrap().display();
-    let mut shell = assert_cmd::Command::new("sh");
-    shell.args(["-ec", script]).current_dir(&folder.0).env("PATH", format!("{own}:{}", std::env::var("PATH").unwrap()));
-    Run::of(shell.env("LANEFOLD_CACHE", folder.0.path().join("cache")).env_remove("MAKEFLAGS"))
-}
-
 fn folder_with_kernel() -> Folder {
     let folder = Folder::new();
     folder.write("k.cu", KERNEL).write("word.h", HEADER);
@@ -41,7 +30,7 @@ fn folder_with_kernel() -> Folder {
 /// The number that a script prints.
 #[track_caller]
 fn count(folder: &Folder, script: &str) -> u32 {
-    shell(folder, script).expect(0, "").stdout.trim().parse().unwrap()
+    folder.shell(script).expect(0, "").stdout.trim().parse().unwrap()
 }
 
 fn sass(folder: &Folder, cubin: &str) -> u32 {
@@ -58,7 +47,7 @@ fn vector_instructions(folder: &Folder, object: &str, chip: &str) -> u32 {
 #[track_caller]
 fn build_both(folder: &Folder, command: &str) {
     let run =
-        |launcher, out| shell(folder, &format!("{launcher} {} -MD -MT k -MF {out}.d", command.replace("OUT", out)));
+        |launcher, out| folder.shell(&format!("{launcher} {} -MD -MT k -MF {out}.d", command.replace("OUT", out)));
     let (plain, new) = (run("", "plain"), run("lanefold cc", "new"));
     assert_eq!(plain.expect(0, "from the header"), &new);
     assert!(folder.read("new.d") == folder.read("plain.d") && folder.read("new.d").contains("word.h"));
@@ -66,30 +55,12 @@ fn build_both(folder: &Folder, command: &str) {
 
 #[test]
 fn the_first_page_runs_and_prints_what_it_shows() {
-    let (folder, mut printed, mut lines) = (Folder::new(), String::new(), 0);
-    let counts = Regex::new(r"(\d+) -> (\d+)").unwrap();
-    let folder_name = format!("{}/", folder.0.path().display());
-    for (language, block) in PAGE.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
-        match language {
-            "sh" => printed = shell(&folder, block).expect(0, "").stderr.replace(&folder_name, ""),
-            "text" => {
-                for line in block.lines() {
-                    let shown = counts.replace_all(line, "");
-                    assert!(printed.lines().any(|own| counts.replace_all(own, "") == shown), "{line}\n{printed}");
-                    lines += 1;
-                }
-            }
-            _ => _ = folder.write(block.lines().next().unwrap().split(' ').nth(1).unwrap(), block),
-        }
-        assert!(counts.captures_iter(&printed).all(|it| it[2].parse::<u32>().unwrap() < it[1].parse().unwrap()));
-    }
-    assert!(lines >= 8);
-
+    let folder = crate::manual::follow("docs/build.md");
     let manifest = "[package]\nname = \"user\"\nedition = \"2021\"\n[[bin]]\nname = \"user\"\npath = \"main.rs\"\n";
     let main = r#"fn main() { print!("{}", include_str!(concat!(env!("OUT_DIR"), "/add.ptx"))) }"#;
     folder.write("Cargo.toml", manifest).write("main.rs", main);
     let cargo = "cargo run --offline --quiet --target-dir target >new.ptx; nvcc -arch=sm_90 -cubin add.cu";
-    shell(&folder, &format!("{cargo}; ptxas -arch=sm_90 new.ptx -o new.cubin")).expect(0, "");
+    folder.shell(&format!("{cargo}; ptxas -arch=sm_90 new.ptx -o new.cubin")).expect(0, "");
     assert!(sass(&folder, "new.cubin") < sass(&folder, "add.cubin"));
 }
 
@@ -130,7 +101,7 @@ fn cmake_builds_hip_files_in_parallel_over_one_cache() {
     folder.write("CMakeLists.txt", project).write("k.cpp", KERNEL);
     let configure =
         "cmake -B build -DCMAKE_CXX_COMPILER=clang++-22 '-DCMAKE_CXX_COMPILER_LAUNCHER=lanefold;cc;--summary'";
-    let built = |script: &str| shell(&folder, script).expect(0, "").stderr.matches("in all, proven").count();
+    let built = |script: &str| folder.shell(script).expect(0, "").stderr.matches("in all, proven").count();
     assert_eq!(built(&format!("{configure}; make -C build -j4")), 4);
     assert_eq!([built("make -C build -j4"), built("touch word.h; make -C build -j4")], [0, 4]);
 }
@@ -155,7 +126,7 @@ fn where_it_cannot_help_one_line_says_why_and_the_code_is_the_compilers() {
         ("--offload-arch=gfx1100 - <k.cu", "not a file"),
     ] {
         let command = format!("{HIP} -w --cuda-device-only -c {flags}");
-        let run = shell(&folder, &format!("{command} -o plain.o; lanefold cc {command} -o new.o; cmp plain.o new.o"));
+        let run = folder.shell(&format!("{command} -o plain.o; lanefold cc {command} -o new.o; cmp plain.o new.o"));
         assert_eq!(run.expect(0, reason).stderr.lines().count(), 1, "{}", run.stderr);
     }
 }
@@ -169,7 +140,8 @@ fn floats_are_contracted_as_the_compiler_would_have() {
     folder.write("k.cu", format!("extern \"C\" __attribute__((device)) float fused(float, float);\n{KERNEL}"));
     let library = "-Xclang -mlink-builtin-bitcode -Xclang library.bc '-DEXTRA=*(float *)x = fused(out[98], out[99]);'";
     let command = format!("{CUDA} -w -ffp-contract=fast {library} -S k.cu");
-    shell(&folder, &format!("llvm-as-22 library.ll; {command} -o plain.ptx; lanefold cc {command} -o new.ptx"))
+    folder
+        .shell(&format!("llvm-as-22 library.ll; {command} -o plain.ptx; lanefold cc {command} -o new.ptx"))
         .expect(0, "");
     assert!(folder.read("plain.ptx").contains("fma.rn.f32") && folder.read("new.ptx").contains("fma.rn.f32"));
 }
@@ -186,9 +158,9 @@ fn errors_and_other_commands_pass_through() {
         ("clang-22 -S host.c -o -", 0),
         ("sh -c 'echo \"$@\"; cat; exit 7' sh --help -j 0 -- '' <host.c", 7),
     ] {
-        assert_eq!(shell(&folder, &format!("lanefold cc {command}")).expect(status, ""), &shell(&folder, command));
+        assert_eq!(folder.shell(&format!("lanefold cc {command}")).expect(status, ""), &folder.shell(command));
     }
-    shell(&folder, "lanefold cc no-such-compiler").expect(2, "cannot run no-such-compiler");
+    folder.shell("lanefold cc no-such-compiler").expect(2, "cannot run no-such-compiler");
 }
 
 #[test]
@@ -199,10 +171,8 @@ fn the_cache_changes_no_output_and_notices_what_the_result_depends_on() {
     folder.write("llc", "#!/bin/sh\nexec llc-22 \"$@\"\n").tool("chmod +x llc");
     // The hits and misses of modules and then of regions, and all else that is printed.
     let opt = |arguments: &str| {
-        let run = shell(
-            &folder,
-            &format!("LANEFOLD_LOG=lanefold::cache=debug lanefold opt --llc ./llc --emit ir {arguments}"),
-        );
+        let run =
+            folder.shell(&format!("LANEFOLD_LOG=lanefold::cache=debug lanefold opt --llc ./llc --emit ir {arguments}"));
         let (log, notes): (Vec<_>, Vec<_>) =
             run.expect(0, "1 of 1").stderr.lines().partition(|it| it.contains("DEBUG"));
         let events = log.iter().map(|line| if line.contains(" hit ") { "hit" } else { "miss" });
@@ -213,7 +183,7 @@ fn the_cache_changes_no_output_and_notices_what_the_result_depends_on() {
     assert_eq!(opt("one.ll -t gfx1100"), ("hit".to_owned(), cold.clone()));
     folder.write("llc", "#!/bin/sh\n# Another build.\nexec llc-22 \"$@\"\n");
     assert_eq!(opt("one.ll -t gfx1100"), ("miss hit".to_owned(), cold.clone()));
-    shell(&folder, "truncate --size=-1 cache/*/*").expect(0, "");
+    folder.shell("truncate --size=-1 cache/*/*").expect(0, "");
     assert_eq!(opt("one.ll -t gfx1100"), ("miss miss".to_owned(), cold));
     for (arguments, expected) in [
         ("two.ll -t gfx1100", "miss hit"),
@@ -223,5 +193,5 @@ fn the_cache_changes_no_output_and_notices_what_the_result_depends_on() {
     ] {
         assert_eq!(opt(arguments).0, expected, "{arguments}");
     }
-    shell(&folder, "LANEFOLD_CACHE=one.ll/unwritable lanefold opt one.ll -t gfx1100 --emit ir").expect(0, "1 of 1");
+    folder.shell("LANEFOLD_CACHE=one.ll/unwritable lanefold opt one.ll -t gfx1100 --emit ir").expect(0, "1 of 1");
 }

@@ -12,10 +12,10 @@ mod headers;
 mod inputs;
 mod kernels;
 mod launcher;
+mod manual;
 mod opt;
 mod products;
 mod ptx_kernels;
-mod readme;
 mod references;
 mod rules;
 mod scan;
@@ -23,7 +23,7 @@ mod verdicts;
 mod verify;
 mod verify_compilers;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -85,6 +85,17 @@ impl Folder {
     fn run(&self, command_line: &str) -> Run {
         let mut words = command_line.split_whitespace();
         Run::of(assert_cmd::Command::new(words.next().unwrap()).args(words).current_dir(&self.0))
+    }
+
+    /// Runs a script with lanefold on `PATH`, and its cache within the folder.
+    fn shell(&self, script: &str) -> Run {
+        let own = Path::new(env!("CARGO_BIN_EXE_lanefold")).parent().unwrap().display();
+        let mut shell = assert_cmd::Command::new("sh");
+        shell
+            .args(["-ec", script])
+            .current_dir(&self.0)
+            .env("PATH", format!("{own}:{}", std::env::var("PATH").unwrap()));
+        Run::of(shell.env("LANEFOLD_CACHE", self.0.path().join("cache")).env_remove("MAKEFLAGS"))
     }
 
     fn read(&self, name: &str) -> String {
