@@ -80,6 +80,10 @@ impl Bounds {
         let node = terms.node(self.stand_ins.get(&term).copied().unwrap_or(term));
         let extended = match &node.op {
             Op::Sext => terms.width(node.args[0]),
+            Op::Concat => spelled_out_extension(terms, node.args[0], node.args[1]).unwrap_or(node.width),
+            Op::Ashr => {
+                node.width - terms.as_u64(node.args[1]).map_or(0, |count| count.min(u64::from(node.width) - 1) as u32)
+            }
             Op::Const(value) => (value ^ ones(node.width)).bits() as u32 + 1,
             _ => node.width,
         };
@@ -113,6 +117,13 @@ impl Bounds {
                 Some(count) => Bound { max: arg(0).max >> count, mask: arg(0).mask >> count },
                 None => Bound::up_to(arg(0).max),
             },
+            Op::Ite
+                if terms.node(node.args[0]).op == Op::Ult && terms.node(node.args[0]).args[..] == node.args[1..] =>
+            {
+                let (one, other) = (arg(1), arg(2));
+                let least = Bound::up_to(one.max.min(other.max));
+                Bound { mask: least.mask & (one.mask | other.mask), ..least }
+            }
             Op::Ite => arg(1).either(&arg(2)),
             Op::URem => Bound::up_to(terms.as_constant(node.args[1]).filter(|divisor| divisor.bits() > 0)? - 1u8),
             Op::Extract(low) => {
@@ -129,6 +140,16 @@ impl Bounds {
     }
 }
 
+/// The width of `low`, if `high` selects between ones and zeros by its sign.
+fn spelled_out_extension(terms: &Terms, high: Term, low: Term) -> Option<u32> {
+    let (Op::Ite, &[sign, ones, zeros]) = (&terms.node(high).op, &terms.node(high).args[..]) else { return None };
+    let top_bit = |term: Term| match terms.node(term).op {
+        Op::Extract(first) => (terms.node(term).args[0], first + terms.width(term) - 1),
+        _ => (term, terms.width(term) - 1),
+    };
+    (terms.is_all_ones(ones) && terms.is_zero(zeros) && top_bit(sign) == top_bit(low)).then(|| terms.width(low))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,7 +158,7 @@ mod tests {
     #[test]
     fn no_value_is_outside_its_bound() {
         use Terms as T;
-        let operations = [T::and, T::or, T::xor, T::add, T::mul, T::shl, T::lshr, T::umax, T::urem];
+        let operations = [T::and, T::or, T::xor, T::add, T::mul, T::shl, T::lshr, T::ashr, T::umax, T::umin, T::urem];
         let mut rng = fastrand::Rng::with_seed(0);
         for _ in 0..200 {
             let (mut terms, mut batch, mut bounds) = (Terms::new(32), Batch::new(256), Bounds::default());
@@ -148,7 +169,13 @@ mod tests {
             for _ in 0..30 {
                 let [left, right] = [(); 2].map(|()| pool[rng.usize(..pool.len())]);
                 let part = terms.extract(left, rng.u32(..4), rng.u32(1..5));
-                let term = match rng.u8(..6) {
+                let term = match rng.u8(..7) {
+                    6 => {
+                        let (sign, spare) = (terms.sign(if rng.bool() { part } else { right }), 8 - terms.width(part));
+                        let (ones, zeros) = (terms.all_ones(spare), terms.constant(0, spare));
+                        let high = terms.ite(sign, ones, zeros);
+                        terms.concat(high, part)
+                    }
                     0 | 1 => terms.zext(part, 8),
                     2 => terms.sext(part, 8),
                     _ => rng.choice(operations).unwrap()(&mut terms, left, right),

@@ -326,6 +326,12 @@ impl Terms {
         }
     }
 
+    /// All that `roots` are made from, a term to a line.
+    pub fn listing(&self, roots: impl IntoIterator<Item = Term>) -> String {
+        let inner = self.cone(roots).into_iter().filter(|&term| !self.node(term).args.is_empty());
+        itertools::join(inner.map(|term| format!("t{} = {}", term.0, self.show(term, 1))), "\n")
+    }
+
     /// Whether `term` was made by [`Terms::input`].
     pub fn is_named(&self, term: Term) -> bool {
         self.as_variable(term).is_some_and(|variable| self.find_input(&variable.name) == Some(term))

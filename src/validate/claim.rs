@@ -185,7 +185,16 @@ impl<'a> Cut<'a> {
             let Some((_, step)) = source.definition(class).filter(can_open).filter(|_| opened.len() < MAX_STEPS) else {
                 continue;
             };
-            let is_needed = wanted.contains(&class) || !is_matched.contains(&class) || source.kernel.is_trivial(step);
+            // The candidate may have computed it again from what it reads.
+            let is_given = |value: &ValueId| {
+                let class = source_classes[value.0];
+                read.contains(&class)
+                    || source.definition(class).is_some_and(|(_, it)| it.computation().is_some() && it.uses.is_empty())
+            };
+            let is_needed = wanted.contains(&class)
+                || !is_matched.contains(&class)
+                || source.kernel.is_trivial(step)
+                || step.uses.iter().all(is_given);
             if let Some(left) =
                 left.checked_sub(usize::from(!(step.uses.is_empty() || is_needed && !read.contains(&class))))
             {

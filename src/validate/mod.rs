@@ -173,7 +173,8 @@ impl Validator {
                 let _span = tracing::debug_span!("question", terms = question.terms.count()).entered();
                 let answer = match contain(|| prove(&mut question.terms.0.clone(), &question.claim(), (), budget)) {
                     Ok(Verdict::Proven(_)) => Ok(()),
-                    Ok(Verdict::Refuted(_)) => {
+                    Ok(Verdict::Refuted(counterexample)) => {
+                        tracing::trace!("{}\n{counterexample}", question.terms.listing(question.terms.since(0)));
                         Err((Doubt::Differs, "a value here may differ from the source's".to_owned()))
                     }
                     Ok(Verdict::Unknown(reason)) | Err(reason) => Err((Doubt::Undecided, reason)),

@@ -71,6 +71,9 @@ impl Splitter<'_> {
             {
                 self.barrel(&node.op, value.clone(), count)
             }
+            (Op::Shl | Op::Lshr | Op::Ashr, [value, count], None) if !wide => {
+                vec![self.shift(&node.op, value[0], count[0])]
+            }
             (Op::Not | Op::And | Op::Or | Op::Xor, ..) => self.limb_by_limb(&node.op, &[], &args),
             (Op::Ite, [condition, arms @ ..], _) => self.limb_by_limb(&Op::Ite, condition, arms),
             (Op::Add, [left, right], _)
@@ -103,6 +106,16 @@ impl Splitter<'_> {
     fn whole(&mut self, node: &Node, args: &[Vec<Term>]) -> Vec<Term> {
         let operands = args.iter().map(|limbs| self.terms.join(limbs)).collect_vec();
         vec![self.terms.make(node.op.clone(), &operands, node.width)]
+    }
+
+    /// Two shifts the same way give the same in either order, which takes Z3 long to see. The older count goes first.
+    fn shift(&mut self, op: &Op, value: Term, count: Term) -> Term {
+        let Node { op: inner, args, width } = self.terms.node(value).clone();
+        if inner != *op || args[1] <= count {
+            return self.terms.make(op.clone(), &[value, count], width);
+        }
+        let first = self.terms.make(inner.clone(), &[args[0], count], width);
+        self.terms.make(inner, &[first, args[1]], width)
     }
 
     /// The limbs' counts, added in one limb: no term has 2^32 bits.
@@ -179,7 +192,7 @@ impl Splitter<'_> {
             from.and_then(|from| limbs.get(from).copied()).unwrap_or(fill)
         };
         let (inner_bits, stages) = (LIMB.ilog2(), size.next_power_of_two().ilog2());
-        for stage in 0..stages {
+        for stage in (0..stages).rev() {
             let moves = terms.extract(count[0], inner_bits + stage, 1);
             limbs = (0..size).map(|index| terms.ite(moves, source(&limbs, index, 1 << stage), limbs[index])).collect();
         }

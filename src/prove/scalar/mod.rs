@@ -3,13 +3,16 @@
 mod algebra;
 mod bitvector;
 mod division;
+mod dots;
 mod exhaust;
+mod factors;
 mod form;
 mod integer;
 mod limbs;
 mod meaning;
 mod merge;
 mod narrow;
+mod polarity;
 mod sample;
 mod slices;
 mod solver;
@@ -26,6 +29,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Answer, Budget, Encoding};
 use crate::term::{Batch, Column, Op, Term, Terms};
 pub use algebra::{Algebra, Definition};
+use factors::Factors;
 pub use form::{Atom, Form, Range};
 use limbs::WideShifts;
 pub use limbs::{WIDEST_PRODUCT, has_products};
@@ -83,7 +87,8 @@ struct Portfolio<'a> {
 }
 
 impl Portfolio<'_> {
-    fn solve(&mut self, mut whole: Term) -> Answer<Model> {
+    fn solve(&mut self, whole: Term) -> Answer<Model> {
+        let mut whole = polarity::without_adverse_variables(self.terms, whole);
         if limbs::has_products(self.terms, whole) {
             // A bound or a carry of a value of several limbs is hard to make out once that is split.
             whole = narrow::bound_top_words(self.terms, whole);
@@ -142,13 +147,46 @@ impl Portfolio<'_> {
         let (mut model, mut undecided) = (Model::default(), false);
         for part in independent_parts(self.terms, goal) {
             let sampled = Samples::new(self.terms, part).find(self.terms, part);
-            match sampled.map_or_else(|| self.decide(part), Answer::Found) {
+            let decide = || {
+                let part = self.merge_factors(part);
+                if self.fails_without_dot_products(part) { Answer::Impossible } else { self.decide(part) }
+            };
+            match sampled.map_or_else(decide, Answer::Found) {
                 Answer::Found(found) => model.0.extend(found.0),
                 Answer::Impossible => return Answer::Impossible,
                 Answer::Undecided => undecided = true,
             }
         }
         if undecided { Answer::Undecided } else { Answer::Found(model) }
+    }
+
+    /// The same goal, with one term for the factors of narrow products that can be shown equal.
+    fn merge_factors(&mut self, goal: Term) -> Term {
+        let Some(Factors { premise, rest, groups }) = factors::seemingly_equal(self.terms, goal) else { return goal };
+        let mut equal = FxHashMap::default();
+        for pairs in groups {
+            let differences: Vec<Term> = pairs.iter().map(|&(later, first)| self.terms.ne(later, first)).collect();
+            let differs = self.terms.any(differences);
+            let needs_premise = Samples::new(self.terms, differs).find(self.terms, differs).is_some();
+            let lemma = if needs_premise { self.terms.and(premise, differs) } else { differs };
+            let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::default(), work: self.work / 4 };
+            let is_proven = matches!(portfolio.solve_in_limbs(lemma), Answer::Impossible);
+            tracing::trace!(is_proven, pairs = pairs.len(), "factors");
+            equal.extend(pairs.into_iter().filter(|_| is_proven));
+        }
+        if equal.is_empty() {
+            return goal;
+        }
+        // They are equal only where the premise holds, so that stays as it is.
+        let rest = self.terms.substitute(&[rest], &equal)[0];
+        let goal = self.terms.and(premise, rest);
+        self.simplify(goal)
+    }
+
+    fn fails_without_dot_products(&mut self, goal: Term) -> bool {
+        let Some(tail) = dots::without_dot_products(self.terms, goal) else { return false };
+        let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::default(), work: self.work };
+        matches!(portfolio.solve_in_limbs(tail), Answer::Impossible)
     }
 
     /// Merges the words of long sums of products, however each side has grouped them.
@@ -196,7 +234,7 @@ impl Portfolio<'_> {
         };
         first_tries.or_else(|| {
             let swept = self.sweep(goal);
-            tracing::trace!(size = self.terms.cone([swept]).len(), "swept");
+            tracing::trace!("swept:\n{}", self.terms.listing([swept]));
             self.attempt(swept, self.work / 10).or_else(|| self.attempt(swept, self.work))
         })
     }

@@ -191,3 +191,68 @@ fn encodings_allow_the_evaluated_values() {
     }
     assert!(integer_models > 100, "{integer_models}");
 }
+
+#[test]
+fn clearing_adverse_variables_keeps_whether_a_goal_can_hold() {
+    let mut cleared = 0;
+    for seed in seeds(400) {
+        let (mut terms, mut rng, mut batch) = (Terms::new(1), Rng::with_seed(seed), Batch::new(16));
+        let mut pool = ["p", "q", "r", "s"].map(|name| terms.input(name, 1, Spread::Uniform)).to_vec();
+        (0..4).for_each(|bit| batch.set(pool[bit], Column::Narrow((0..16).map(|row| row >> bit & 1).collect())));
+        for _ in 0..8 {
+            let [one, two, three] = [(); 3].map(|()| pool[rng.usize(..pool.len())]);
+            let ways = [
+                terms.not(one),
+                terms.and(one, two),
+                terms.or(one, two),
+                terms.xor(one, two),
+                terms.ite(one, two, three),
+            ];
+            pool.push(ways[[0, 0, 1, 1, 2, 3, 4][rng.usize(..7)]]);
+        }
+        let goal = terms.all(pool[9..].to_vec());
+        let simpler = polarity::without_adverse_variables(&mut terms, goal);
+        let left = terms.variables([simpler]);
+        let [before, after] = [goal, simpler].map(|it| batch.evaluate(&terms, it).narrow().to_vec());
+        let kept = (0..4).fold(0, |kept, bit| kept | usize::from(left.contains(&pool[bit])) << bit);
+        assert_eq!(before.contains(&1), after.contains(&1), "seed {seed}");
+        assert!((0..16).all(|row| after[row] == 0 || before[row & kept] == 1), "seed {seed}");
+        cleared += usize::from(simpler != goal);
+    }
+    assert!(cleared > 40, "{cleared}");
+}
+
+#[test]
+fn a_dot_product_is_cut_out_with_room_for_its_extremes() {
+    for (signed, most) in [([true; 2], 4 * 128 * 128), ([false; 2], 4 * 255 * 255), ([true, false], -4 * 128 * 255i32)]
+    {
+        let mut terms = Terms::new(1);
+        let words = ["a", "b"].map(|name| terms.input(name, LIMB, Spread::Uniform));
+        let sum = terms.dot(words, [8; 2], signed, LIMB);
+        for (value, is_possible) in [(most, true), (1 << 22, false)] {
+            let value = terms.constant((value as u32).into(), LIMB);
+            let goal = terms.eq(sum, value);
+            let tail = dots::without_dot_products(&mut terms, goal).unwrap();
+            assert_eq!(matches!(bitvector::solve(&terms, tail, &[], 100_000), Answer::Found(_)), is_possible);
+        }
+    }
+}
+
+#[test]
+fn factors_are_merged_only_where_the_premise_makes_them_equal() {
+    for (limit, can_differ) in [(32, false), (33, true)] {
+        let mut terms = Terms::new(1);
+        let [a, b] = ["a", "b"].map(|name| terms.input(name, LIMB, Spread::Uniform));
+        let (count, [five_bits, limit]) =
+            (terms.input("n", 6, Spread::Uniform), [31, limit].map(|it| terms.constant(it, LIMB)));
+        let count = terms.zext(count, LIMB);
+        let [one, other] = [count, terms.and(count, five_bits)].map(|count| {
+            let shifted = terms.lshr(a, count);
+            terms.dot([shifted, b], [8; 2], [true; 2], LIMB)
+        });
+        let (premise, differs) = (terms.ult(count, limit), terms.ne(one, other));
+        let goal = terms.and(premise, differs);
+        let merged = Portfolio { terms: &mut terms, algebra: Algebra::default(), work: 1_000_000 }.merge_factors(goal);
+        assert_eq!(terms.is_zero(merged), !can_differ);
+    }
+}
