@@ -5,7 +5,7 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use super::allocate::{self, Allocation, Register, VCC};
-use super::{Body, Code, Cost, Costs, Form, Operand, Operation, Program, Registers};
+use super::{Around, Body, Code, Cost, Costs, Form, Operand, Operation, Program, Registers};
 use crate::rule::{Home, Segment, Slot, Sort};
 use crate::target::Signature;
 use crate::target::gcn::{self, Gcn, Instruction};
@@ -166,7 +166,7 @@ pub(super) fn assemble<'r>(program: Program<'r>, chip: Gcn, signature: &Signatur
         work: work.saturating_sub(dual_issues * costs.class("dual-issue")),
         cost: 0,
         program,
-        body: Body::Gcn(chip, body),
+        body: Body::Gcn(chip, body, Around::default()),
     })
 }
 

@@ -39,15 +39,48 @@ pub struct Code<'r> {
 
 #[derive(Clone, Debug)]
 enum Body {
-    Gcn(target::gcn::Gcn, Vec<target::gcn::Instruction>),
+    Gcn(target::gcn::Gcn, Vec<target::gcn::Instruction>, Around),
     Ptx(target::ptx::Ptx),
 }
 
+/// Lines of AMD assembly that are not from tiles.
+#[derive(Clone, Debug, Default)]
+pub struct Around {
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+    /// How many SGPRs they name that the code between them does not.
+    pub spare_scalars: u32,
+}
+
+impl Around {
+    pub fn lines(&self) -> impl Iterator<Item = &String> {
+        self.before.iter().chain(&self.after)
+    }
+}
+
 impl Code<'_> {
+    /// Puts the code between these lines, and pays for them.
+    pub fn surround(&mut self, lines: &Around) {
+        let Body::Gcn(_, _, around) = &mut self.body else { return };
+        around.clone_from(lines);
+        self.registers.scalar += lines.spare_scalars;
+        let (all, waits) =
+            (lines.lines().count() as u32, lines.lines().filter(|it| it.starts_with("s_nop")).count() as u32);
+        (self.instructions, self.waits) = (self.instructions + all - waits, self.waits + waits);
+        (self.work, self.cost) = (self.work + all * ONE_INSTRUCTION, self.cost + all * ONE_INSTRUCTION);
+    }
+
+    /// Whether it has more than its program.
+    pub fn is_surrounded(&self) -> bool {
+        matches!(&self.body, Body::Gcn(_, _, around) if around.lines().next().is_some())
+    }
+
     /// The whole function, as it stands in a module.
     pub fn text(&self, signature: &Signature) -> String {
         match &self.body {
-            Body::Gcn(chip, body) => target::gcn::function_text(*chip, signature, body),
+            Body::Gcn(chip, body, Around { before, after, .. }) => {
+                target::gcn::function_text(*chip, signature, body, [before, after])
+            }
             Body::Ptx(chip) => target::ptx::function_text(*chip, signature, &ptx::body(&self.program)),
         }
     }

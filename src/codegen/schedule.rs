@@ -38,7 +38,7 @@ struct Scheduler<'p, 'r> {
     placed: Vec<Option<usize>>,
     /// For each operation, the length of the longest chain of readers after it.
     heights: Vec<usize>,
-    /// For each operation, the inputs that sit in the registers where its results are due.
+    /// For each operation, the values that sit in the registers where its results are due.
     displaces: Vec<Vec<Value>>,
     /// For each operation that starts a chain of flags, the flag writers that the chain needs first.
     needs_first: Vec<Vec<usize>>,
@@ -71,6 +71,9 @@ impl<'p, 'r> Scheduler<'p, 'r> {
             {
                 displaces[producer].push(input);
             }
+        }
+        for (operation, displaced) in program.operations.iter().zip(&mut displaces) {
+            displaced.extend(operation.tile.tied.and_then(|variable| operation.operands[variable].value()));
         }
         let mut scheduler = Scheduler {
             program,

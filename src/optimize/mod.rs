@@ -2,6 +2,7 @@
 
 mod assume;
 mod goal;
+mod indexed;
 mod module;
 mod options;
 mod ranking;
@@ -18,6 +19,7 @@ pub use ranking::pareto_front;
 use crate::codegen::{self, Generator};
 use crate::prove::{Proven, Verdict};
 use crate::search::{Candidate, Depth, Engine, Search, timed};
+use crate::target::Machine;
 use crate::verify::{Specification, prove_code};
 
 /// Optimizes functions for one target. Making one indexes the rules, so share it between functions.
@@ -66,8 +68,31 @@ impl<'r> Optimizer<'r> {
 
     /// Searches as deeply as the setup allows, and again more plainly while nothing can be proven.
     pub fn optimize(&self, specification: &Specification) -> Result<Optimum<'r>, Unproven> {
-        self.shorten(specification, u32::MAX, self.setup.depth)?
-            .ok_or_else(|| Unproven::Unsupported("ptxas gave no code".to_owned()))
+        let indexed = self.with_indexed_moves(specification);
+        let limit = indexed.as_ref().map_or(u32::MAX, |optimum| optimum.candidate.code.instructions + 1);
+        match (self.shorten(specification, limit, self.setup.depth), indexed) {
+            (Ok(Some(optimum)), _) | (_, Some(optimum)) => Ok(optimum),
+            (Ok(None), None) => Err(Unproven::Unsupported("ptxas gave no code".to_owned())),
+            (Err(cause), None) => Err(cause),
+        }
+    }
+
+    /// Proven code that picks registers by an index, if the function has use for that.
+    fn with_indexed_moves(&self, specification: &Specification) -> Option<Optimum<'r>> {
+        let Machine::Gcn(gcn) = self.target().0 else { return None };
+        let mut terms = specification.terms.clone();
+        let mut goal = goal::goal(&mut terms, specification);
+        let moves = indexed::take_moves(&mut terms, &mut goal, gcn, &specification.signature)?;
+        let mut search = self.engine.search(&mut terms, &goal, self.generator(specification), self.setup.depth).ok()?;
+        search.candidates.iter_mut().for_each(|candidate| candidate.code.surround(&moves));
+        // All short programs were tried for the part between the moves only.
+        search.exhausted = None;
+        let (candidate, measured) = ranking::best(self, specification, &search).ok()?;
+        let (text, mut proof_time) = (candidate.code.text(&specification.signature), Duration::ZERO);
+        match timed(&mut proof_time, || self.prove(specification, &text)) {
+            Verdict::Proven(proof) => Some(Optimum { proof, text, candidate, measured, search, proof_time }),
+            Verdict::Refuted(_) | Verdict::Unknown(_) => None,
+        }
     }
 
     /// The same from `depth`, but `None` if the code found has `limit` instructions or more. That needs no proof.
@@ -103,7 +128,9 @@ impl<'r> Optimizer<'r> {
             }
             let text = candidate.code.text(&specification.signature);
             let verdict = timed(&mut proof_time, || self.prove(specification, &text));
-            if let Verdict::Refuted(counterexample) = &verdict {
+            if let Verdict::Refuted(counterexample) = &verdict
+                && tracing::enabled!(tracing::Level::DEBUG)
+            {
                 let steps = search.explain(&candidate.solution);
                 let rewrites: Vec<_> = steps.rewrites.iter().map(|(rule, _)| &rule.name).collect();
                 tracing::debug!(?rewrites, ?steps.lemmas, "wrong code:\n{text}{counterexample}");

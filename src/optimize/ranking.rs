@@ -61,7 +61,8 @@ pub fn pareto_front<'r>(
     search: &Search<'r>,
 ) -> Vec<Code<'r>> {
     let squeezing = Generator { max_registers: Some(0), ..optimizer.generator(specification) };
-    let squeezed = search.candidates.iter().take(4).flat_map(|candidate| squeezing.generate(&candidate.code.program));
+    let plain = search.candidates.iter().take(4).filter(|candidate| !candidate.code.is_surrounded());
+    let squeezed = plain.flat_map(|candidate| squeezing.generate(&candidate.code.program));
     let all = search.candidates.iter().map(|candidate| candidate.code.clone()).chain(squeezed);
     let mut front: Vec<Code> = Vec::new();
     for code in all.sorted_by_key(|code| (code.instructions + code.waits, code.registers, code.work)) {

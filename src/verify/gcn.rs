@@ -21,7 +21,7 @@ pub fn claim(specification: &mut Specification, function: &Function) -> Result<C
     let (gcn, entry, exec) = (function.gcn, Entry::of(signature), terms.exec());
     let some_lane_active = assumptions.contains(&terms.nonzero(exec));
     let start = Start { entry, some_lane_active, float_modes: signature.float_modes };
-    let wave = Wave::run(terms, gcn, &function.statements, start)?;
+    let wave = Wave::run_function(terms, function, start)?;
     let mut checks = Checks::new(terms);
 
     for expected in results.iter() {
@@ -347,6 +347,42 @@ mod tests {
         ];
         for (chip, source, candidate, expected) in cases {
             assert_eq!(outcome(chip, source, candidate, "v0 v3"), expected, "{chip}: {candidate}");
+        }
+    }
+
+    #[test]
+    fn an_indexed_move_is_proven_only_with_the_right_index_and_its_wait() {
+        let read = "define amdgpu_ps i32 @f(<4 x i32> inreg %all, i32 inreg %at) { / \
+                    %one = extractelement <4 x i32> %all, i32 %at / ret i32 %one / }";
+        let write = "define amdgpu_ps <3 x float> @f(<3 x float> %all, float %new, i32 inreg %at) { / \
+                     %changed = insertelement <3 x float> %all, float %new, i32 %at / ret <3 x float> %changed / }";
+        let first = "define amdgpu_ps i32 @f(i32 inreg %a, i32 inreg %b, i32 inreg %c) { / ret i32 %a / }";
+        let without_lanes = "s_mov_b32 s8, exec_lo / s_cmp_eq_u32 s2, 0 / s_cselect_b32 s4, s0, s1 / s_cselect_b32 exec_lo, -1, 0 / \
+                             s_mov_b32 m0, 0 / s_movrels_b32 s0, s4 / s_mov_b32 exec_lo, s8";
+        let called = "define i32 @f(i32 %a) { / ret i32 %a / }";
+        let in_mode =
+            |side, rest| format!("s_min_u32 s0, s0, 2 / s_set_gpr_idx_on s0, gpr_idx({side}) / v_mov_b32 v0, v3{rest}");
+        let cases = [
+            ("gfx1100", read, "s_mov_b32 m0, s4 / s_movrels_b32 s0, s0", Outcome::Proven),
+            ("gfx1100", read, "s_mov_b32 m0, s4 / s_movrels_b32 s0, s1", Outcome::Refuted),
+            ("gfx900", read, "s_mov_b32 m0, s4 / s_movrels_b32 s0, s0", Outcome::Invalid),
+            ("gfx900", read, "s_mov_b32 m0, s4 / s_nop 0 / s_movrels_b32 s0, s0", Outcome::Proven),
+            ("gfx1100", read, "s_mov_b32 m0, s4 / s_movrels_b32_e32_e32 s0, s0", Outcome::Unknown),
+            ("gfx1100", first, without_lanes, Outcome::Refuted),
+            ("gfx1100", called, "s_waitcnt 0 / v_movrels_b32 v1, v0 / s_setpc_b64 s[30:31]", Outcome::Proven),
+            ("gfx1100", called, "v_movrels_b32 v1, v0 / s_waitcnt 0 / s_setpc_b64 s[30:31]", Outcome::Invalid),
+            ("gfx1200", read, "s_mov_b32 m0, s4 / s_movrels_b32 s0, s0", Outcome::Unknown),
+            ("gfx1100", write, "s_min_u32 m0, s0, 2 / v_movreld_b32 v0, v3", Outcome::Proven),
+            ("gfx1100", write, "s_min_u32 m0, s0, 1 / v_movreld_b32 v0, v3", Outcome::Refuted),
+            ("gfx1100", write, "s_mov_b32 m0, s0 / v_movreld_b32 v0, v3", Outcome::Unknown),
+            ("gfx900", write, "s_min_u32 m0, s0, 2 / s_nop 0 / v_movreld_b32 v0, v3", Outcome::Unknown),
+            ("gfx900", write, &in_mode("DST", " / s_set_gpr_idx_off"), Outcome::Proven),
+            ("gfx900", write, &in_mode("SRC0", " / s_set_gpr_idx_off"), Outcome::Refuted),
+            ("gfx900", write, &in_mode("DST", ""), Outcome::Unknown),
+            ("gfx900", write, &in_mode("DST", " / v_not_b32 v4, v4 / s_set_gpr_idx_off"), Outcome::Unknown),
+        ];
+        for (chip, source, code, expected) in cases {
+            assert_eq!(outcome(chip, source, &format!("f: / {code}"), ""), expected, "{chip}: {code}");
         }
     }
 

@@ -194,6 +194,11 @@ impl Hazards {
         }
     }
 
+    /// The wait that is missing if the next instruction needs one after a write of M0.
+    pub fn wait_for_index(&self) -> Option<Instruction> {
+        self.recent.front()?.writes().any(|span| span.file() == File::M0).then(|| wait("s_nop 0", self.gcn))
+    }
+
     /// The wait that is missing if control passes to code that knows nothing of these writes.
     pub fn wait_before_leaving(&self) -> Option<Instruction> {
         self.pending.iter().map(|&(_, counter)| counter).collect::<Counters>().wait(self.gcn)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::constant::Number;
+use super::indexed::M0;
 use super::{Action, Flaw, Gcn, Instruction, Register, Span, Statement};
 
 /// The hardware's counts of operations in flight. `vmcnt` is `Load`, and `lgkmcnt` is `Data`.
@@ -157,7 +158,9 @@ impl MemoryWaits {
             match action {
                 Action::Execute(instructions) => instructions.iter().for_each(|each| waits.record(each)),
                 Action::Leave(_) => break,
-                Action::Label | Action::Blocked(_) => {}
+                // The only such instruction that a straight run gets past is an indexed move.
+                Action::Blocked(_) => _ = waits.first_uses.entry(M0).or_insert_with(|| waits.end.clone()),
+                Action::Label => {}
             }
         }
         waits

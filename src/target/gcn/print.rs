@@ -12,16 +12,18 @@ use super::table::{Input, Output};
 use super::{Entry, File, Gcn, Instruction, Span, dual};
 use crate::target::{Convention, Signature, Type};
 
-/// A whole function: its symbol, the waits that it needs, `body`, and the return.
-pub fn function_text(gcn: Gcn, signature: &Signature, body: &[Instruction]) -> String {
+/// A whole function: its symbol, the waits that it needs, `body` between the lines `before` and `after`, and the return.
+pub fn function_text(gcn: Gcn, signature: &Signature, body: &[Instruction], [before, after]: [&[String]; 2]) -> String {
     let (entry, symbol) = (Entry::of(signature), symbol(&signature.name));
     let mut lines = if entry == Entry::Called { gcn.entry_wait() } else { Vec::new() };
+    lines.extend_from_slice(before);
     let mut body = Hazards::new(gcn, entry).insert_waits(body.to_vec()).into_iter().peekable();
     while let Some(instruction) = body.next() {
         let pair = body.peek().and_then(|next| dual::fuse(&instruction, next));
         body.next_if(|_| pair.is_some());
         lines.push(pair.unwrap_or_else(|| instruction.to_string()));
     }
+    lines.extend_from_slice(after);
     match signature.convention {
         Convention::PixelShader if signature.result.ty == Type::Void => lines.push("s_endpgm".into()),
         // A shader with results runs on into the epilogue that the driver appends.

@@ -6,12 +6,14 @@ use itertools::Itertools;
 
 use super::encoding::Encoding;
 use super::hazard::Hazards;
+use super::indexed::{Indexed, M0, MAX_INDEXED, Side};
 use super::lanes::{LaneView, is_logic, rejoin};
 use super::operand::{Field, Operand, Unused, Value};
 use super::table::{Clamp, Format, Input, Kind, Output};
-use super::{Action, Entry, Exit, File, Flaw, Gcn, Instruction, Register, Span, Statement};
+use super::{Action, Entry, Exit, File, Flaw, Function, Gcn, Instruction, Register, Span, Statement};
+use crate::error::LineError;
 use crate::target::{Denormals, FloatModes, Obstacle};
-use crate::term::{Role, Spread, Step, Term, Terms};
+use crate::term::{Bounds, Role, Spread, Step, Term, Terms};
 
 /// What holds when the code starts.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +31,8 @@ pub struct Wave {
     registers: BTreeMap<Register, Term>,
     /// The lanes that exec has on now. A vector instruction's result counts only there.
     active: LaneView,
+    /// While the indexing mode is on, the side that it applies to and the index.
+    index_mode: Option<(Side, Term)>,
     /// The registers that instructions wrote.
     pub written: BTreeSet<Register>,
     pub trace: Vec<Step>,
@@ -41,7 +45,7 @@ impl Wave {
         let exec = terms.exec();
         let active = terms.lane_bit(exec);
         let (active, registers, written) = (LaneView::new(terms, active), BTreeMap::new(), BTreeSet::new());
-        Wave { gcn, start, registers, active, written, trace: Vec::new(), exit: Exit::RunsOn }
+        Wave { gcn, start, registers, active, index_mode: None, written, trace: Vec::new(), exit: Exit::RunsOn }
     }
 
     /// What instructions that were picked out of a program compute. Their waits are not checked.
@@ -66,6 +70,21 @@ impl Wave {
 
     /// The wave after `statements`, or after the first of them that leaves the function.
     pub fn run(terms: &mut Terms, gcn: Gcn, statements: &[Statement], start: Start) -> Result<Wave, Obstacle> {
+        Wave::run_with(terms, gcn, statements, start, false)
+    }
+
+    /// The same for a whole function. Its registers are fixed, so it may also pick one by an index.
+    pub fn run_function(terms: &mut Terms, function: &Function, start: Start) -> Result<Wave, Obstacle> {
+        Wave::run_with(terms, function.gcn, &function.statements, start, true)
+    }
+
+    fn run_with(
+        terms: &mut Terms,
+        gcn: Gcn,
+        statements: &[Statement],
+        start: Start,
+        may_index: bool,
+    ) -> Result<Wave, Obstacle> {
         let mut wave = Wave::new(terms, gcn, start);
         let (mut hazards, last_vgpr) = (Hazards::new(gcn, start.entry), last_vgpr(statements));
         for Statement { line, text, action } in statements {
@@ -73,7 +92,17 @@ impl Wave {
                 Some(wait) => Err(Flaw::Invalid(format!("{} needs `{wait}` before this", gcn.name())).at(*line, text)),
                 None => Ok(()),
             };
+            let mode = wave.index_mode.map(|(side, _)| side);
+            let is_special = mode.is_some() || may_index && matches!(action, Action::Blocked(_));
+            if let Some(indexed) = is_special.then(|| Indexed::parse(text, gcn, mode)).flatten() {
+                require_no(hazards.wait_for_index().filter(|_| indexed.waits_for_index(gcn)))?;
+                hazards.record_other(false);
+                let writes = wave.execute_indexed(terms, indexed).map_err(|flaw| flaw.at(*line, text))?;
+                wave.trace.push(Step { line: *line, text: text.clone(), writes });
+                continue;
+            }
             match action {
+                _ if mode.is_some() => break,
                 Action::Label => {}
                 Action::Blocked(obstacle) => return Err(obstacle.clone()),
                 Action::Leave(exit) => {
@@ -96,7 +125,68 @@ impl Wave {
                 }
             }
         }
-        Ok(wave)
+        match statements.last().filter(|_| wave.index_mode.is_some()) {
+            Some(last) => {
+                let cause = "only `v_mov_b32` is modelled before `s_set_gpr_idx_off`";
+                Err(Obstacle::Unmodelled(LineError::new(wave.trace.last().map_or(last.line, |it| it.line), cause)))
+            }
+            None => Ok(wave),
+        }
+    }
+
+    fn execute_indexed(&mut self, terms: &mut Terms, indexed: Indexed) -> Result<Vec<(String, Term)>, Flaw> {
+        let unconfirmed =
+            |terms: &mut Terms, fact, spread| terms.fresh("unconfirmed", 32, spread, Role::Unconfirmed(fact));
+        let (to, from, side) = match indexed {
+            Indexed::Move { to, from, side, .. } => (to, from, side),
+            Indexed::ModeOn { index, side } => {
+                let whole = self.word(terms, index);
+                let byte = terms.extract(whole, 0, 8);
+                self.index_mode = Some((side, terms.zext(byte, 32)));
+                let mode_bits = unconfirmed(terms, "M0 after `s_set_gpr_idx_on`", Spread::Uniform);
+                self.write(terms, Output::Scalar(32), M0.into(), mode_bits);
+                return Ok(Vec::new());
+            }
+            Indexed::ModeOff => {
+                self.index_mode = None;
+                return Ok(Vec::new());
+            }
+        };
+        let index = self.index_mode.map_or_else(|| self.word(terms, M0), |(_, index)| index);
+        let (output, spread) = if to.file == File::Vector {
+            (Output::Vector(32), Spread::PerLane)
+        } else {
+            (Output::Scalar(32), Spread::Uniform)
+        };
+        let most = u16::try_from(Bounds::default().of(terms, index).max).unwrap_or(u16::MAX);
+        let first = if side == Side::Source { from } else { to };
+        let reach = Span { first, words: most.min(MAX_INDEXED - 1) + 1 };
+        if side == Side::Destination && (most >= MAX_INDEXED || !reach.exists_on(self.gcn)) {
+            return Flaw::unmodelled("a write at an index that may be out of range is not modelled");
+        }
+        let gcn = self.gcn;
+        let mut picked = unconfirmed(terms, "what is read at a large index", spread);
+        for register in reach.registers().filter(|&register| Span::from(register).exists_on(gcn)) {
+            let distance = terms.constant((register.index - first.index).into(), 32);
+            let (is_picked, own) = (terms.eq(index, distance), self.moved_word(terms, register));
+            if side == Side::Source {
+                picked = terms.ite(is_picked, own, picked);
+            } else {
+                // The source may be among the registers, but one that is written with itself stays as it was.
+                let new = self.moved_word(terms, from);
+                let value = terms.ite(is_picked, new, own);
+                self.write(terms, output, register.into(), value);
+            }
+        }
+        if side == Side::Source {
+            self.write(terms, output, to.into(), picked);
+        }
+        Ok(vec![(to.to_string(), self.word(terms, to))])
+    }
+
+    /// An SGPR is moved whichever lanes are on.
+    fn moved_word(&mut self, terms: &mut Terms, register: Register) -> Term {
+        if register.file == File::Vector { self.active_word(terms, register) } else { self.word(terms, register) }
     }
 
     /// The variable, or the part of one, that `register` holds on entry.
