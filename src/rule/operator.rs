@@ -219,6 +219,7 @@ impl Operator {
         }
     }
 
+    #[inline]
     pub fn as_constant(self) -> Option<u32> {
         match self {
             Word(value) => Some(value),
@@ -250,12 +251,20 @@ impl Operator {
         }
     }
 
+    /// The same as `==`, but quick to say no.
+    #[inline]
+    pub fn is(self, other: Operator) -> bool {
+        Variant::from(self) == Variant::from(other) && self == other
+    }
+
     /// A bit for each variant, for sets of operators.
+    #[inline]
     pub fn bit(self) -> u64 {
         1 << Variant::from(self) as u8
     }
 
     /// Whether the first two operands may be swapped.
+    #[inline]
     pub fn commutes(self) -> bool {
         matches!(self, And | Or | Xor | Sum | Mul | MulHigh | SignedMulHigh | UAddSat | SAddSat)
             || matches!(self, UMin | UMax | SMin | SMax | BoolAnd | BoolXor | Eq | Carry)

@@ -22,8 +22,18 @@ pub struct Data {
     pub generation: u8,
 }
 
+/// What matching asks of a class most often. It is kept in an array, as egg finds a class by a hash.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outline {
+    pub operators: u64,
+    pub constant: Option<u32>,
+    pub uniform: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Knowledge {
+    /// By id. That of a class's present id is up to date.
+    outlines: Vec<Outline>,
     /// Each input's facts, and whether it is uniform.
     inputs: Vec<(Facts, bool)>,
     /// The generation of new classes.
@@ -60,7 +70,11 @@ impl Analysis<Node> for Knowledge {
     }
 
     fn modify(egraph: &mut EGraph<Node, Self>, id: Id) {
-        let Data { sort, facts, .. } = egraph[id].data;
+        let (index, Data { sort, facts, operators, uniform, .. }) =
+            (usize::from(egraph.find(id)), egraph[id].data.clone());
+        let outlines = &mut egraph.analysis.outlines;
+        outlines.resize(outlines.len().max(index + 1), Outline::default());
+        outlines[index] = Outline { operators, constant: facts.constant(), uniform };
         if let Some(value) = facts.constant() {
             let constant = egraph.add(Node::new(Operator::constant(value, sort), &[]));
             egraph.union(id, constant);
@@ -86,6 +100,7 @@ impl Graph {
         &self.egraph
     }
 
+    #[inline]
     pub fn find(&self, id: Id) -> Id {
         self.egraph.find(id)
     }
@@ -94,8 +109,14 @@ impl Graph {
         &self.egraph[id].data
     }
 
+    /// `class` must be as [`Self::find`] gives it.
+    #[inline]
+    pub fn outline(&self, class: Id) -> &Outline {
+        &self.egraph.analysis.outlines[usize::from(class)]
+    }
+
     pub fn constant(&self, id: Id) -> Option<u32> {
-        self.data(id).facts.constant()
+        self.outline(self.find(id)).constant
     }
 
     pub fn nodes(&self, id: Id) -> &[Node] {
@@ -139,7 +160,7 @@ impl Graph {
     pub fn add(&mut self, op: Operator, args: &[Id]) -> Id {
         if op == Operator::BoolNot
             && self.constant(args[0]).is_none()
-            && let Some(negation) = self.nodes(args[0]).iter().find(|node| node.op == op)
+            && let Some(negation) = self.nodes(args[0]).iter().find(|node| node.op.is(op))
         {
             return self.find(negation.children()[0]);
         }
@@ -165,8 +186,9 @@ impl Graph {
         match expr.as_variable() {
             Some(index) => self.find(variables[index]),
             None => {
-                let args: SmallVec<[Id; 4]> = expr.args.iter().map(|arg| self.add_expr(arg, variables)).collect();
-                self.add(expr.op, &args)
+                let mut args = [Id::from(0); 4];
+                args.iter_mut().zip(&expr.args).for_each(|(id, arg)| *id = self.add_expr(arg, variables));
+                self.add(expr.op, &args[..expr.args.len()])
             }
         }
     }
@@ -196,14 +218,20 @@ impl Graph {
         self.egraph.analysis.generation = generation;
     }
 
-    /// Keeps the rules that grow things away from the classes that no root can be made from.
-    pub fn retire_all_but(&mut self, roots: impl IntoIterator<Item = Id>) {
+    /// By id, whether some root can be made from the class.
+    pub fn cone(&self, roots: impl IntoIterator<Item = Id>) -> Vec<bool> {
         let (mut reached, mut pending) = (vec![false; self.size()], Vec::from_iter(roots));
         while let Some(class) = pending.pop().map(|id| self.find(id)) {
             if !std::mem::replace(&mut reached[usize::from(class)], true) {
                 pending.extend(self.nodes(class).iter().flat_map(Language::children));
             }
         }
+        reached
+    }
+
+    /// Keeps the rules that grow things away from the classes that no root can be made from.
+    pub fn retire_all_but(&mut self, roots: impl IntoIterator<Item = Id>) {
+        let reached = self.cone(roots);
         for class in self.egraph.classes_mut().filter(|class| !reached[usize::from(class.id)]) {
             class.data.generation = class.data.generation.max(2);
         }
@@ -243,20 +271,55 @@ impl Graph {
     /// What is known of `expr`, and its class if it has one. Nothing is added.
     pub fn inspect(&self, expr: &Expr, variables: &[Id]) -> (Facts, Option<Id>) {
         if let Some(index) = expr.as_variable() {
-            return (self.data(variables[index]).facts, Some(self.find(variables[index])));
+            let class = &self.egraph[variables[index]];
+            return (class.data.facts, Some(class.id));
         }
-        let (facts, ids): (SmallVec<[Facts; 4]>, SmallVec<[Option<Id>; 4]>) =
-            expr.args.iter().map(|arg| self.inspect(arg, variables)).unzip();
-        let facts = Facts::of(expr.op, &facts);
+        let (mut facts, mut ids, count) = ([Facts::exactly(0); 4], Some([Id::from(0); 4]), expr.args.len());
+        for (index, arg) in expr.args.iter().enumerate() {
+            let (known, id) = self.inspect(arg, variables);
+            facts[index] = known;
+            match (&mut ids, id) {
+                (Some(ids), Some(id)) => ids[index] = id,
+                _ => ids = None,
+            }
+        }
+        let facts = Facts::of(expr.op, &facts[..count]);
         let node = match facts.constant() {
             Some(value) => Some(Node::new(Operator::constant(value, expr.sort()), &[])),
-            None => ids.into_iter().collect::<Option<SmallVec<[Id; 4]>>>().map(|ids| Node::new(expr.op, &ids)),
+            None => ids.map(|ids| Node::new(expr.op, &ids[..count])),
         };
         let id = node.and_then(|node| self.egraph.lookup(node));
         (id.map_or(facts, |id| facts.meet(self.data(id).facts)), id)
     }
 
+    /// The class that [`Self::inspect`] gives. That is quick to find where every part of `expr` has one.
+    pub fn class_of(&self, expr: &Expr, variables: &[Id]) -> Option<Id> {
+        self.lookup(expr, variables).or_else(|| self.inspect(expr, variables).1)
+    }
+
+    fn lookup(&self, expr: &Expr, variables: &[Id]) -> Option<Id> {
+        if let Some(index) = expr.as_variable() {
+            return Some(self.find(variables[index]));
+        }
+        let mut ids = [Id::from(0); 4];
+        for (id, arg) in ids.iter_mut().zip(&expr.args) {
+            *id = self.lookup(arg, variables)?;
+        }
+        self.egraph.lookup(Node::new(expr.op, &ids[..expr.args.len()]))
+    }
+
+    /// What follows for `expr` from its variables alone.
+    pub fn plain_facts(&self, expr: &Expr, variables: &[Id]) -> Facts {
+        if let Some(index) = expr.as_variable() {
+            return self.data(variables[index]).facts;
+        }
+        let mut facts = [Facts::exactly(0); 4];
+        facts.iter_mut().zip(&expr.args).for_each(|(facts, arg)| *facts = self.plain_facts(arg, variables));
+        Facts::of(expr.op, &facts[..expr.args.len()])
+    }
+
     pub fn holds(&self, condition: &Expr, variables: &[Id]) -> bool {
-        self.inspect(condition, variables).0.ones == 1
+        self.plain_facts(condition, variables).constant().unwrap_or_else(|| self.inspect(condition, variables).0.ones)
+            == 1
     }
 }

@@ -1,4 +1,6 @@
 //! E-matching modulo commutativity. It reads through the union-find, so it needs no rebuild first.
+//!
+//! A pattern is compiled to a list of steps. Each picks a node of a class that an earlier step reached, and tests its operands.
 
 use egg::{Id, Language};
 use smallvec::SmallVec;
@@ -9,33 +11,112 @@ use crate::rule::{Expr, Operator, Variable};
 /// The class of each variable.
 pub type Bindings = SmallVec<[Id; 8]>;
 
+/// A place in the list of the classes that a match has reached.
+type Slot = usize;
+
 /// The most matches of one pattern in one class.
 const MAX_MATCHES: usize = 64;
 
 /// An expression to look for, with a quick test that rules most classes out.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Pattern<'r> {
     pub expr: &'r Expr,
-    variables: &'r [Variable],
     conditions: &'r [Expr],
+    roots: SmallVec<[Test; 2]>,
+    steps: Vec<Step>,
+    /// Where each variable is first met.
+    variables: Vec<Option<Slot>>,
+    slots: usize,
     /// The operators that must occur in the operands' classes.
     operand_operators: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Step {
+    class: Slot,
+    op: Operator,
+    commutes: bool,
+    /// The operands' classes go into the slots from this one on.
+    first: Slot,
+    operands: SmallVec<[Test; 4]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Test {
+    Variable {
+        constant: bool,
+        uniform: bool,
+    },
+    SameAs(Slot),
+    Constant(u32),
+    /// It has a node with this [`Operator::bit`].
+    Operator(u64),
+}
+
+impl Test {
+    #[inline]
+    fn passes(self, graph: &Graph, class: Id, reached: &[Id]) -> bool {
+        let outline = graph.outline(class);
+        match self {
+            Test::Variable { constant, uniform } => {
+                (!constant || outline.constant.is_some()) && (!uniform || outline.uniform)
+            }
+            Test::SameAs(slot) => reached[slot] == class,
+            Test::Constant(value) => outline.constant == Some(value),
+            Test::Operator(bit) => outline.operators & bit != 0 && outline.constant.is_none(),
+        }
+    }
 }
 
 impl<'r> Pattern<'r> {
     /// `expr` must use all `variables`.
     pub fn new(expr: &'r Expr, variables: &'r [Variable], conditions: &'r [Expr]) -> Self {
+        Pattern::of_all(&[expr], variables, conditions)
+    }
+
+    /// Expressions that must each match in a class of its own, and that together use all `variables`.
+    pub fn of_all(exprs: &[&'r Expr], variables: &'r [Variable], conditions: &'r [Expr]) -> Self {
         let needs = |arg: &Expr| match arg.as_variable() {
             Some(index) if variables[index].constant => Operator::constant(0, arg.sort()).bit(),
             Some(_) => 0,
             None => arg.op.bit(),
         };
-        Pattern {
-            expr,
-            variables,
+        let mut pattern = Pattern {
+            expr: exprs[0],
             conditions,
-            operand_operators: expr.args.iter().fold(0, |all, arg| all | needs(arg)),
+            roots: SmallVec::new(),
+            steps: Vec::new(),
+            variables: vec![None; variables.len()],
+            slots: 0,
+            operand_operators: exprs[0].args.iter().fold(0, |all, arg| all | needs(arg)),
+        };
+        pattern.roots = exprs.iter().map(|expr| pattern.test(expr, variables)).collect();
+        exprs.iter().enumerate().for_each(|(slot, expr)| pattern.compile(expr, slot, variables));
+        pattern
+    }
+
+    /// Gives `expr` the next slot.
+    fn test(&mut self, expr: &Expr, variables: &[Variable]) -> Test {
+        let slot = self.slots;
+        self.slots += 1;
+        match (expr.as_variable(), expr.op.as_constant()) {
+            (Some(index), _) => match *self.variables[index].get_or_insert(slot) {
+                first if first != slot => Test::SameAs(first),
+                _ => Test::Variable { constant: variables[index].constant, uniform: variables[index].uniform },
+            },
+            (_, Some(value)) => Test::Constant(value),
+            _ => Test::Operator(expr.op.bit()),
         }
+    }
+
+    fn compile(&mut self, expr: &Expr, class: Slot, variables: &[Variable]) {
+        if expr.args.is_empty() {
+            return;
+        }
+        let first = self.slots;
+        let operands = expr.args.iter().map(|arg| self.test(arg, variables)).collect();
+        self.steps.push(Step { class, op: expr.op, commutes: expr.op.commutes(), first, operands });
+        expr.args.iter().enumerate().rev().for_each(|(index, arg)| self.compile(arg, first + index, variables));
     }
 
     /// Whether a node whose operands' classes hold these operators could match.
@@ -43,22 +124,53 @@ impl<'r> Pattern<'r> {
         self.operand_operators & !operand_operators == 0
     }
 
-    /// The matches in `class` whose conditions are known to hold.
-    pub fn matches(&self, graph: &Graph, class: Id) -> Vec<Bindings> {
-        self.matches_with(graph, class, None)
+    /// The matches whose conditions are known to hold, given a class for each expression.
+    pub fn matches(&self, graph: &Graph, classes: &[Id]) -> Vec<Bindings> {
+        let mut reached: SmallVec<[Id; 32]> = SmallVec::from_elem(classes[0], self.slots);
+        reached.iter_mut().zip(classes).for_each(|(slot, &class)| *slot = graph.find(class));
+        let mut found = Vec::new();
+        if self.roots.iter().zip(&reached).all(|(test, &class)| test.passes(graph, class, &reached)) {
+            self.run(graph, &self.steps, &mut reached, &mut found);
+        }
+        found
     }
 
-    /// The same, where another expression must match in another class too.
-    pub fn matches_with(&self, graph: &Graph, class: Id, other: Option<(&'r Expr, Id)>) -> Vec<Bindings> {
-        let mut search = Search {
-            graph,
-            pattern: self,
-            pending: other.into_iter().chain([(self.expr, graph.find(class))]).collect(),
-            bound: smallvec::smallvec![None; self.variables.len()],
-            found: Vec::new(),
+    fn run(&self, graph: &Graph, steps: &[Step], reached: &mut [Id], found: &mut Vec<Bindings>) {
+        let Some((step, rest)) = steps.split_first() else {
+            let bindings: Bindings = self.variables.iter().flatten().map(|&slot| reached[slot]).collect();
+            if !found.contains(&bindings) && self.conditions.iter().all(|condition| graph.holds(condition, &bindings)) {
+                found.push(bindings);
+            }
+            return;
         };
-        search.run();
-        search.found
+        let (class, first) = (reached[step.class], step.first);
+        'nodes: for node in graph.nodes(class).iter().filter(|node| node.op.is(step.op)) {
+            if found.len() >= MAX_MATCHES {
+                return;
+            }
+            for (slot, &child) in (first..).zip(node.children()) {
+                reached[slot] = graph.find(child);
+                if reached[slot] == class {
+                    continue 'nodes;
+                }
+            }
+            let has_two_orders = step.commutes && reached[first] != reached[first + 1];
+            if has_two_orders && reached[first] > reached[first + 1] {
+                reached.swap(first, first + 1);
+            }
+            for is_swapped in [false, true].into_iter().take(1 + usize::from(has_two_orders)) {
+                if is_swapped {
+                    reached.swap(first, first + 1);
+                }
+                if (first..).zip(&step.operands).all(|(slot, test)| test.passes(graph, reached[slot], reached)) {
+                    self.run(graph, rest, reached, found);
+                }
+            }
+            // A class has one negation, however many copies of the node await a rebuild.
+            if step.op.is(Operator::BoolNot) {
+                break;
+            }
+        }
     }
 }
 
@@ -66,110 +178,11 @@ impl<'r> Pattern<'r> {
 pub fn operators(graph: &Graph, class: Id) -> SmallVec<[(Operator, u64); 8]> {
     let mut operators: SmallVec<[(Operator, u64); 8]> = SmallVec::new();
     for node in graph.nodes(class) {
-        let below = node.fold(0, |all, child| all | graph.data(child).operators);
-        match operators.iter_mut().find(|(op, _)| *op == node.op) {
+        let below = node.fold(0, |all, child| all | graph.outline(graph.find(child)).operators);
+        match operators.iter_mut().find(|(op, _)| op.is(node.op)) {
             Some((_, known)) => *known |= below,
             None => operators.push((node.op, below)),
         }
     }
     operators
-}
-
-struct Search<'a, 'r> {
-    graph: &'a Graph,
-    pattern: &'a Pattern<'r>,
-    pending: SmallVec<[(&'r Expr, Id); 16]>,
-    bound: SmallVec<[Option<Id>; 8]>,
-    found: Vec<Bindings>,
-}
-
-impl<'r> Search<'_, 'r> {
-    /// Matches all that is pending, and leaves the state as it was.
-    fn run(&mut self) {
-        let Some((expr, class)) = self.pending.pop() else { return self.accept() };
-        match expr.op {
-            Operator::Var(index, _) => self.bind(index.into(), class),
-            Operator::Word(_) | Operator::Bool(_) if self.graph.constant(class) == expr.op.as_constant() => self.run(),
-            Operator::Word(_) | Operator::Bool(_) => {}
-            _ => self.descend(expr, class),
-        }
-        self.pending.push((expr, class));
-    }
-
-    fn accept(&mut self) {
-        let bindings: Bindings = self.bound.iter().flatten().copied().collect();
-        if !self.found.contains(&bindings)
-            && self.pattern.conditions.iter().all(|condition| self.graph.holds(condition, &bindings))
-        {
-            self.found.push(bindings);
-        }
-    }
-
-    fn bind(&mut self, index: usize, class: Id) {
-        match self.bound[index] {
-            Some(bound) if bound == class => self.run(),
-            Some(_) => {}
-            None => {
-                self.bound[index] = Some(class);
-                self.run();
-                self.bound[index] = None;
-            }
-        }
-    }
-
-    fn descend(&mut self, expr: &'r Expr, class: Id) {
-        let (graph, members) = (self.graph, &self.graph.egraph()[class]);
-        if members.data.facts.constant().is_some() {
-            return;
-        }
-        for node in members.nodes.iter().filter(|node| node.op == expr.op) {
-            let mut node = *node;
-            node.update_children(|child| graph.find(child));
-            let children = node.children_mut();
-            if self.found.len() >= MAX_MATCHES || children.contains(&class) {
-                continue;
-            }
-            self.match_operands(expr, children);
-            if expr.op.commutes() && children[0] != children[1] {
-                children.swap(0, 1);
-                self.match_operands(expr, children);
-            }
-            // A class has one negation, however many copies of the node await a rebuild.
-            if expr.op == Operator::BoolNot {
-                break;
-            }
-        }
-    }
-
-    fn match_operands(&mut self, expr: &'r Expr, children: &[Id]) {
-        let operands = || expr.args.iter().zip(children.iter().copied());
-        if operands().any(|(arg, child)| self.clashes(arg, child))
-            || !operands().all(|(arg, child)| self.is_plausible(arg, child))
-        {
-            return;
-        }
-        // Constants have matched by now. Variables go on top, as what they bind narrows the rest.
-        let waiting = self.pending.len();
-        self.pending.extend(operands().filter(|(arg, _)| !arg.args.is_empty()));
-        self.pending.extend(operands().filter(|(arg, _)| arg.as_variable().is_some()));
-        self.run();
-        self.pending.truncate(waiting);
-    }
-
-    /// Whether `expr` is a variable that stands for another class. This needs no look-up in the graph.
-    fn clashes(&self, expr: &Expr, class: Id) -> bool {
-        expr.as_variable().and_then(|index| self.bound[index]).is_some_and(|bound| bound != class)
-    }
-
-    fn is_plausible(&self, expr: &Expr, class: Id) -> bool {
-        let data = || self.graph.data(class);
-        match expr.op {
-            Operator::Var(index, _) => {
-                let variable = &self.pattern.variables[usize::from(index)];
-                (!variable.constant || data().facts.constant().is_some()) && (!variable.uniform || data().uniform)
-            }
-            Operator::Word(_) | Operator::Bool(_) => data().facts.constant() == expr.op.as_constant(),
-            op => data().operators & op.bit() != 0,
-        }
-    }
 }

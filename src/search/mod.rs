@@ -168,7 +168,7 @@ impl<'r> Engine<'r> {
         if graph.size() > MAX_SOURCE_NODES {
             return Err(too_large(graph.size()));
         }
-        let regroups = depth != Depth::Plain && products::has_enough(terms, &goal, &graph);
+        let regroups = depth != Depth::Plain && products::has_enough(&graph, &boundary);
         let versions = regroups.then(|| products::regroup(terms, &goal, Family::of(self.target)));
         let rank = |search: &Search| search.candidates.first().map_or((u32::MAX, 0), |it| generator.rank(&it.code));
         let (mut best, mut shortest) = (None::<Search>, None);

@@ -1,13 +1,14 @@
 //! E-nodes: an operator on e-classes.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use egg::{Id, Language};
 
 use crate::rule::{Operator, print_word};
 
 /// The operands of a commutative operator are kept in order, so no rule needs a commuted copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Eq, PartialOrd, Ord)]
 pub struct Node {
     pub op: Operator,
     count: u8,
@@ -17,9 +18,29 @@ pub struct Node {
 impl Node {
     pub fn new(op: Operator, args: &[Id]) -> Node {
         let mut node = Node { op, count: args.len() as u8, args: [Id::from(0); 4] };
-        node.args[..args.len()].copy_from_slice(args);
+        node.args.iter_mut().zip(args).for_each(|(own, &arg)| *own = arg);
         node.update_children(|id| id);
         node
+    }
+}
+
+// Most of a search's time goes into looking nodes up, so these two are kept short.
+impl PartialEq for Node {
+    #[inline]
+    fn eq(&self, other: &Node) -> bool {
+        self.args == other.args && self.op.is(other.op)
+    }
+}
+
+impl Hash for Node {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        if self.count == 0 {
+            return self.op.hash(state);
+        }
+        let [a, b, c, d] = self.args.map(|id| usize::from(id) as u64);
+        state.write_u64(a | b << 21 | c << 42);
+        state.write_u64(self.op.bit() ^ d);
     }
 }
 

@@ -144,7 +144,7 @@ impl<'r> Rewriter<'r> {
         for (op, below) in matcher::operators(graph, class) {
             let may_apply = |entry: &&Entry| generation <= entry.generations && entry.pattern.may_match(below);
             for entry in self.by_operator.get(&op).into_iter().flatten().filter(may_apply) {
-                for bindings in entry.pattern.matches(graph, class) {
+                for bindings in entry.pattern.matches(graph, &[class]) {
                     let size = graph.size();
                     if entry.apply(graph, class, &bindings, size < limits.nodes) {
                         log.push(Application { rule: entry.rule, bindings, size });
@@ -157,7 +157,7 @@ impl<'r> Rewriter<'r> {
 
 impl Entry<'_> {
     fn apply(&self, graph: &mut Graph, class: Id, bindings: &[Id], may_grow: bool) -> bool {
-        if !may_grow && graph.inspect(&self.rule.right, bindings).1.is_none() {
+        if !may_grow && graph.class_of(&self.rule.right, bindings).is_none() {
             return false;
         }
         let left = if self.negated { graph.add(Operator::BoolNot, &[class]) } else { class };

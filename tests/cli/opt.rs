@@ -55,6 +55,20 @@ fn narrow_values_mixtures_and_quotients_get_short_code() {
 }
 
 #[test]
+fn an_element_at_a_uniform_index_is_moved_by_that_index() {
+    keeps_to_its_counts("tests/cli/cases/indexed.ll", &["gfx803", "gfx900", "gfx1100"]);
+    for target in ["gfx803", "gfx900", "gfx1100"] {
+        let code = opt(&format!("tests/cli/cases/indexed.ll --target {target}")).stdout;
+        Folder::new().write("f.s", code).tool(&format!("llvm-mc-22 -triple amdgcn -mcpu={target} f.s"));
+    }
+}
+
+#[test]
+fn bits_that_are_spread_over_bytes_get_a_product() {
+    keeps_to_its_counts("tests/cli/cases/quantized.ll", &["gfx1100"]);
+}
+
+#[test]
 fn wide_remainders_and_squares_get_short_code() {
     keeps_to_its_counts("tests/products/remainders.ll", &["sm_90"]);
 }

@@ -180,8 +180,8 @@ impl Interpreter<'_> {
         if let Some(count) = self.terms.as_u64(count) {
             return self.terms.extract(both, if leftward { width - count as u32 } else { count as u32 }, width);
         }
-        let has_wide_funnel = self.target.is_some_and(|target| matches!(target.0, Machine::Ptx(_))) && width <= 64;
-        if width.is_power_of_two() && width != 32 && width > 8 && !has_wide_funnel {
+        let is_ptx = self.target.is_some_and(|target| matches!(target.0, Machine::Ptx(_)));
+        if matches!(width, 16 | 64) && !is_ptx {
             return self.funnel_by_shifts(leftward, [high, low], count, operands[2]);
         }
         let count = self.terms.zext(count, 2 * width);

@@ -3,6 +3,7 @@
 //! Exact extraction is too slow past a few thousand nodes, so this is a large-neighbourhood search:
 //! tear out a few connected instructions, make the rest free, and find the cheapest way to mend it.
 
+mod bound;
 mod cover;
 mod paths;
 mod selection;
@@ -60,6 +61,7 @@ pub fn extract(
         .filter_map(|prices| paths.select(prices));
     let Some(mut current) = starts.map(&mut assess).min_by_key(|selection| selection.cost) else { return Vec::new() };
 
+    paths.keep_within(current.cost + SLACK);
     let mut rng = Rng::with_seed(0);
     let (mut best, mut idle) = (current.cost, 0);
     while paths.work < effort.work && idle < 30 + 6 * current.chosen.len() {

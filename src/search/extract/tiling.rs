@@ -18,12 +18,16 @@ const TIED: Cost = ONE_INSTRUCTION / 16;
 /// Whether a tile gives only a low half, and the operator at the top of its result.
 type Start = (bool, Option<Operator>);
 
+type OperandForms<'r> = FxHashMap<usize, Vec<(usize, Pattern<'r>)>>;
+
 /// The target's tiles, by the operator that a match starts from.
 pub struct Tiles<'r> {
     target: Target,
     by_operator: FxHashMap<Start, Vec<(&'r Tile, Pattern<'r>)>>,
     /// Those that are matched on two neighbouring limbs at once.
-    for_pairs: Vec<&'r Tile>,
+    for_pairs: Vec<(&'r Tile, Pattern<'r>)>,
+    /// For each kind of operand, by its address, the forms that the target has with their positions.
+    operand_forms: OperandForms<'r>,
 }
 
 impl<'r> Tiles<'r> {
@@ -43,7 +47,17 @@ impl<'r> Tiles<'r> {
                     .push((tile, pattern));
             }
         }
-        Tiles { target, by_operator, for_pairs: tiles.filter(|tile| tile.halves().is_some()).collect() }
+        let on_halves = |tile: &'r Tile| {
+            Some((tile, Pattern::of_all(&tile.halves()?, &tile.variables[..tile.bound], &tile.conditions)))
+        };
+        let mut operand_forms = OperandForms::default();
+        for (_, forms) in tiles.clone().flat_map(|tile| &tile.forms) {
+            let own = forms.iter().enumerate().filter(|(_, form)| form.chips.has(target));
+            let patterns =
+                own.map(|(index, form)| (index, Pattern::new(&form.value, &form.variables, &form.conditions)));
+            operand_forms.entry(forms.as_ptr().addr()).or_insert_with(|| patterns.collect());
+        }
+        Tiles { target, by_operator, for_pairs: tiles.filter_map(on_halves).collect(), operand_forms }
     }
 
     /// `flexible` leaves out the forms that register allocation might not be able to meet.
@@ -54,11 +68,13 @@ impl<'r> Tiles<'r> {
             target: self.target,
             family: Family::of(self.target),
             has_parameters: boundary.has_parameters,
+            operand_forms: &self.operand_forms,
             readings: FxHashMap::default(),
             flexible,
             cover: Cover::default(),
             indices: vec![None; graph.size() * Home::COUNT],
             inputs: boundary.inputs.iter().map(|&(place, id)| (graph.find(id), place)).collect(),
+            results: boundary.outputs.iter().map(|&(place, id)| (graph.find(id), place)).collect(),
             reached: vec![false; graph.size()],
             pending: Vec::new(),
             known: FxHashMap::default(),
@@ -89,18 +105,13 @@ impl<'r> Tiles<'r> {
                     pattern.may_match(below) && pattern.expr.sort() == graph.data(class).sort
                 };
                 for (tile, pattern) in self.by_operator.get(&(is_half, op)).into_iter().flatten().filter(fits) {
-                    pattern.matches(graph, class).into_iter().for_each(|bindings| builder.add_match(tile, bindings));
+                    pattern.matches(graph, &[class]).into_iter().for_each(|bindings| builder.add_match(tile, bindings));
                 }
             }
-            for (&[_, upper], &tile) in
+            for (pair, (tile, pattern)) in
                 pairs.get(&class).filter(|_| !is_half).into_iter().flatten().cartesian_product(&self.for_pairs)
             {
-                let [low, high] = tile.halves().expect("the tile is for pairs");
-                let pattern = Pattern::new(low, &tile.variables[..tile.bound], &tile.conditions);
-                pattern
-                    .matches_with(graph, class, Some((high, upper)))
-                    .into_iter()
-                    .for_each(|it| builder.add_match(tile, it));
+                pattern.matches(graph, pair).into_iter().for_each(|bindings| builder.add_match(tile, bindings));
             }
         }
         builder.cover.keep_multiply_adds_whole(graph);
@@ -121,12 +132,14 @@ struct Builder<'a, 'c, 'r> {
     target: Target,
     family: Family,
     has_parameters: bool,
+    operand_forms: &'a OperandForms<'r>,
     /// For a kind of operand and a class, each form that gives the class, with the class that it reads.
-    readings: FxHashMap<(*const OperandForm, Id), Readings>,
+    readings: FxHashMap<(usize, Id), Readings>,
     flexible: bool,
     cover: Cover<'r>,
     indices: Vec<Option<Demand>>,
     inputs: FxHashMap<Id, Place>,
+    results: FxHashMap<Id, Place>,
     reached: Vec<bool>,
     /// Classes that are yet to be covered: whole, or as a low half.
     pending: Vec<(Id, bool)>,
@@ -240,7 +253,7 @@ impl<'r> Builder<'_, '_, 'r> {
 
     fn choices(&self, tile: &Tile, variable: usize, bindings: &[Id]) -> SmallVec<[Choice; 4]> {
         let Some(&class) = bindings.get(variable) else {
-            let value = self.graph.inspect(&tile.derived[variable - tile.bound], bindings).0.ones;
+            let value = self.graph.plain_facts(&tile.derived[variable - tile.bound], bindings).ones;
             return [Choice::Constant(value)][..].into();
         };
         let (data, fixed) = (self.graph.data(class), tile.homes[variable]);
@@ -268,17 +281,12 @@ impl<'r> Builder<'_, '_, 'r> {
     }
 
     fn readings(&mut self, forms: &'r [OperandForm], class: Id) -> Readings {
-        let (graph, target) = (self.graph, self.target);
-        let of_form = |(index, form): (usize, &'r OperandForm)| {
-            let found = Pattern::new(&form.value, &form.variables, &form.conditions).matches(graph, class);
+        let (graph, kind, patterns) = (self.graph, forms.as_ptr().addr(), self.operand_forms);
+        let of_form = |(index, pattern): &(usize, Pattern)| {
+            let (index, found) = (*index, pattern.matches(graph, &[class]));
             found.into_iter().take(MAX_READINGS).map(move |bindings| (index, bindings[0]))
         };
-        let is_possible = |(_, form): &(usize, &OperandForm)| {
-            form.chips.has(target)
-                && (form.value.args.is_empty() || graph.data(class).operators & form.value.op.bit() != 0)
-        };
-        let find = || forms.iter().enumerate().filter(is_possible).flat_map(of_form).collect();
-        self.readings.entry((forms.as_ptr(), class)).or_insert_with(find).clone()
+        self.readings.entry((kind, class)).or_insert_with(|| patterns[&kind].iter().flat_map(of_form).collect()).clone()
     }
 
     /// Adds the tile with each choice of operand forms that gives what the match has bound.
@@ -298,7 +306,7 @@ impl<'r> Builder<'_, '_, 'r> {
     fn add_tile(&mut self, tile: &'r Tile, bindings: Bindings) {
         let is_scalar = |home| matches!(home, Home::Scalar | Home::Scc);
         let classes: SmallVec<[Option<Id>; 3]> =
-            tile.results.iter().map(|result| self.graph.inspect(&result.value, &bindings).1).collect();
+            tile.results.iter().map(|result| self.graph.class_of(&result.value, &bindings)).collect();
         let diverges = |class: &Option<Id>| class.is_some_and(|class| !self.graph.data(class).uniform);
         if tile.results.iter().zip(&classes).any(|(result, class)| is_scalar(result.home) && diverges(class)) {
             return;
@@ -374,7 +382,7 @@ impl<'r> Builder<'_, '_, 'r> {
             return;
         }
         let copies = tile.pairs().map(|pair| self.copies_for_pair(pair, operands)).sum::<Cost>();
-        let cost = form.cost + copies + tile.tied.map_or(0, |_| TIED);
+        let cost = form.cost + copies + tile.tied.map_or(0, |tied| self.copies_for_tie(tied, operands, classes[0]));
         let effect = (inputs.clone(), outputs.clone(), form.writes_flag, tile.pairs().next().is_some());
         let candidate = Candidate {
             action: Action::Tile { tile, form, bindings: bindings.clone(), arguments },
@@ -390,6 +398,16 @@ impl<'r> Builder<'_, '_, 'r> {
                 self.cover.candidates.push(candidate);
             }
         }
+    }
+
+    /// A result that is written over one operand must be moved if it is due where another operand is.
+    fn copies_for_tie(&self, tied: usize, operands: &[Choice], result: Option<Id>) -> Cost {
+        let place = |operand: &Choice| match operand {
+            Choice::Register(class, _) => self.inputs.get(class),
+            Choice::Constant(_) => None,
+        };
+        let due = result.and_then(|class| self.results.get(&class)).filter(|&due| Some(due) != place(&operands[tied]));
+        if due.is_some() && operands.iter().any(|operand| place(operand) == due) { ONE_INSTRUCTION } else { TIED }
     }
 
     /// A guess at the moves that make two words neighbours. Arguments cannot be moved for free.

@@ -23,7 +23,7 @@ use super::graph::SETTLED;
 use super::split::{Boundary, split};
 use super::{Goal, Graph};
 use crate::rule::{Family, Operator};
-use crate::term::{Op, Terms};
+use crate::term::Terms;
 use build::Built;
 use plan::Plan;
 use source::Source;
@@ -41,10 +41,10 @@ pub struct Regrouped {
 }
 
 /// Products whose high words are of no use do not count: a sum of those may be a dot product.
-pub fn has_enough(terms: &Terms, goal: &Goal, graph: &Graph) -> bool {
-    let is_wide = |term| terms.node(term).op == Op::Mul && terms.width(term) > 32;
-    terms.cone(goal.outputs.iter().map(|&(_, term)| term)).into_iter().any(is_wide)
-        && graph.egraph().nodes().iter().filter(|node| node.op == Operator::MulHigh).count() >= MIN_PRODUCTS
+pub fn has_enough(graph: &Graph, boundary: &Boundary) -> bool {
+    let used = graph.cone(boundary.outputs.iter().map(|&(_, class)| class));
+    let nodes = graph.egraph().classes().filter(|class| used[usize::from(class.id)]).flat_map(|class| &class.nodes);
+    nodes.filter(|node| node.op == Operator::MulHigh).count() >= MIN_PRODUCTS
 }
 
 /// One version for each plan and layout, the shortest first, or none if there is no long sum.

@@ -123,7 +123,9 @@ impl Splitter<'_> {
     /// Moves whole limbs by each high bit of `count` in turn, then bits across neighbouring limbs.
     fn barrel(&mut self, mut limbs: Vec<Id>, count: Id, direction: i64, above: Id) -> Vec<Id> {
         let (zero, width) = (self.graph.word(0), 32 * limbs.len() as u32);
-        for distance in (5..).map(|bit| 1 << bit).take_while(|&distance| distance < width) {
+        // The largest move comes first: if only some limbs are wanted, the others drop out soonest that way.
+        let reach = width.min(self.graph.data(count).facts.max.saturating_add(1));
+        for distance in (5..reach.next_power_of_two().ilog2()).rev().map(|bit| 1 << bit) {
             let bit = self.with_constant(Operator::And, count, distance);
             let (stays, moved) = (
                 self.op(Operator::Eq, [bit, zero]),
@@ -150,7 +152,13 @@ impl Splitter<'_> {
             let (high, low) =
                 (self.with_constant(Operator::Lshr, limbs[index], 1), self.word_at(&limbs, start - 31, above));
             let rest = self.op(Operator::Not, [count]);
-            self.op(Operator::Funnel, [high, low, rest])
+            let funnel = self.op(Operator::Funnel, [high, low, rest]);
+            if index > 0 {
+                let bits = self.with_constant(Operator::And, count, 31);
+                let upper_word = self.word("shl64-high", &[limbs[index - 1], limbs[index], bits]);
+                self.graph.union(funnel, upper_word);
+            }
+            funnel
         };
         (0..limbs.len()).map(limb).collect()
     }

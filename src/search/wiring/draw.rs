@@ -69,7 +69,8 @@ impl Drawer<'_> {
     fn ways(&mut self, wires: &Wires) -> Vec<Id> {
         let ways =
             [self.by_shifts(wires), self.as_signed_field(wires), self.by_product(wires), self.by_spreading(wires)];
-        ways.into_iter().flatten().chain(self.by_bytes(wires)).collect()
+        let more = [self.by_bytes(wires), self.word_by_word(wires)];
+        ways.into_iter().chain(more).flatten().chain(self.by_scaling(wires).into_iter().flatten()).collect()
     }
 
     /// Leaves out what changes nothing.
@@ -130,6 +131,39 @@ impl Drawer<'_> {
         let bits = self.with(Operator::And, lowered, taken);
         let product = self.with(Operator::Mul, bits, factor);
         Some(self.with(Operator::And, product, mask_of(wires, |_, wire| wire != Wire::Zero)))
+    }
+
+    /// Merges what comes from each of a few words, if a product spreads the bits of one of them.
+    fn word_by_word(&mut self, wires: &Wires) -> Option<Id> {
+        let words = moves(wires).map(|(_, word, _)| word).unique().take(MOST_SHIFTS + 1).collect_vec();
+        (2..=MOST_SHIFTS).contains(&words.len()).then_some(())?;
+        let own =
+            |word: Id| wires.map(|wire| if matches!(wire, Wire::Of(it, _) if it == word) { wire } else { Wire::Zero });
+        let products = words.iter().map(|&word| self.by_product(&own(word))).collect_vec();
+        products.iter().flatten().next()?;
+        let parts: Vec<Id> = words
+            .iter()
+            .zip(products)
+            .map(|(&word, it)| it.or_else(|| self.by_shifts(&own(word))))
+            .collect::<Option<_>>()?;
+        parts.into_iter().reduce(|all, part| self.graph.add(Operator::Or, &[all, part]))
+    }
+
+    /// Each byte is zero or one and the same constant, as one bit says. That bit is first brought to the bottom of the byte.
+    fn by_scaling(&mut self, wires: &Wires) -> Option<Vec<Id>> {
+        let patterns = mask_of(wires, |_, wire| matches!(wire, Wire::Of(..))).to_le_bytes();
+        let pattern = patterns.into_iter().all_equal_value().ok().filter(|it| it.count_ones() > 1)?;
+        let mut bottoms = [Wire::Zero; 32];
+        for (byte, wires) in wires.chunks(8).enumerate() {
+            bottoms[8 * byte] = *wires.iter().filter(|wire| matches!(wire, Wire::Of(..))).all_equal_value().ok()?;
+        }
+        let bits = self.by_product(&bottoms).or_else(|| self.by_shifts(&bottoms))?;
+        let mut ways = vec![self.with(Operator::Mul, bits, pattern.into())];
+        if self.family == Family::Gcn {
+            let [zero, table] = [0, u32::from(pattern) << 8].map(|value| self.graph.word(value));
+            ways.push(self.graph.add(Operator::Permute, &[zero, table, bits]));
+        }
+        Some(ways)
     }
 
     /// Each byte is copies of one bit, which is first brought to the top of that byte.

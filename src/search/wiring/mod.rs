@@ -32,6 +32,15 @@ struct Wiring {
 
 type Bit = (Wire, bool);
 
+/// `function` of bits that are constant or follow one and the same wire.
+fn of_one_wire<const N: usize>(bits: [Bit; N], function: impl Fn([u32; N]) -> u32) -> Option<Bit> {
+    let wire = bits.iter().map(|bit| bit.0).filter(|&wire| wire != Wire::Zero).dedup().at_most_one().ok()?;
+    let value =
+        |is_set: bool| function(bits.map(|(wire, flip)| u32::from((is_set && wire != Wire::Zero) != flip))) == 1;
+    let wire = wire.filter(|_| value(false) != value(true)).unwrap_or(Wire::Zero);
+    (wire != Wire::Any).then_some((wire, value(false)))
+}
+
 impl Wiring {
     fn from_bits(bits: impl Iterator<Item = Option<Bit>>) -> Option<Wiring> {
         let mut wiring = Wiring { wires: [Wire::Zero; 32], flips: 0, operators: 0 };
@@ -64,16 +73,20 @@ impl Wiring {
         let pairs = || (0..32).map(|position| (args[0].bit(position), args[1].bit(position)));
         let last = args.last()?.constant();
         match op {
-            And | Or => Wiring::from_bits(pairs().map(|pair| match pair {
-                (fixed @ (Wire::Zero, value), other) | (other, fixed @ (Wire::Zero, value)) => {
-                    Some(if value == (op == Or) { fixed } else { other })
-                }
-                (one, other) => (one == other).then_some(one),
-            })),
-            Xor | Sum if op == Xor || last == Some(0) => Wiring::from_bits(pairs().map(|pair| match pair {
-                ((Wire::Zero, false), other) | (other, (Wire::Zero, false)) => Some(other),
-                _ => None,
-            })),
+            And | Or | Xor => Wiring::from_bits(
+                pairs().map(|(one, other)| of_one_wire([one, other], |[one, other]| op.apply([one, other, 0, 0]))),
+            ),
+            Sum | Diff => {
+                let (out, mut carry) = (if op == Sum { Carry } else { Borrow }, args[2].bit(0));
+                Wiring::from_bits(pairs().map(|(one, other)| {
+                    let bits = [one, other, carry];
+                    // At the top of a word, the bits carry as whole words do. Below that, they pass the carry in on.
+                    let below = if op == Sum { u32::MAX >> 1 } else { 0 };
+                    carry =
+                        of_one_wire(bits, |[one, other, carry]| out.apply([one << 31 | below, other << 31, carry, 0]))?;
+                    of_one_wire(bits, |[one, other, carry]| one ^ other ^ carry)
+                }))
+            }
             Shl | Lshr | Ashr | Funnel | Permute | AmdPermute | NvidiaPermute => Wiring::moved(op, args, last?),
             Mul => (0..2).find_map(|side| args[side].copies(args[1 - side].constant()?)),
             BoolNot => Some(Wiring { flips: args[0].flips ^ 1, ..*args[0] }),

@@ -48,7 +48,7 @@ define i64 @wide_signed_tenth(i64 %a) {
   ret i64 %r
 }
 
-; gfx1100: 7
+; gfx1100: 4
 define i32 @round_up_to_power_of_two(i32 %x) {
   %m0 = add i32 %x, -1
   %s0 = lshr i32 %m0, 1
