@@ -2,12 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Item, Plan, Refusal, Rule};
 use crate::toolchain::{Size, Sizes};
+
+/// A search ends after some moves in a row that together gain less than one in `LEAST_GAIN` instructions. A short function
+/// is quick to compile and so gets more: they may compile about `FRUITLESS_INSTRUCTIONS` in all.
+const FRUITLESS_MOVES: RangeInclusive<u32> = 6..=16;
+const FRUITLESS_INSTRUCTIONS: u32 = 10_000;
+const LEAST_GAIN: u32 = 256;
+/// A replacement that saves this many instructions by the model is taken back only to undo harm.
+const CLEAR_SAVING: i64 = 16;
 
 /// A pick for each of the cluster's items.
 type Picks = Vec<Option<usize>>;
@@ -35,6 +44,8 @@ pub struct Search<'a> {
     /// What is being compiled, with the move that led to it.
     pending: Vec<(Picks, Option<Move>)>,
     tried: FxHashSet<Picks>,
+    /// The instructions after the last gain that counted, and the moves since.
+    progress: (u32, u32),
     /// The plan that moves start from. It may do harm, which a later move can take back.
     current: Option<(Score, Picks)>,
     /// The best harmless plan that keeps all occupancy, and the best that may not.
@@ -59,7 +70,19 @@ impl<'a> Search<'a> {
             .filter(|(_, item)| item.cluster == cluster && !item.choices.is_empty())
             .collect_vec();
         let (openings, moves, pending, tried, current, best, refusals) = Default::default();
-        let mut search = Search { items, before, rule, openings, moves, pending, tried, current, best, refusals };
+        let mut search = Search {
+            items,
+            before,
+            rule,
+            openings,
+            moves,
+            pending,
+            tried,
+            progress: (u32::MAX, 0),
+            current,
+            best,
+            refusals,
+        };
         if search.before.is_empty() {
             search.refusals = (0..search.items.len()).map(|position| (position, Refusal::Unmeasured)).collect();
             return search;
@@ -112,15 +135,26 @@ impl<'a> Search<'a> {
 
     fn after(&self, (positions, pick): &Move) -> Option<Picks> {
         let mut picks = self.current.as_ref()?.1.clone();
+        let is_harmless = self.best[1] == self.current;
         for &position in positions {
             let item = self.items[position].1;
             picks[position] = match *pick {
-                Pick::Leave if !item.is_forced => None,
+                Pick::Leave if !(item.is_forced || is_harmless && item.saved >= CLEAR_SAVING) => None,
                 Pick::Choice(choice) if choice < item.choices.len() => Some(choice),
                 _ => picks[position],
             };
         }
         Some(picks)
+    }
+
+    /// Whether more moves are unlikely to pay. They go on while the plan does harm, as it is of no use until one mends it.
+    fn has_stalled(&self) -> bool {
+        let (instructions, moves) = self.progress;
+        let changes_nothing = self.current.iter().flat_map(|(_, picks)| picks).all(Option::is_none);
+        (changes_nothing || self.best[1] == self.current)
+            && moves
+                >= (FRUITLESS_INSTRUCTIONS / instructions.max(1))
+                    .clamp(*FRUITLESS_MOVES.start(), *FRUITLESS_MOVES.end())
     }
 
     /// Puts a plan of its own into each of the first few `plans`, and says how many.
@@ -131,6 +165,7 @@ impl<'a> Search<'a> {
                 Some(opening) => (opening, None),
                 // Moves start from the best of the openings.
                 None if self.pending.iter().any(|(_, cause)| cause.is_none()) => break,
+                None if self.has_stalled() => break,
                 None => match self.moves.pop_front().and_then(|next| Some((self.after(&next)?, Some(next)))) {
                     Some(next) => next,
                     None => break,
@@ -147,6 +182,7 @@ impl<'a> Search<'a> {
     pub fn learn(&mut self, found: &[Option<Sizes>]) {
         let (start, mut gains) = (self.current.clone(), Vec::new());
         for ((picks, cause), sizes) in std::mem::take(&mut self.pending).into_iter().zip(found) {
+            self.progress.1 += u32::from(cause.is_some());
             let judged = sizes.as_ref().map(|sizes| self.score(&picks, sizes));
             let refusal = judged.map_or(Refusal::Rejected, |(_, harm, _)| harm.unwrap_or(Refusal::NoShorter));
             let moved = |&position: &usize| cause.as_ref().is_none_or(|(moved, _)| moved.contains(&position));
@@ -166,6 +202,9 @@ impl<'a> Search<'a> {
             gains.extend(cause.filter(|_| is_better(&start)).map(|cause| (score, cause)));
             if is_better(&self.current) {
                 self.current = Some((score, picks));
+                if score.0 + score.0 / LEAST_GAIN < self.progress.0 {
+                    self.progress = (score.0, 0);
+                }
             }
         }
         // Two moves that each gain alone may gain more together.
