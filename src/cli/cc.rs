@@ -27,7 +27,7 @@ pub struct Arguments {
     /// The least saving for which a function may lose occupancy; 100 is never [default: 15]
     #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u32).range(..=100))]
     occupancy_trade: Option<u32>,
-    /// What messages call the file that is compiled
+    /// What messages call the file that is compiled. Only lanefold gives it, to the processes that it starts
     #[arg(long, hide = true)]
     source: Option<String>,
     /// The compiler and its arguments
@@ -43,15 +43,19 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         summary.then(|| "--summary".to_owned()),
         occupancy_trade.map(|percent| format!("--occupancy-trade={percent}")),
     ];
+    let (is_outermost, cache) = (source.is_none(), Cache::from_environment());
+    if let Some(error) = cache.as_ref().err().filter(|_| is_outermost) {
+        output::note(format!("lanefold: no cache is used: {error}"));
+    }
     let launcher = Launcher {
-        options: OptimizeOptions { occupancy_trade, cache: Cache::from_environment()?, ..OptimizeOptions::default() },
+        options: OptimizeOptions { occupancy_trade, cache: cache.ok().flatten(), ..OptimizeOptions::default() },
         summarizes: summary,
         own_arguments: ["lanefold", "cc"].map(String::from).into_iter().chain(settings.into_iter().flatten()).collect(),
         source: source.unwrap_or_else(|| command.name()),
         replace_file: |path, text| output::write(Some(path), text),
         lines: Default::default(),
     };
-    let (status, lines) = launcher.launch(&command)?;
+    let (status, lines) = if is_outermost { launcher.launch_apart(&command) } else { launcher.launch(&command) }?;
     lines.iter().for_each(output::note);
     Ok(Status::OfCompiler(status))
 }

@@ -103,6 +103,15 @@ pub fn run(command: &mut Command) -> Result<u8, Error> {
     command.status().map(code).map_err(|error| unstarted(command, error))
 }
 
+/// The same, but it is an error if the command is ended by a signal that no one sends to stop a build.
+pub fn run_unless_it_crashes(command: &mut Command) -> Result<u8, Error> {
+    /// Hang-up, interrupt, quit and terminate.
+    const STOPS: [u8; 4] = [1, 2, 3, 15];
+    let status = command.status().map_err(|error| unstarted(command, error))?;
+    let has_crashed = status.code().is_none() && !STOPS.iter().any(|signal| code(status) == 128 + signal);
+    if has_crashed { Err(Error::new(format!("lanefold ended with {status}"))) } else { Ok(code(status)) }
+}
+
 /// As a shell would report it.
 fn code(status: ExitStatus) -> u8 {
     #[cfg(unix)]

@@ -55,6 +55,13 @@ impl UserCommand<'_> {
         sources.unwrap_or_else(|| self.program.display().to_string())
     }
 
+    /// The program's file name, with that of the file it leads to if it is a link, as `c++` often is.
+    fn compiler_name(&self) -> String {
+        let target = which::which(self.program).ok().and_then(|path| path.canonicalize().ok());
+        let names = [Some(self.program), target.as_deref()].into_iter().flatten().filter_map(Path::file_name);
+        names.map(|name| name.to_string_lossy()).join(" ")
+    }
+
     fn files(&self, extensions: &[&str]) -> Option<String> {
         let is_source = |path: &&Path| path.extension().is_some_and(|end| extensions.iter().any(|it| end == *it));
         let names = self.arguments.iter().map(Path::new).filter(is_source).map(Path::display).join(", ");
@@ -74,19 +81,31 @@ impl UserCommand<'_> {
 }
 
 impl Launcher {
+    /// Launches in a second process, so that the build goes on if lanefold or the solver crashes or runs out of memory.
+    pub fn launch_apart(self, command: &UserCommand) -> Result<(u8, Vec<String>), Error> {
+        let Ok(lanefold) = std::env::current_exe() else { return self.launch(command) };
+        let mut apart = Command::new(lanefold);
+        apart.args(&self.own_arguments[1..]).arg(format!("--source={}", self.source)).arg("--");
+        match job::run_unless_it_crashes(apart.arg(command.program).args(command.arguments)) {
+            Ok(status) => return Ok((status, Vec::new())),
+            Err(cause) => self.keep("the compiler's code is kept", &cause),
+        }
+        Ok((job::run(&mut command.with(&[]))?, self.lines.take()))
+    }
+
     /// The compiler's exit status, and the lines to print. It is an error only if the compiler cannot be started.
     pub fn launch(self, command: &UserCommand) -> Result<(u8, Vec<String>), Error> {
-        let name = command.program.file_name().unwrap_or_default().to_string_lossy();
-        let built = match () {
+        let name = command.compiler_name();
+        let build = || match () {
             () if name.contains("nvcc") => nvcc::build(&self, command),
             () if name.contains("clang") || name.contains("hipcc") => clang::build(&self, command),
             () if name.starts_with("ptxas") => ptxas::build(&self, command),
             () if command.files(&GPU_EXTENSIONS).is_some() => {
-                Err(Error::new(format!("{name} is not nvcc, clang or hipcc")))
+                Err(Error::new(format!("{} is not nvcc, clang or hipcc", command.program.display())))
             }
             () => Ok(None),
         };
-        let built = built.unwrap_or_else(|error| {
+        let built = contain(build).map_err(Error::new).and_then(|built| built).unwrap_or_else(|error| {
             self.lines.take();
             self.keep("the compiler's code is kept", &error);
             None

@@ -195,3 +195,17 @@ fn the_cache_changes_no_output_and_notices_what_the_result_depends_on() {
     }
     folder.shell("LANEFOLD_CACHE=one.ll/unwritable lanefold opt one.ll -t gfx1100 --emit ir").expect(0, "1 of 1");
 }
+
+#[test]
+fn a_crash_or_a_bad_setting_does_not_stop_the_build() {
+    let folder = folder_with_kernel();
+    let command = format!("{HIP} --offload-arch=gfx1100 --cuda-device-only -w -c k.cu -o");
+    folder.shell(&format!("{command} plain.o")).expect(0, "");
+    folder.write("clang-22", "#!/bin/sh\n[ \"$1\" = '-###' ] && exec kill -KILL $PPID\nexec clang-22 \"$@\"\n");
+    let crashing = format!("chmod +x clang-22; lanefold cc ./{command} kept.o; cmp plain.o kept.o");
+    folder.shell(&crashing).expect(0, "k.cu: the compiler's code is kept: lanefold ended with signal: 9");
+    let linked = command.replace("clang-22", "./c++");
+    let unset =
+        format!("ln -s \"$(command -v clang-22)\" c++; LANEFOLD_CACHE_MIB=1G lanefold cc --summary {linked} new.o");
+    folder.shell(&unset).expect(0, "no cache is used").expect(0, "in all, proven");
+}
