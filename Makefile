@@ -17,7 +17,7 @@ test:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo test --locked
-	target/debug/lanefold bench --suite corpus,missed --target gfx1100,sm_90 --no-tools --compare results/bench.json
+	target/debug/lanefold bench --suite corpus,missed --target gfx1100,sm_90 --no-tools --compare results/counts.json
 	@echo "The proof tests again, on the current Z3:"
 	cargo --config "target.'cfg(all())'.runner = ['env', 'LD_PRELOAD=.tools/libz3.so']" test --locked --lib -- prove:: verify::
 ifneq ($(wildcard $(VECTORS)),)

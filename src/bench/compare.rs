@@ -3,8 +3,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Plan;
+use super::counts::Count;
 use super::results::{Estimate, Results, Row};
+use super::{Counts, Plan};
 
 #[derive(Debug, Default)]
 pub struct Comparison {
@@ -14,17 +15,20 @@ pub struct Comparison {
     pub improvements: usize,
 }
 
-pub fn compare(old: &Results, new: &Results, plan: &Plan) -> Comparison {
+pub fn compare(old: &Counts, new: &Results, plan: &Plan) -> Comparison {
     fn file(row: &Row) -> (&str, &str, &str) {
         (&row.suite, &row.family, &row.target)
+    }
+    fn old_file(count: &Count) -> (&str, &str, &str) {
+        (&count.suite, &count.family, &count.target)
     }
     let rows: HashMap<_, &Row> = new.functions.iter().map(|row| ((file(row), &row.name), row)).collect();
     let files: HashSet<_> = new.functions.iter().map(file).collect();
     let mut comparison = Comparison::default();
-    for earlier in old.functions.iter().filter(|row| files.contains(&file(row)) && plan.wants(&row.name)) {
+    for earlier in old.functions.iter().filter(|row| files.contains(&old_file(row)) && plan.wants(&row.name)) {
         let Some(before) = earlier.estimate else { continue };
         comparison.compared += 1;
-        let change = match rows.get(&(file(earlier), &earlier.name)) {
+        let change = match rows.get(&(old_file(earlier), &earlier.name)) {
             None => "is gone".to_owned(),
             Some(Row { estimate: None, verdict, .. }) => format!("was proven, and is now {verdict}"),
             Some(Row { estimate: Some(after), .. }) if is_worse(after, &before) => format!(

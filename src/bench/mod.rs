@@ -4,6 +4,7 @@ mod ablation;
 mod baseline;
 mod c;
 mod compare;
+mod counts;
 mod function;
 mod kernels;
 mod real;
@@ -20,6 +21,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 pub use compare::compare;
+pub use counts::Counts;
 pub use real::kernels as real_kernels;
 pub use report::{COMPANION_PAGES, FILE_NAMES, files, is_own, listing, summary};
 pub use results::Results;

@@ -6,8 +6,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::real::ModuleRow;
-use crate::error::{Error, LineError};
-use crate::source::Source;
 use crate::toolchain::Cost;
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -134,24 +132,6 @@ pub struct EncodingTotals {
 pub struct Scaling {
     pub bits: u32,
     pub function: Row,
-}
-
-impl Results {
-    pub fn read(source: &Source) -> Result<Results, Error> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        let malformed =
-            |error| Error::new(format!("{}: this is not the JSON of `lanefold bench`: {error}", source.name));
-        match serde_json::from_str::<Header>(&source.text).map_err(malformed)?.version {
-            FORMAT_VERSION => serde_json::from_str(&source.text).map_err(malformed),
-            other => {
-                let cause = format!("this lanefold reads results of version {FORMAT_VERSION}, not {other}");
-                Err(LineError::new(0, cause).in_file(&source.name))
-            }
-        }
-    }
 }
 
 /// To a hundredth, as more digits would be noise.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::arguments::{refuse_idle, refuse_idle_ptxas};
 use super::{Status, output, protect};
-use crate::bench::{self, COMPANION_PAGES, FILE_NAMES, Plan, Results, Suite, ToolPaths, Tools, Workload};
+use crate::bench::{self, COMPANION_PAGES, Counts, FILE_NAMES, Plan, Results, Suite, ToolPaths, Tools, Workload};
 use crate::error::Error;
 use crate::input;
 use crate::rule::Family;
@@ -21,7 +21,7 @@ Examples:
   lanefold bench --full --out results
   lanefold bench field.ll idioms.c --target gfx1100 --ablate 1 --out report
   lanefold bench --suite real --target gfx942,gfx1100,sm_90
-  lanefold bench --suite corpus --no-tools --compare results/bench.json
+  lanefold bench --suite corpus --no-tools --compare results/counts.json
 
 A function that is unknown or skipped is a result here, and not a failure.
 The exit status is 1 if --compare finds a regression.";
@@ -89,7 +89,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
     let plan = plan(&arguments)?;
     refuse_idle_flags(&arguments, &plan)?;
-    let old = arguments.compare.as_ref().map(|path| Results::read(&Source::read(path)?)).transpose()?;
+    let old = arguments.compare.as_ref().map(|path| Counts::read(&Source::read(path)?)).transpose()?;
     let Arguments { llc, ptxas, clang, gcc, nvcc, no_tools: only_named, out, json, .. } = arguments;
     let tools = Tools::find(&ToolPaths { llc, ptxas, clang, gcc, nvcc, only_named })?;
     out.as_deref().map(|folder| prepare_folder(folder, &plan)).transpose()?;
@@ -166,7 +166,7 @@ fn prepare_folder(folder: &Path, plan: &Plan) -> Result<(), Error> {
     writable.map(drop).map_err(|error| Error::new(format!("cannot write to {}: {}", folder.display(), error.kind())))
 }
 
-fn compare(old: &Results, new: &Results, plan: &Plan) -> Result<Status, Error> {
+fn compare(old: &Counts, new: &Results, plan: &Plan) -> Result<Status, Error> {
     let comparison = bench::compare(old, new, plan);
     if comparison.compared == 0 {
         return Err(Error::new("the two runs have no proven function in common; give the same files and targets"));

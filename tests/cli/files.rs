@@ -60,7 +60,7 @@ fn a_foreign_file_is_kept_and_an_own_one_is_replaced() {
         ("scan -t gfx900 --html out/x1.ll a.ll", "x1.ll"),
         ("discover w.toml --out out", "w.rules w.journal"),
         (export, "absorb.ll lit.cfg"),
-        (bench, "functions.csv environment.csv bench.json savings.svg"),
+        (bench, "functions.csv environment.csv bench.json counts.json savings.svg"),
     ] {
         let folder = folder();
         for file in files.split(' ') {
@@ -80,7 +80,10 @@ fn a_report_takes_away_the_plots_of_the_last_one_only() {
     let folder = folder();
     folder.lanefold("bench a.ll -t gfx900 --no-tools --llc llc-22 --out out").expect(0, "proven");
     folder.write("out/widths.svg", "mine").lanefold("bench a.ll -t gfx900 --no-tools --out out").expect(0, "proven");
-    assert_eq!(names(&folder, "out"), ["README.md", "bench.json", "environment.csv", "functions.csv", "widths.svg"]);
+    assert_eq!(
+        names(&folder, "out"),
+        ["README.md", "bench.json", "counts.json", "environment.csv", "functions.csv", "widths.svg"]
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 
+use super::Counts;
 use super::real::{self, ModuleRow, ModuleTotals};
 use super::results::{Results, Row, Size};
 use crate::error::Error;
@@ -26,14 +27,23 @@ pub const COMPANION_PAGES: [(&str, &str); 5] = [
 ];
 
 /// Every file that a report may have.
-pub const FILE_NAMES: [&str; 7] =
-    ["README.md", "bench.json", "functions.csv", "environment.csv", "savings.svg", "pareto.svg", "widths.svg"];
+pub const FILE_NAMES: [&str; 8] = [
+    "README.md",
+    "bench.json",
+    "counts.json",
+    "functions.csv",
+    "environment.csv",
+    "savings.svg",
+    "pareto.svg",
+    "widths.svg",
+];
 
 /// Whether a report wrote `text` as its file `name`. A plot is known by the link to it in `page`, the README beside it.
 pub fn is_own(name: &str, text: &str, page: &str) -> bool {
     match name {
         "README.md" => text.starts_with(GENERATED_MARK),
         "bench.json" => serde_json::from_str::<Results>(text).is_ok(),
+        "counts.json" => serde_json::from_str::<Counts>(text).is_ok(),
         "functions.csv" => text.starts_with("suite,family,name,target,verdict,"),
         "environment.csv" => text.starts_with("key,value\nversion,"),
         _ => page.starts_with(GENERATED_MARK) && page.contains(&format!("]({name})")),
@@ -65,6 +75,7 @@ pub fn files(results: &Results, companions: &[(&str, &str)]) -> Result<Vec<(&'st
     let page = templates.render_str(include_str!("page.md.j2"), page).map_err(Error::new)?;
     files.extend([
         ("bench.json", (serde_json::to_string_pretty(results).map_err(Error::new)? + "\n").into_bytes()),
+        ("counts.json", Counts::text(results)?.into_bytes()),
         ("functions.csv", table::functions(results)?),
         ("environment.csv", table::environment(results)?),
         ("README.md", (page + "\n").into_bytes()),

@@ -37,7 +37,7 @@ pub struct Contest<'r> {
     pub ours: Sums,
     /// Of instructions, in percent.
     pub saving: f64,
-    pub ties: Vec<&'r str>,
+    pub ties: usize,
     /// Each with the compiler's instructions and lanefold's.
     pub losses: Vec<(&'r str, u32, u32)>,
 }
@@ -99,7 +99,7 @@ impl<'r> Contest<'r> {
         (!pairs.is_empty()).then(|| Contest {
             functions: pairs.len(),
             saving: 100.0 * saved / f64::from(theirs.instructions.max(1)),
-            ties: counts.clone().filter(|(_, theirs, ours)| theirs == ours).map(|(name, ..)| name).collect(),
+            ties: counts.clone().filter(|(_, theirs, ours)| theirs == ours).count(),
             losses: counts.filter(|(_, theirs, ours)| theirs < ours).collect(),
             theirs,
             ours,
@@ -140,7 +140,7 @@ mod tests {
         let [totals] = &totals(&rows, |row| &row.suite)[..] else { panic!("there is one group") };
         let contest = totals.llvm.as_ref().unwrap();
         assert_eq!((contest.theirs.instructions, contest.ours.instructions, contest.saving), (10, 8, 20.0));
-        assert_eq!((&contest.ties[..], &contest.losses[..]), (&["tie"][..], &[("loss", 1, 3)][..]));
+        assert_eq!((contest.ties, &contest.losses[..]), (1, &[("loss", 1, 3)][..]));
         assert_eq!(totals.timing.as_ref().unwrap().median_ms, 3.0);
         assert!(totals.gcc.is_none());
     }
