@@ -100,7 +100,7 @@ enum Emit {
     Json,
     /// One function's e-graph, for Graphviz
     Dot,
-    /// One function's e-graph, in extraction-gym's format
+    /// One function's choice of instructions, in extraction-gym's format
     Gym,
 }
 

@@ -182,7 +182,7 @@ impl Success {
             minimality: Minimality::of(&candidate, &search),
             statistics: Statistics::new(&search),
             explanation: options.explain.then(|| explanation(&search.explain(&candidate.solution))),
-            egraph: options.egraph.then(|| (search.graphviz(), search.extraction_gym())),
+            egraph: options.egraph.then(|| (search.graphviz(), optimizer.engine.extraction_gym(&search))),
             front: front.into_iter().filter_map(proven).collect(),
             best,
         }

@@ -5,10 +5,9 @@ use std::fmt::Write;
 use egg::{Id, Language};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::json;
 
 use super::saturate::{Application, growth};
-use super::{Boundary, Graph, Lemma, Node, Solution};
+use super::{Graph, Lemma, Node, Solution};
 use crate::rule::{Expr, Rewrite, Tile};
 
 #[derive(Clone, Debug, Default)]
@@ -90,22 +89,4 @@ pub fn dot(graph: &Graph) -> String {
         }
     }
     text + "}\n"
-}
-
-/// The e-graph in extraction-gym's format. Each operator costs 1, and a leaf or a negation nothing.
-pub fn gym(graph: &Graph, boundary: &Boundary) -> serde_json::Value {
-    let entry = |class: Id, (index, node): (usize, &Node)| {
-        let children = node.children().iter().map(|child| format!("{child}.0")).collect_vec();
-        let cost = if node.is_leaf() || node.op == crate::rule::Operator::BoolNot { 0.0 } else { 1.0 };
-        (
-            format!("{class}.{index}"),
-            json!({"op": node.to_string(), "children": children, "eclass": class.to_string(), "cost": cost}),
-        )
-    };
-    let nodes = graph
-        .classes()
-        .into_iter()
-        .flat_map(|class| graph.nodes(class).iter().enumerate().map(move |node| entry(class, node)));
-    let roots = boundary.outputs.iter().map(|&(_, class)| graph.find(class).to_string()).unique().collect_vec();
-    json!({"nodes": nodes.collect::<serde_json::Map<_, _>>(), "root_eclasses": roots})
 }

@@ -247,6 +247,11 @@ impl<'r> Engine<'r> {
         search
     }
 
+    /// The choice of instructions that the search ended with, in extraction-gym's format.
+    pub fn extraction_gym(&self, search: &Search<'r>) -> serde_json::Value {
+        self.tiles.cover(&search.graph, &search.boundary, &mut Forms::new(self.target, self.costs), false).gym()
+    }
+
     /// One round of proposals and rewrites around `best`. Returns the new best if it is worth another.
     fn improve(
         &self,
@@ -335,10 +340,6 @@ impl<'r> Search<'r> {
 
     pub fn graphviz(&self) -> String {
         explain::dot(&self.graph)
-    }
-
-    pub fn extraction_gym(&self) -> serde_json::Value {
-        explain::gym(&self.graph, &self.boundary)
     }
 }
 

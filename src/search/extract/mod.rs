@@ -4,6 +4,7 @@
 //! tear out a few connected instructions, make the rest free, and find the cheapest way to mend it.
 
 mod cover;
+mod gym;
 mod paths;
 mod selection;
 mod tiling;
