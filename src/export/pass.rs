@@ -20,8 +20,12 @@ const OPERATORS: [(Operator, &str); 31] = [
     (Ctz, "cttz"), (Reverse, "bitreverse"),
 ];
 
-const ENGINE: [&str; 3] =
-    [include_str!("templates/graph.cpp"), include_str!("templates/split.cpp"), include_str!("templates/write.cpp")];
+const ENGINE: [&str; 4] = [
+    include_str!("templates/graph.cpp"),
+    include_str!("templates/split.cpp"),
+    include_str!("templates/write.cpp"),
+    include_str!("templates/judge.cpp"),
+];
 
 pub struct Pass<'a> {
     pub target: Target,

@@ -6,6 +6,8 @@
 //
 // The pass splits each connected run of integer code into 32-bit words, applies
 // the proven rules below, and writes the result back if it is estimated shorter.
+// It first tries that on a copy, and goes on only if the machine code is shorter.
+// For NVIDIA that needs ptxas on PATH.
 
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -15,13 +17,22 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/KnownBits.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include <deque>
 #include <map>
@@ -29,6 +40,8 @@
 using namespace llvm;
 
 namespace {
+
+constexpr StringLiteral Chip = "@TARGET@";
 
 struct OpInfo {
   StringLiteral Name;
@@ -47,7 +60,10 @@ const OpInfo &info(Op Kind) { return Operators[unsigned(Kind)]; }
 /// Longer regions are left alone, which bounds time and stack.
 constexpr size_t MaxRegion = 4096;
 
-bool improve(ArrayRef<Instruction *> Region, bool IsUniform) {
+/// Says whether the region was replaced. With `OnlyEstimate`, whether it may be, and nothing is written.
+bool improve(ArrayRef<Instruction *> Region, bool IsUniform, bool OnlyEstimate = false) {
+  if (Region.size() > MaxRegion)
+    return false;
   DenseSet<Value *> Inside(Region.begin(), Region.end());
   auto Outputs = filter_to_vector(Region, [&](Instruction *I) {
     return any_of(I->users(), [&](User *U) { return !Inside.contains(U); });
@@ -62,8 +78,8 @@ bool improve(ArrayRef<Instruction *> Region, bool IsUniform) {
   Splitter Before(Plain, Region), After(Rewritten, Region);
   Cone Needed(Rewritten, Roots(After));
   int Gain = Cone(Plain, Roots(Before)).Cost + Before.CompareCost - Needed.Cost;
-  if (Gain <= 0)
-    return false;
+  if (Gain <= 0 || OnlyEstimate)
+    return Gain > 0;
 
   Writer W(Region[0]->getContext(), Needed, IsUniform);
   auto Replacements = map_to_vector(Outputs, [&](Instruction *I) { return W.writeBefore(I, After.of(I)); });
@@ -74,7 +90,7 @@ bool improve(ArrayRef<Instruction *> Region, bool IsUniform) {
     salvageDebugInfo(*I);
     I->eraseFromParent();
   }
-  return true;
+  return W.Overhead < Gain;
 }
 
 /// The block's understood instructions, grouped by the values that connect them.
@@ -107,6 +123,24 @@ bool takesCarry(const Instruction &I) {
   return Reader < Text.find(".cc");
 }
 
+struct Job {
+  SmallVector<Instruction *> Region;
+  bool IsUniform;
+};
+
+/// Whether the backend's code for `F` is shorter after the jobs. The estimate cannot
+/// know all that the backend folds by itself, or what a freeze keeps it from folding.
+bool shortens(const Function &F, ArrayRef<Job> Jobs) {
+  Copy Before(F), After(F);
+  auto InCopy = [&](Instruction *I) { return cast<Instruction>(After.Values[I]); };
+  auto Regions = map_to_vector<0>(Jobs, [&](const Job &J) { return map_to_vector(J.Region, InCopy); });
+  bool Changed = false;
+  for (auto [Region, J] : zip_equal(Regions, Jobs))
+    Changed |= improve(Region, J.IsUniform);
+  auto New = Changed ? compiledLength(F, After) : std::nullopt;
+  return New && New < compiledLength(F, Before);
+}
+
 struct LanefoldPass : PassInfoMixin<LanefoldPass> {
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &Analyses) {
     const Triple &Machine = F.getParent()->getTargetTriple();
@@ -117,14 +151,18 @@ struct LanefoldPass : PassInfoMixin<LanefoldPass> {
              Analyses.getResult<UniformityInfoAnalysis>(F).isUniform(I);
     };
     // Only in reachable code does every value come before its users.
-    std::vector<std::pair<SmallVector<Instruction *>, bool>> Work;
+    std::vector<Job> Jobs;
     for (BasicBlock *Block : depth_first(&F))
       for (auto &Region : regions(*Block))
-        Work.emplace_back(Region, any_of(Region, IsScalarAdder));
-    bool Changed = false;
-    for (auto &[Region, IsUniform] : Work)
-      Changed |= Region.size() <= MaxRegion && improve(Region, IsUniform);
-    return Changed ? PreservedAnalyses::allInSet<CFGAnalyses>() : PreservedAnalyses::all();
+        if (bool IsUniform = any_of(Region, IsScalarAdder); improve(Region, IsUniform, true))
+          Jobs.push_back({Region, IsUniform});
+    // PTX says too little about SASS, so without ptxas the estimate decides.
+    bool CanMeasure = !ForNvptx || !ptxas().empty();
+    if (Jobs.empty() || (CanMeasure && !shortens(F, Jobs)))
+      return PreservedAnalyses::all();
+    for (const Job &J : Jobs)
+      improve(J.Region, J.IsUniform);
+    return PreservedAnalyses::allInSet<CFGAnalyses>();
   }
 };
 
