@@ -5,7 +5,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 VECTORS := ../shared/vectors/gfx1100.jsonl
 GPU_TEST := cargo test --locked --lib -- --ignored --nocapture --exact
 
-.PHONY: demo rules test results real validate gpu-check gpu-bench
+.PHONY: demo rules test results real compilers validate gpu-check gpu-bench
 
 demo:
 	@scripts/setup demo
@@ -35,6 +35,10 @@ real:
 	@scripts/setup test
 	@scripts/fetch-libraries
 	cargo run --locked --release -- bench --suite real --target gfx942,gfx1100,sm_90
+
+compilers:
+	@scripts/setup test
+	cargo test --locked --lib -- --ignored --nocapture --test-threads 1 export::compiler_tests
 
 gpu-check:
 	@scripts/setup gpu

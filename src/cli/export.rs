@@ -9,15 +9,16 @@ use super::arguments::{TargetArguments, refuse_idle_ptxas};
 use super::{Status, output, protect};
 use crate::error::Error;
 use crate::export::{Choice, Fate, File, Format, export};
-use crate::rule::RuleSet;
-use crate::toolchain::{Llvm, Ptxas, Toolchain};
+use crate::rule::{Family, RuleSet};
+use crate::target::Target;
+use crate::toolchain::{Llvm, Ptxas, Tool, Toolchain, find};
 
 const MANIFEST: &str = "manifest.json";
 
 const EXAMPLES: &str = "\
 Examples:
   lanefold export --format llvm-pass --target sm_90 --out plugin
-  lanefold export --format tablegen --target gfx1100 --out patch --beats-llc
+  lanefold export --format tablegen --target gfx1100 --out patch
   lanefold export --format lit --target gfx1100 --out tests --rules my.rules --file my.rules";
 
 /// Prove rules again, and write them in a form that a compiler takes
@@ -47,24 +48,47 @@ pub struct Arguments {
     /// Only rules that llc misses in all of its modes
     #[arg(long)]
     beats_llc: bool,
-    /// The llc that --beats-llc tries
-    #[arg(long, value_name = "PATH", default_value = "llc-22", requires = "beats_llc")]
-    llc: PathBuf,
-    /// The ptxas that --beats-llc counts NVIDIA code with [default: ptxas]
-    #[arg(long, value_name = "PATH", requires = "beats_llc")]
+    /// The stock llc that rules are tried on [default: llc-22, or another on PATH]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// The ptxas that counts its NVIDIA code [default: ptxas]
+    #[arg(long, value_name = "PATH")]
     ptxas: Option<PathBuf>,
+    /// For tablegen and lit: only patterns whose tests pass on this llc, which was built with them
+    #[arg(long, value_name = "PATH")]
+    patched_llc: Option<PathBuf>,
+    /// For tablegen and lit: run no llc, and write every pattern that is estimated to save something
+    #[arg(long, conflicts_with_all = ["beats_llc", "llc", "ptxas", "patched_llc"])]
+    no_tools: bool,
+}
+
+impl Arguments {
+    /// The stock compiler, if the export tries rules on it.
+    fn tools(&self, target: Target) -> Result<Option<Toolchain>, Error> {
+        refuse_idle_ptxas(&self.ptxas, &[target])?;
+        if !self.format.is_selection() && (self.patched_llc.is_some() || self.no_tools) {
+            return Err(Error::new("--patched-llc and --no-tools are for the formats tablegen and lit"));
+        }
+        if !self.format.is_selection() && !self.beats_llc && (self.llc.is_some() || self.ptxas.is_some()) {
+            return Err(Error::new("this format uses --llc and --ptxas only with --beats-llc"));
+        }
+        if self.no_tools || !(self.format.is_selection() || self.beats_llc) {
+            return Ok(None);
+        }
+        let ptxas = (Family::of(target) == Family::Ptx).then(|| find::ptxas(self.ptxas.as_deref())).transpose()?;
+        Ok(Some(Toolchain { llvm: Llvm::new(find::llc(self.llc.as_deref())?), ptxas: ptxas.map(Ptxas::new) }))
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Error> {
-    let Arguments { format, target, out, rules: paths, name, file, min_saving, beats_llc, llc, ptxas } = arguments;
-    let (target, mut rules) = (target.resolve()?, RuleSet::default());
-    refuse_idle_ptxas(&ptxas, &[target])?;
+    let (target, mut rules) = (arguments.target.resolve()?, RuleSet::default());
+    let tools = arguments.tools(target)?;
+    let Arguments { format, out, rules: paths, name, file, min_saving, beats_llc, patched_llc, .. } = arguments;
     let earlier = earlier_files(&out)?;
     paths.iter().try_for_each(|path| rules.add_path(path))?;
     rules.extend(RuleSet::built_in());
-    let ptxas = ptxas.unwrap_or_else(|| "ptxas".into());
-    let rival = beats_llc.then(|| Toolchain { llvm: Llvm::new(llc), ptxas: Some(Ptxas::new(ptxas)) });
-    let choice = Choice { names: name, files: file, least_saving: min_saving, rival };
+    let patched = patched_llc.map(Tool::new);
+    let choice = Choice { names: name, files: file, least_saving: min_saving, tools, beats_llc, patched };
     let (files, manifest) = export(&rules, &choice, format, target)?;
     replace(&out, &earlier, &files, &(serde_json::to_string_pretty(&manifest).map_err(Error::new)? + "\n"))?;
 

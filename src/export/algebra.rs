@@ -84,8 +84,15 @@ pub fn carry_in(expr: &Expr) -> Option<&Expr> {
     matches!(expr.op, Sum | Diff | Carry | Borrow | SignedBorrow).then(|| &expr.args[2])
 }
 
+/// The other result of the same adder.
+pub fn twin(expr: &Expr) -> Option<Expr> {
+    use Operator::*;
+    let op = [(Sum, Carry), (Carry, Sum), (Diff, Borrow), (Borrow, Diff)].into_iter().find(|pair| pair.0 == expr.op)?;
+    Some(Expr::new(op.1, expr.args.clone()))
+}
+
 /// Rebuilds `expr` from the leaves up.
-fn rebuild(expr: &Expr, step: &impl Fn(Expr) -> Expr) -> Expr {
+pub fn rebuild(expr: &Expr, step: &impl Fn(Expr) -> Expr) -> Expr {
     step(Expr::new(expr.op, expr.args.iter().map(|arg| rebuild(arg, step)).collect_vec()))
 }
 

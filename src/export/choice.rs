@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Subject;
 use crate::error::Error;
 use crate::rule::RuleSet;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Tool, Toolchain};
 
 #[derive(Default)]
 pub struct Choice {
@@ -14,8 +14,12 @@ pub struct Choice {
     /// Files or folders, by their last components. None means all.
     pub files: Vec<String>,
     pub least_saving: u32,
-    /// Keep only what this llc misses.
-    pub rival: Option<Toolchain>,
+    /// The stock compiler that rules are tried on.
+    pub tools: Option<Toolchain>,
+    /// Keep only what it misses in all of its modes.
+    pub beats_llc: bool,
+    /// Keep only the patterns whose tests pass on this llc.
+    pub patched: Option<Tool>,
 }
 
 impl Choice {
@@ -48,7 +52,7 @@ impl Choice {
     }
 
     pub fn asks_for_gain(&self) -> bool {
-        self.least_saving > 0 || self.rival.is_some()
+        self.least_saving > 0 || self.beats_llc
     }
 }
 

@@ -1,5 +1,6 @@
 //! From rewrites, which a search may apply in any direction, to combines, which must pay.
 
+use std::cmp::Ordering;
 use std::ops::Deref;
 
 use itertools::Itertools;
@@ -45,13 +46,16 @@ impl Combine {
     }
 
     pub fn saving(&self) -> u32 {
-        self.before - self.after
+        self.before.saturating_sub(self.after)
     }
 
     /// The identity and its saving, as lines that start with `marker`.
     pub fn comment(&self, marker: &str) -> String {
-        let (before, after) = (self.before, self.after);
-        let lines = [self.rule.to_string(), format!("{}: {before} to {after} instructions.", self.origin)];
+        self.comment_with(marker, &format!("{} to {} instructions", self.before, self.after))
+    }
+
+    pub fn comment_with(&self, marker: &str, saving: &str) -> String {
+        let lines = [self.rule.to_string(), format!("{}: {saving}.", self.origin)];
         lines.iter().flat_map(|line| [marker.to_owned(), format!(" {}\n", one_line(line))]).collect()
     }
 
@@ -67,9 +71,17 @@ impl Combine {
     }
 }
 
-/// Each of the rule's equalities that pays in one direction, or why none does. With `specialise`,
-/// also their cases without a carry in, for consumers that spell those with other operators.
-pub fn directed(rule: &Rewrite, model: &CostModel, specialise: bool) -> Result<Vec<Rewrite>, String> {
+/// What a format asks of the rules that it is given.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    /// It spells an adder without a carry in with other operators, so that is a case of its own.
+    pub plain_adders: bool,
+    /// It counts instructions by itself, so a rule that the estimate cannot direct goes as it is written.
+    pub takes_ties: bool,
+}
+
+/// Each of the rule's equalities that pays in one direction, or why none does.
+pub fn directed(rule: &Rewrite, model: &CostModel, needs: Needs) -> Result<Vec<Rewrite>, String> {
     let sides = std::iter::once((rule.left.clone(), rule.right.clone())).chain(rule.also.iter().cloned()).collect_vec();
     let all = || sides.iter().flat_map(|(left, right)| [left, right]).chain(&rule.conditions);
     if rule.variables.iter().any(|variable| variable.uniform) || !all().all(Expr::is_lanewise) {
@@ -86,10 +98,10 @@ pub fn directed(rule: &Rewrite, model: &CostModel, specialise: bool) -> Result<V
         ..rule.clone()
     });
     let cases = equalities.flat_map(|equality| {
-        let special = if specialise { without_carry_in(&equality) } else { Vec::new() };
+        let special = if needs.plain_adders { without_carry_in(&equality) } else { Vec::new() };
         std::iter::once(equality).chain(special)
     });
-    let found = cases.filter_map(|case| downhill(case, model, specialise)).collect_vec();
+    let found = cases.filter_map(|case| downhill(case, model, needs)).collect_vec();
     if found.is_empty() {
         Err("it does not lower the cost in any direction that can be matched".into())
     } else {
@@ -108,16 +120,24 @@ fn without_carry_in(rule: &Rewrite) -> Vec<Rewrite> {
     carries.map(case).filter(|case| !case.conditions.contains(&NO)).collect()
 }
 
-fn downhill(mut rule: Rewrite, model: &CostModel, respell: bool) -> Option<Rewrite> {
+fn downhill(mut rule: Rewrite, model: &CostModel, needs: Needs) -> Option<Rewrite> {
     let scope = rule.variables.clone();
-    if model.estimate(&rule.left, &scope) < model.estimate(&rule.right, &scope) {
+    let order = |rule: &Rewrite| {
+        let [left, right] = [&rule.left, &rule.right].map(|side| model.estimate(side, &scope));
+        if needs.takes_ties {
+            left.instructions.cmp(&right.instructions).then(Ordering::Greater)
+        } else {
+            left.cmp(&right)
+        }
+    };
+    if order(&rule).is_lt() {
         std::mem::swap(&mut rule.left, &mut rule.right);
     }
-    if respell {
+    if needs.plain_adders {
         rule.left = as_compilers_spell(&rule.left);
     }
     let computes = |part: &Expr| !part.args.is_empty() && is_constant(part, &scope);
-    let pays = model.estimate(&rule.left, &scope) > model.estimate(&rule.right, &scope);
+    let pays = order(&rule).is_gt() && !rule.left.args.is_empty();
     // Negations are free, so moving them about gains nothing and could go on for ever.
     let only_negates = rule.right.op == Operator::BoolNot && rule.left.op == rule.right.args[0].op;
     renumbered(&rule).filter(|_| pays && !only_negates && !rule.left.parts().any(computes))

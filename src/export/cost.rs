@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::algebra::{NO, Pattern, carry_in, is_constant};
+use super::algebra::{NO, Pattern, carry_in, is_constant, twin};
 use crate::codegen::{Costs, Forms, Kind, ONE_INSTRUCTION};
 use crate::error::Error;
 use crate::rule::{Expr, Family, Home, Operator, RuleSet, Sort, Tile, Variable};
@@ -116,13 +116,6 @@ impl CostModel {
         };
         Some(leaves(expr)).filter(|all| all.len() <= 3).or(std::iter::successors(Some(expr.args.clone()), widen).last())
     }
-}
-
-/// The other result of the same adder.
-fn twin(expr: &Expr) -> Option<Expr> {
-    use Operator::*;
-    let op = [(Sum, Carry), (Carry, Sum), (Diff, Borrow), (Borrow, Diff)].into_iter().find(|pair| pair.0 == expr.op)?;
-    Some(Expr::new(op.1, expr.args.clone()))
 }
 
 /// The tile's value, if it fuses operators on any per-lane operands. A shift's count must be constant.

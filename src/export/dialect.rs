@@ -3,6 +3,8 @@
 //! A line of a file in `dialects/` is `MEANING | SPELLING | ...`. Each part of an expression takes
 //! the largest meanings that match it.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -18,6 +20,8 @@ pub struct Dialect {
     pub entries: Vec<Entry>,
     /// Whether the consumer moves the constant of a compare or a commutative operator to the right.
     constants_second: bool,
+    /// If the consumer commutes operands by itself, how the entries start for which it does not.
+    commutes_all_but: Option<&'static [&'static str]>,
 }
 
 pub struct Entry {
@@ -50,7 +54,18 @@ impl Dialect {
             Entry { meaning: Pattern::new(columns.remove(0)), columns }
         };
         let entries = table.lines().filter(|line| line.starts_with('(')).map(entry).collect();
-        Dialect { noun, entries, constants_second: true }
+        Dialect { noun, entries, constants_second: true, commutes_all_but: None }
+    }
+
+    /// C++ on matched constants.
+    pub fn arithmetic() -> &'static Dialect {
+        static CPP: LazyLock<Dialect> =
+            LazyLock::new(|| Dialect::new("C++ operator", include_str!("dialects/cpp.txt")));
+        &CPP
+    }
+
+    pub fn commuting_all_but(self, prefixes: &'static [&'static str]) -> Dialect {
+        Dialect { commutes_all_but: Some(prefixes), ..self }
     }
 
     pub fn with_constants_anywhere(self) -> Dialect {
@@ -96,6 +111,18 @@ impl Dialect {
         });
         let ways = ways.filter(|(entry, operands)| {
             !(matching && self.constants_second && entry.puts_constant_first(operands, scope))
+        });
+        // What the compiler computes by itself is one operand, whatever its operators.
+        let ways = ways.filter(|(entry, operands)| {
+            let mut inner = entry.meaning.expr.parts().filter(|part| !part.args.is_empty());
+            purpose == Purpose::Compute || !inner.any(|part| is_constant(&part.substitute(operands), scope))
+        });
+        let ways = ways.unique_by(|(entry, operands)| {
+            let mut operands = operands.clone();
+            if self.commutes_all_but.is_some_and(|all| !all.iter().any(|prefix| entry.columns[0].starts_with(prefix))) {
+                operands.sort();
+            }
+            (std::ptr::from_ref(*entry), operands)
         });
         let limit = if matching { MAX_SPELLINGS } else { 1 };
         let mut spellings = Vec::new();

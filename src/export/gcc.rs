@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::rule::{Expr, Family, Operator, Sort};
 use crate::target::Target;
 
-const HEADER: &str = ";; Written and proven by lanefold. GCC itself has not compiled these patterns.\n";
+const HEADER: &str = ";; Written and proven by lanefold. Include this at the end of the machine description.\n";
 /// The column of `dialects/gcc-gcn.txt` that holds the generator.
 const GENERATOR: usize = 1;
 

@@ -15,7 +15,6 @@ pub struct Gisel<'a> {
     target: Target,
     model: &'a CostModel,
     opcodes: Dialect,
-    arithmetic: Dialect,
 }
 
 /// One spelling of a rule's left side, with names for its values.
@@ -29,12 +28,12 @@ struct Match<'a> {
 impl<'a> Gisel<'a> {
     pub fn new(target: Target, model: &'a CostModel) -> Self {
         let opcodes = Dialect::new("generic opcode", include_str!("dialects/gisel.txt"));
-        Gisel { target, model, opcodes, arithmetic: Dialect::new("C++ operator", include_str!("dialects/cpp.txt")) }
+        Gisel { target, model, opcodes }
     }
 
     /// C++ for a value that the matched constants decide.
     fn compute(&self, found: &Match, expr: &Expr) -> Result<String, String> {
-        Ok(self.arithmetic.computation(expr, &found.rule.variables)?.text(&|leaf| match leaf.op.as_constant() {
+        Ok(Dialect::arithmetic().computation(expr, &found.rule.variables)?.text(&|leaf| match leaf.op.as_constant() {
             Some(value) => format!("{value:#x}u"),
             None => format!("lanefold::valueOf(MRI, ${{{}}})", found.name(leaf).unwrap_or_default()),
         }))

@@ -1,25 +1,24 @@
 //! A combine as a function on words, and whether llc misses it.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::Combine;
 use super::algebra::{fold, is_constant, map_sides, negated, renumbered, word};
 use crate::emit::function_from_expr;
 use crate::error::Error;
-use crate::llvm::Module;
-use crate::optimize::{OptimizeOptions, Optimizer, Setup};
 use crate::rule::{Expr, Operator, Rewrite, Sort, Variable};
-use crate::search::Depth;
 use crate::target::Target;
-use crate::toolchain::{Chip, Measure, Toolchain};
-use crate::verify::specify;
+use crate::toolchain::{Chip, Costs, Measure, Mode, Toolchain};
 
 /// Values for constants, the least special first.
-const SAMPLES: [u32; 14] = [5, 24, 8, 3, 255, 9, 17, 0x1234, 31, 32, 1, 0, !255, u32::MAX];
+const SAMPLES: [u32; 15] = [5, 24, 8, 3, 255, 9, 17, 0x1234, 31, 32, 1, 0, !255, !254, u32::MAX];
 const MAX_TRIES: usize = 50_000;
 
-/// The rule with a number for each constant, each Boolean input read from a word, and a word as its result.
-pub fn instance(rule: &Combine) -> Result<Rewrite, String> {
+pub const NO_GAIN: &str = "llc needs no more instructions without it";
+
+/// A number for each variable. Those for the constants meet the conditions.
+pub fn sample_constants(rule: &Rewrite) -> Result<Vec<u32>, String> {
     if !rule.conditions.iter().all(|condition| is_constant(condition, &rule.variables)) {
         return Err("its condition is about values that are not constants".to_owned());
     }
@@ -36,7 +35,12 @@ pub fn instance(rule: &Combine) -> Result<Rewrite, String> {
             .all(|arms| arms[0].evaluate(numbers) != arms[1].evaluate(numbers))
     };
     let numbers = tries.find(|numbers| holds(numbers) && keeps_selects(numbers));
-    let numbers = numbers.ok_or("no sample of constants meets its condition")?;
+    Ok(numbers.ok_or("no sample of constants meets its condition")?)
+}
+
+/// The rule with a number for each constant, each Boolean input read from a word, and a word as its result.
+fn instance(rule: &Combine) -> Result<Rewrite, String> {
+    let numbers = sample_constants(rule)?;
     let value = |(index, variable): (usize, &Variable)| match (variable.sort, Expr::variable(index, Sort::Word)) {
         (sort, _) if variable.constant => Expr::leaf(Operator::constant(numbers[index], sort)),
         (Sort::Word, input) => input,
@@ -54,45 +58,49 @@ pub fn instance(rule: &Combine) -> Result<Rewrite, String> {
     Ok(renumbered(&concrete).unwrap_or(concrete))
 }
 
-/// Compares llc's code for left sides with lanefold's plain code for right sides.
-pub struct Rival<'a> {
-    toolchain: &'a Toolchain,
-    setup: Setup,
+/// For each rule, why llc gains nothing by it, if it does not: the left side in the best of llc's modes
+/// is no longer than the right side in the plain one.
+pub fn objections(tools: &Toolchain, target: Target, rules: &[&Combine]) -> Result<Vec<Option<String>>, Error> {
+    let samples = rules.iter().map(|rule| instance(rule)).collect_vec();
+    let functions = |side: fn(&Rewrite) -> &Expr| {
+        let tried = rules.iter().zip(&samples).filter_map(|(rule, sample)| Some((rule, sample.as_ref().ok()?)));
+        tried
+            .map(|(rule, sample)| function_from_expr(&rule.id, side(sample), &sample.variables, target.lanes()))
+            .collect_vec()
+    };
+    let theirs = lengths(tools, target, &functions(|rule| &rule.left), true)?;
+    let ours = lengths(tools, target, &functions(|rule| &rule.right), false)?;
+    let objection =
+        |(rule, sample): (&&Combine, Result<_, String>)| match (sample, theirs.get(&rule.id).zip(ours.get(&rule.id))) {
+            (Err(reason), _) => Some(format!("it cannot be tried on llc: {reason}")),
+            (_, Some((theirs, ours))) if theirs > ours => None,
+            _ => Some(NO_GAIN.to_owned()),
+        };
+    Ok(rules.iter().zip(samples).map(objection).collect())
 }
 
-impl<'a> Rival<'a> {
-    pub fn new(toolchain: &'a Toolchain, target: Target) -> Result<Self, Error> {
-        Ok(Rival {
-            toolchain,
-            setup: Setup { depth: Depth::Plain, ..Setup::new(target, &OptimizeOptions::default())? },
-        })
+/// The machine instructions for each function: from plain llc, or from the best of its modes.
+pub fn lengths(
+    tools: &Toolchain,
+    target: Target,
+    functions: &[String],
+    at_best: bool,
+) -> Result<FxHashMap<String, u32>, Error> {
+    if functions.is_empty() {
+        return Ok(FxHashMap::default());
     }
-
-    /// For each rule, why it does not beat the best of llc's modes, if it does not.
-    pub fn objections(&self, rules: &[&Combine]) -> Result<Vec<Option<String>>, Error> {
-        let (target, optimizer) = (self.setup.target, Optimizer::new(&self.setup));
-        let pair = |rule: &&Combine| {
-            let sample = instance(rule)?;
-            let [left, right] = [&sample.left, &sample.right]
-                .map(|side| function_from_expr(&rule.id, side, &sample.variables, target.lanes()));
-            let module = Module::parse(&right).map_err(|error| error.cause)?;
-            let specification = specify(&module, &module.functions[0], target).map_err(|error| error.cause)?;
-            Ok((left, optimizer.optimize(&specification).map_err(|reason| reason.to_string())?.text))
-        };
-        let pairs: Vec<Result<(String, String), String>> = rules.iter().map(pair).collect();
-        let lines = pairs.iter().flatten().flat_map(|(left, _)| left.lines());
-        let (declarations, definitions): (Vec<&str>, Vec<&str>) = lines.partition(|line| line.starts_with("declare"));
-        let ir = definitions.into_iter().chain(declarations.into_iter().unique()).join("\n");
-        let code = pairs.iter().flatten().map(|(_, right)| right.clone()).collect_vec();
-        let chip = Chip { name: target.name(), lanes: target.lanes() };
-        let theirs = self.toolchain.baseline(&ir, chip, Measure::Inlined)?.best;
-        let ours = self.toolchain.costs(&crate::codegen::module_text(target, &code), chip, Measure::Inlined)?;
-        let objection =
-            |(rule, pair): (&&Combine, Result<_, String>)| match (pair, theirs.get(&rule.id).zip(ours.get(&rule.id))) {
-                (Err(reason), _) => Some(format!("it cannot be tried on llc: {reason}")),
-                (_, Some(((theirs, _), ours))) if theirs.instructions > ours.instructions => None,
-                _ => Some("llc needs no more instructions without it".to_owned()),
-            };
-        Ok(rules.iter().zip(pairs).map(objection).collect())
-    }
+    let lines = functions.iter().flat_map(|function| function.lines());
+    let (declarations, definitions): (Vec<&str>, Vec<&str>) = lines.partition(|line| line.starts_with("declare"));
+    let ir = definitions.into_iter().chain(declarations.into_iter().unique()).join("\n");
+    let chip = Chip { name: target.name(), lanes: target.lanes() };
+    let costs: Costs = match at_best {
+        true => tools
+            .baseline(&ir, chip, Measure::Inlined)?
+            .best
+            .into_iter()
+            .map(|(name, (cost, _))| (name, cost))
+            .collect(),
+        false => tools.llvm_costs(&ir, chip, Mode::default(), Measure::Inlined)?,
+    };
+    Ok(costs.into_iter().map(|(name, cost)| (name, cost.instructions)).collect())
 }

@@ -3,20 +3,20 @@
 mod algebra;
 mod choice;
 mod combine;
+#[cfg(test)]
+mod compiler_tests;
 mod cost;
 mod dialect;
 mod gcc;
 mod gisel;
 mod instance;
 mod json;
-mod lit;
 mod nir;
 mod pass;
 #[cfg(test)]
 mod plugin_tests;
-mod records;
+mod selection;
 mod smt2;
-mod tablegen;
 mod text;
 mod widen;
 
@@ -33,8 +33,9 @@ use crate::prove::Verdict;
 use crate::rule::{Family, Origin, Peephole, Rewrite, RuleSet, Tile};
 use crate::target::Target;
 use crate::verify::check_rules;
-use combine::Combine;
+use combine::{Combine, Needs};
 use cost::CostModel;
+use selection::Selection;
 use text::Identifiers;
 
 /// The version of the manifest and of the `json` format.
@@ -59,6 +60,13 @@ pub enum Format {
     Smt2,
     /// The rewrites with conditions, costs and origin, and a schema
     Json,
+}
+
+impl Format {
+    /// Whether it is for LLVM's instruction selection, and so is tried on llc.
+    pub fn is_selection(self) -> bool {
+        matches!(self, Format::Tablegen | Format::Lit)
+    }
 }
 
 pub struct File {
@@ -98,6 +106,8 @@ pub enum Fate {
     Written {
         names: Vec<String>,
         omitted: Vec<String>,
+        /// In instructions, by its best case.
+        saving: u32,
     },
     LeftOut {
         reason: String,
@@ -165,26 +175,41 @@ pub fn export(
 ) -> Result<(Vec<File>, Manifest), Error> {
     let model = CostModel::new(target)?;
     let backend = backend(format, target, &model)?;
-    let is_directed = backend.is_some() || choice.asks_for_gain();
-    let specialise = !backend.as_ref().is_some_and(|backend| backend.tests_carries());
+    let selection = format.is_selection().then(|| Selection::new(target, &model, choice)).transpose()?;
+    let is_directed = backend.is_some() || selection.is_some() || choice.asks_for_gain();
+    let needs = Needs {
+        plain_adders: !backend.as_ref().is_some_and(|backend| backend.tests_carries()),
+        takes_ties: selection.is_some(),
+    };
     let admit = |&subject: &_| {
-        let cases = match subject {
+        let directed = |rule: &Rewrite| combine::directed(rule, &model, needs);
+        let cases = match (subject, &selection) {
             _ if !is_directed => Ok(Vec::new()),
-            Subject::Rewrite(rule) => combine::directed(rule, &model, specialise),
+            (Subject::Rewrite(rule), None) => directed(rule),
+            (Subject::Rewrite(rule), Some(selection)) => directed(rule).and_then(|cases| selection.admit(cases)),
+            (Subject::Tile(tile), Some(selection)) => {
+                selection::tile_as_rule(tile, target).and_then(|rule| selection.admit(directed(&rule)?))
+            }
             _ => Err("only a rewrite's saving is estimated".to_owned()),
         };
-        // A rewrite that gives nothing to write needs no proof.
+        // A rule that gives nothing to write needs no proof.
         let stopped = match (&cases, subject) {
             (Err(reason), Subject::Rewrite(_)) => Some(Fate::LeftOut { reason: reason.clone() }),
+            (Err(reason), Subject::Tile(_)) if selection.is_some() => Some(Fate::LeftOut { reason: reason.clone() }),
             _ => obstacle(subject, format, target),
         };
         (subject, stopped, cases)
     };
     let mut candidates = combines(progress::map(&choice.among(rules)?, admit, |_| {}), &model);
-    keep_gains(&mut candidates, choice, target)?;
-    let (files, fates) = match &backend {
-        Some(backend) => write_combines(&candidates, backend.as_ref()),
-        None => write_rules(&candidates, format, target, &model),
+    if selection.is_none() {
+        keep_gains(&mut candidates, choice, target)?;
+    }
+    let (files, fates) = match (&selection, &backend) {
+        (Some(selection), _) => {
+            selection.write(&candidates.iter().map(|each| &each.cases[..]).collect_vec(), format, choice)?
+        }
+        (_, Some(backend)) => write_combines(&candidates, backend.as_ref()),
+        _ => write_rules(&candidates, format, target, &model),
     };
     let record = |(Candidate { subject, stopped, .. }, fate): (Candidate, Fate)| Account {
         name: subject.name().to_owned(),
@@ -205,11 +230,9 @@ fn backend<'a>(format: Format, target: Target, model: &'a CostModel) -> Result<O
             return Err(Error::new("NVPTX has no GlobalISel; use --format llvm-pass or tablegen"));
         }
         Format::Gisel => Box::new(gisel::Gisel::new(target, model)),
-        Format::Tablegen => Box::new(tablegen::TableGen::new(target)),
-        Format::Lit => Box::new(lit::Lit::new(target)),
         Format::GccMd => Box::new(gcc::Gcc::new(target)?),
         Format::Nir => Box::new(nir::Nir::new()),
-        Format::Smt2 | Format::Json => return Ok(None),
+        Format::Tablegen | Format::Lit | Format::Smt2 | Format::Json => return Ok(None),
     }))
 }
 
@@ -217,7 +240,7 @@ fn backend<'a>(format: Format, target: Target, model: &'a CostModel) -> Result<O
 fn obstacle(subject: Subject, format: Format, target: Target) -> Option<Fate> {
     let (mut alone, left_out) = (RuleSet::default(), |reason: String| Some(Fate::LeftOut { reason }));
     match subject {
-        Subject::Tile(_) if format != Format::Smt2 => {
+        Subject::Tile(_) if format != Format::Smt2 && !format.is_selection() => {
             return left_out("it describes an instruction, and rewrites nothing".into());
         }
         Subject::Peephole(rule) if rule.target() != target => {
@@ -279,9 +302,9 @@ fn keep_gains(candidates: &mut [Candidate], choice: &Choice, target: Target) -> 
         }
     }
     cases.retain(|case| case.is_ok());
-    if let Some(toolchain) = choice.rival.as_ref().filter(|_| !cases.is_empty()) {
+    if let Some(tools) = choice.tools.as_ref().filter(|_| choice.beats_llc) {
         let rules = cases.iter().filter_map(|case| case.as_ref().ok()).collect_vec();
-        let objections = instance::Rival::new(toolchain, target)?.objections(&rules)?;
+        let objections = instance::objections(tools, target, &rules)?;
         for (case, objection) in cases.into_iter().zip(objections) {
             objection.into_iter().for_each(|reason| *case = Err(reason));
         }
@@ -290,10 +313,14 @@ fn keep_gains(candidates: &mut [Candidate], choice: &Choice, target: Target) -> 
 }
 
 impl Fate {
-    /// From the name or the obstacle of each of a rule's cases.
-    fn of(cases: impl IntoIterator<Item = Result<String, String>>) -> Fate {
-        let (names, omitted): (Vec<String>, Vec<String>) = cases.into_iter().unique().partition_result();
-        if names.is_empty() { Fate::LeftOut { reason: omitted.join("; ") } } else { Fate::Written { names, omitted } }
+    /// From the name and saving, or the obstacle, of each of a rule's cases.
+    fn of(cases: impl IntoIterator<Item = Result<(String, u32), String>>) -> Fate {
+        let (written, omitted): (Vec<_>, Vec<String>) = cases.into_iter().unique().partition_result();
+        let (names, savings): (Vec<String>, Vec<u32>) = written.into_iter().unzip();
+        match savings.into_iter().max() {
+            Some(saving) => Fate::Written { names, omitted, saving },
+            None => Fate::LeftOut { reason: omitted.join("; ") },
+        }
     }
 }
 
@@ -304,8 +331,10 @@ fn write_combines(candidates: &[Candidate], backend: &dyn Backend) -> (Vec<File>
     };
     let written: Vec<Vec<_>> =
         candidates.par_iter().map(|candidate| candidate.cases.iter().map(express).collect()).collect();
-    let fates =
-        written.iter().map(|cases| Fate::of(cases.iter().cloned().map_ok(|(rule, _)| rule.id.clone()))).collect();
+    let fates = written
+        .iter()
+        .map(|cases| Fate::of(cases.iter().cloned().map_ok(|(rule, _)| (rule.id.clone(), rule.saving()))))
+        .collect();
     (backend.files(&written.into_iter().flatten().flatten().collect_vec()), fates)
 }
 
@@ -316,12 +345,13 @@ fn write_rules(candidates: &[Candidate], format: Format, target: Target, model: 
         if stopped.is_some() || (!cases.is_empty() && cases.iter().all(Result::is_err)) {
             return Fate::of(cases.iter().filter_map(|case| case.as_ref().err().cloned().map(Err)));
         }
+        let saving = cases.iter().flatten().map(Combine::saving).max().unwrap_or(0);
         if let (Format::Json, Subject::Rewrite(rule)) = (format, subject) {
             values.push(json::rule(rule, model));
-            return Fate::of([Ok(rule.name.clone())]);
+            return Fate::of([Ok((rule.name.clone(), saving))]);
         }
         let id = identifiers.fresh(subject.name());
-        Fate::of([smt2::files(*subject, &id, target).map(|scripts| files.extend(scripts)).map(|()| id)])
+        Fate::of([smt2::files(*subject, &id, target).map(|scripts| files.extend(scripts)).map(|()| (id, saving))])
     };
     let fates = candidates.iter().map(write).collect();
     (if format == Format::Json { json::files(values, target) } else { files }, fates)
@@ -344,7 +374,7 @@ mod tests {
         let rule = rewrite("(uadd-sat ?a ?b) (select (carry ?a ?b false) -1 (add ?a ?b))");
         for (chip, left) in [("gfx900", &rule.right), ("sm_90", &rule.left)] {
             let model = CostModel::new(Target::new(chip, None).unwrap()).unwrap();
-            assert_eq!(combine::directed(&rule, &model, false).unwrap()[0].left, *left, "{chip}");
+            assert_eq!(combine::directed(&rule, &model, Needs::default()).unwrap()[0].left, *left, "{chip}");
         }
     }
 }

@@ -15,7 +15,7 @@ const KERNEL: &str =
     "__attribute__((device, used)) unsigned below(unsigned __int128 a, unsigned __int128 b, unsigned __int128 *d) {
     *d = a - b; return a < b; }";
 
-fn run(command_line: &str, input: &str) -> String {
+pub fn run(command_line: &str, input: &str) -> String {
     let mut words = command_line.split_whitespace();
     Tool::new(words.next().unwrap()).run(words, input).unwrap_or_else(|error| panic!("{command_line}: {error}"))
 }
@@ -37,14 +37,14 @@ fn build(format: Format, target: Target) -> (TempDir, String) {
     (folder, format!("{source}.so"))
 }
 
-fn corpus(chip: Chip) -> impl Iterator<Item = String> {
+pub fn corpus(chip: Chip) -> impl Iterator<Item = String> {
     let paths = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/corpus")).unwrap();
     let files = paths.filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
     files.filter(move |ir| !(chip.is_nvidia() && ir.contains("amdgpu_ps")))
 }
 
 #[track_caller]
-fn assert_proven(source: &str, name: &str, candidate: &str, target: Target) {
+pub fn assert_proven(source: &str, name: &str, candidate: &str, target: Target) {
     let report =
         verify(&Source::new("source", source), &Source::new(name, candidate), target, &VerifyOptions::default());
     let report = report.unwrap();
@@ -80,7 +80,19 @@ fn check_pass(name: &'static str, flags: &str, clang: &str, mark: &str) -> (Temp
 #[test]
 fn the_pass_shortens_the_corpus_on_amd() {
     let clang = "-x hip -nogpuinc -nogpulib --offload-arch=gfx1100";
-    check_pass("gfx1100", "-mtriple=amdgcn-amd-amdpal", clang, "usub.with.overflow.i32");
+    let (_folder, plugin) = check_pass("gfx1100", "-mtriple=amdgcn-amd-amdpal", clang, "usub.with.overflow.i32");
+    check_own_folds(&plugin);
+}
+
+/// Where llc folds the code by itself, a freeze from the pass would only stand in its way.
+fn check_own_folds(plugin: &str) {
+    let ir = include_str!("../../tests/export/folded_by_llc.ll");
+    let (chip, tools) = (Chip { name: "gfx1100", lanes: 32 }, Toolchain { llvm: Llvm::new("llc-22"), ptxas: None });
+    for passes in ["lanefold", "default<O2>"] {
+        let flags = format!("-S -mtriple=amdgcn-amd-amdpal -mcpu=gfx1100 -load-pass-plugin={plugin} -passes={passes}");
+        let costs = tools.llvm_costs(&run(&format!("opt-22 {flags}"), ir), chip, Mode::default(), Measure::Whole);
+        assert_eq!(costs.unwrap().values().map(|cost| cost.instructions).collect::<Vec<_>>(), [2, 2], "{passes}");
+    }
 }
 
 #[test]

@@ -20,6 +20,8 @@ const MAX_EXPANSION: usize = 200_000;
 
 /// The folder of `rewrites/` that `discover` writes.
 const DISCOVERED: &str = "discovered";
+/// The folder of the rules that only exports use.
+const FOR_COMPILERS: &str = "compilers";
 /// The folder of the rules that are for all targets.
 const ALGEBRA: &str = "algebra";
 
@@ -50,14 +52,14 @@ pub struct RuleSet {
 impl RuleSet {
     /// All rules of `rewrites/`, written and discovered.
     pub fn built_in() -> &'static RuleSet {
-        static BUILT_IN: LazyLock<RuleSet> = LazyLock::new(|| RuleSet::written().with_built_in(is_discovered));
+        static BUILT_IN: LazyLock<RuleSet> =
+            LazyLock::new(|| RuleSet::written().with_built_in(|path| !is_for_search(path)));
         &BUILT_IN
     }
 
-    /// The built-in rules without the discovered ones.
+    /// The built-in rules without the discovered ones, and without those for compilers alone.
     pub fn written() -> &'static RuleSet {
-        static WRITTEN: LazyLock<RuleSet> =
-            LazyLock::new(|| RuleSet::default().with_built_in(|path| !is_discovered(path)));
+        static WRITTEN: LazyLock<RuleSet> = LazyLock::new(|| RuleSet::default().with_built_in(is_for_search));
         &WRITTEN
     }
 
@@ -149,8 +151,8 @@ impl RuleSet {
     }
 }
 
-fn is_discovered(path: &Path) -> bool {
-    path.starts_with(DISCOVERED)
+fn is_for_search(path: &Path) -> bool {
+    !path.starts_with(DISCOVERED) && !path.starts_with(FOR_COMPILERS)
 }
 
 fn is_rule_file(path: &Path) -> bool {

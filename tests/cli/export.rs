@@ -66,6 +66,8 @@ fn bad_requests_say_what_to_do() {
     let folder = Folder::new();
     folder.lanefold("export -f gisel -t sm_90 -o out").expect(2, "NVPTX has no GlobalISel");
     folder.lanefold("export -f gcc-md -t gfx1100 -o out").expect(2, "--wave 64");
+    folder.lanefold("export -f nir -t gfx900 -o out --llc llc-22").expect(2, "only with --beats-llc");
+    folder.lanefold("export -f nir -t gfx900 -o out --no-tools").expect(2, "tablegen and lit");
     folder.lanefold("export -f nir -t gfx900 -o out --name add-boolaen").expect(2, "the nearest is `add-boolean`");
     folder.lanefold("export -f nir -t gfx900 -o out --file my.rules").expect(2, "--rules");
     folder.lanefold("export -f nir -t gfx900 -o out --name carry-from-compare").expect(3, "0 of 1");
@@ -76,18 +78,59 @@ fn bad_requests_say_what_to_do() {
 }
 
 #[test]
-fn lit_passes_the_mir_tests_and_fails_a_reproducer_that_llc_misses() {
-    for (target, files) in [("gfx1100", "--file algebra"), ("gfx942", QUICK), ("sm_90", QUICK)] {
+fn on_a_stock_llc_every_ir_test_fails_and_every_mir_test_passes() {
+    for (target, files, least) in [("gfx1100", "--file algebra", 30), ("gfx942", QUICK, 20), ("sm_90", QUICK, 5)] {
         let folder = Folder::new();
-        folder.write("my.rules", MINE);
-        folder
-            .lanefold(&format!("export -f lit -t {target} -o . --rules my.rules --file my.rules {files}"))
-            .expect(0, "written");
+        folder.lanefold(&format!("export -f lit -t {target} -o . {files} --file compilers")).expect(0, "written");
         let tools = folder.tool("llvm-config-22 --bindir").trim().to_owned();
-        let lit = |tests: &str| folder.run(&format!("{tools}/lit --path {tools} -sv {tests}"));
-        assert!(folder.exported("written").len() > 20);
-        lit(r"--filter \.mir$ .").expect(0, "Passed");
-        lit("masked.ll").expect(1, "Failed");
+        let lit = |tests: &str| folder.run(&format!(r"{tools}/lit --path {tools} -sv --filter \.{tests}$ ."));
+        assert!(folder.exported("written").len() >= least);
+        lit("mir").expect(0, "Passed");
+        assert!(!lit("ll").expect(1, "Failed").stdout.contains("Passed"));
+    }
+}
+
+#[test]
+fn what_llc_does_already_is_not_written() {
+    let folder = Folder::new();
+    for flags in ["-f lit --beats-llc", "-f lit", "-f tablegen", "-f llvm-pass --beats-llc"] {
+        let names = "both-zero,both-repeats,both-resolves";
+        folder.lanefold(&format!("export {flags} -t gfx1100 -o . --name {names}")).expect(3, "0 of 3 rules written");
+    }
+}
+
+#[test]
+fn a_shape_that_never_reaches_selection_gets_no_pattern() {
+    let folder = Folder::new();
+    let export = |flags: &str| {
+        let names = "distance-from-select,three-way-ult,nonzero-as-min";
+        folder.lanefold(&format!("export -f tablegen -t gfx1100 -o . --name {names} {flags}"))
+    };
+    export("").expect(0, "1 of 3 rules written");
+    assert_eq!(folder.exported("written"), ["nonzero-as-min"]);
+    let manifest = folder.read("manifest.json");
+    assert!(manifest.contains("llc rewrites it before selection") && manifest.contains("selects in C++"));
+    // An llc without the pattern stands for one in which it does not fire.
+    export("--patched-llc llc-22").expect(3, "0 of 3 rules written");
+    assert!(folder.read("manifest.json").contains("still fails on the patched llc"));
+}
+
+#[test]
+fn patterns_come_best_first_with_their_guards_and_both_wave_sizes() {
+    let folder = Folder::new();
+    let rule = "(rule pick (and (eq (select ?p ?a ?b) ?a) (ne ?a ?b)) (and ?p (ne ?a ?b)))
+        (rule three (and (and (ne ?a 0) (ne ?b 0)) ?p) (and (ne (umin ?a ?b) 0) ?p))";
+    folder.write("my.rules", format!("(lanefold-rules 1) {rule}"));
+    let names = "pick,three,majority-by-xor";
+    folder
+        .lanefold(&format!("export -f tablegen -t gfx1100 -o . --no-tools --rules my.rules --name {names}"))
+        .expect(0, "2 of 3");
+    assert!(folder.read("manifest.json").contains("inactive lanes"));
+    let text = folder.read("LanefoldPatterns.td");
+    let savings = text.split(": saves ").skip(1).map(|rest| rest.split(' ').next().unwrap()).collect_vec();
+    assert_eq!(savings, ["6", "3", "1"]);
+    for part in ["S_AND_B32", "[isWave32]", "S_AND_B64", "[isWave64]", "LanefoldUses2<setne, 1>", "isDivergent"] {
+        assert!(text.contains(part), "{part}");
     }
 }
 

@@ -36,21 +36,46 @@ fn prove(folder: &Folder, rules: &[(String, String)]) {
     assert_eq!(run.status, 0, "{}{}{rules}", run.stdout, run.stderr);
 }
 
-fn dag(records: &Value, value: &Value, name: &Value) -> String {
+/// `booleans` are the names of that type. With `is_carry`, the value is an adder's second result.
+fn dag(records: &Value, [value, name]: [&Value; 2], booleans: &[String], is_carry: bool) -> String {
     if let Some(name) = name.as_str() {
-        return variable(name, value["def"] == "i1");
+        return variable(name, booleans.iter().any(|other| other == name));
     }
     let Some(mut operator) = value["operator"]["def"].as_str() else { return value.to_string() };
-    let operands = value["args"].as_array().unwrap().iter().map(|arg| dag(records, &arg[0], &arg[1])).collect_vec();
+    let args = value["args"].as_array().unwrap();
+    let takes_carry =
+        operator == "lanefold_carry_out" || (operator == "i1" && args[0][0]["operator"]["def"] == "lanefold_uaddo");
+    let operands = args.iter().map(|arg| dag(records, [&arg[0], &arg[1]], booleans, takes_carry)).collect_vec();
     if operator.starts_with("anonymous") {
         operator = records[operator]["Fragments"][0]["operator"]["def"].as_str().unwrap();
     }
-    match records[operator]["AsmString"].as_str() {
-        Some(text) if text.starts_with("set.") => format!("(sext {})", apply(text, &operands)),
-        Some(text) if !text.is_empty() => apply(text, &operands),
+    match operator {
+        _ if takes_carry => operands.concat(),
+        _ if is_carry => apply(&format!("carry {operator}"), &operands),
         _ if operator.starts_with("SETP") => apply(&format!("SETP {}", operands[2]), &operands),
         _ => apply(operator, &operands),
     }
+}
+
+/// Each form of a pattern on words with its result. Those on pairs, and those with C++ on constants, are
+/// proven in a real llc's output instead.
+fn tablegen_rules(records: &Value, pattern: &Value) -> Vec<(String, String)> {
+    let call = &pattern["PatternToMatch"]["args"][0][0];
+    let (inputs, fragment) = (call["args"].as_array().unwrap(), &records[call["operator"]["def"].as_str().unwrap()]);
+    let computes = fragment["PredicateCode"].to_string().contains('K')
+        || pattern["ResultInstrs"].to_string().contains("_Constant");
+    if computes || [call, &fragment["Fragments"]].iter().any(|dag| dag.to_string().contains("i64")) {
+        return Vec::new();
+    }
+    let is_boolean = |input: &Value| input[0]["def"] == "i1" || input[0]["operator"]["def"] == "i1";
+    let booleans = inputs.iter().positions(is_boolean).map(|index| format!("src{index}")).collect_vec();
+    let read = |value: &Value| dag(records, [value, &Value::Null], &booleans, false);
+    fragment["Fragments"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|form| (read(form), read(&pattern["ResultInstrs"][0])))
+        .collect()
 }
 
 #[test]
@@ -58,9 +83,11 @@ fn tablegen_patterns_compile_against_llvms_operand_lists_and_are_true() {
     let (folder, sources) = (Folder::new(), project("tests/export").display().to_string());
     let flags = folder.tool("llvm-config-22 --cxxflags --ldflags --libs");
     folder.tool(&format!("clang++-22 {sources}/operands.cpp {flags} -o operands"));
-    for (target, stand_in, triple, files) in
-        [("gfx1100", "amdgpu", "amdgcn", ""), ("gfx803", "amdgpu", "amdgcn", QUICK), ("sm_90", "nvptx", "nvptx64", "")]
-    {
+    for (target, stand_in, triple, files) in [
+        ("gfx1100", "amdgpu", "amdgcn", ""),
+        ("gfx803", "amdgpu", "amdgcn", QUICK),
+        ("sm_90", "nvptx", "nvptx64", "--no-tools"),
+    ] {
         folder.lanefold(&format!("export -f tablegen -t {target} -o . {files}")).expect(0, "rules written");
         let include = folder.tool("llvm-config-22 --includedir");
         let tblgen = format!("llvm-tblgen-22 -I {include} -I . -I {sources} {sources}/{stand_in}.td");
@@ -81,14 +108,7 @@ fn tablegen_patterns_compile_against_llvms_operand_lists_and_are_true() {
             let line = format!("{} {kinds}", record["!name"].as_str().unwrap());
             assert!(installed.lines().contains(&line.as_str()), "LLVM has no {line}");
         }
-        let read = |value: &Value| dag(&records, value, &Value::Null);
-        let patterns =
-            of_class("Pattern").into_iter().map(|each| (read(&each["PatternToMatch"]), read(&each["ResultInstrs"][0])));
-        let sets = of_class("LanefoldSet").into_iter().map(|set| {
-            let test = apply(set["AsmString"].as_str().unwrap(), &["?a", "?b"].map(String::from));
-            (read(&set["Pattern"][0]["args"][1][0]), format!("(sext {test})"))
-        });
-        prove(&folder, &patterns.chain(sets).collect_vec());
+        prove(&folder, &of_class("Pattern").into_iter().flat_map(|each| tablegen_rules(&records, each)).collect_vec());
     }
 }
 

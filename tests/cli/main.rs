@@ -5,6 +5,7 @@ mod compiled;
 mod discover;
 mod embedding;
 mod export;
+mod export_gym;
 mod export_readback;
 mod files;
 mod frame;

@@ -167,16 +167,6 @@ fn ptxas_counts_the_candidates_when_it_is_named() {
 }
 
 #[test]
-fn the_e_graph_is_written_for_other_tools() {
+fn the_e_graph_is_written_for_graphviz() {
     expression("(add a (zext (ult b c)))", "--target gfx900 --emit dot").expect(0, "digraph egraph");
-    let graph: Value =
-        serde_json::from_str(&expression("(add a (zext (ult b c)))", "--target gfx900 --emit gym").stdout).unwrap();
-    let nodes = graph["nodes"].as_object().unwrap();
-    assert!(
-        nodes
-            .values()
-            .flat_map(|node| node["children"].as_array().unwrap())
-            .all(|child| nodes.contains_key(child.as_str().unwrap()))
-    );
-    assert!(nodes.values().any(|node| node["eclass"] == graph["root_eclasses"][0] && node["op"] == "sum"));
 }

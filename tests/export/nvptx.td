@@ -1,13 +1,5 @@
 include "target.td"
 
-class BasicNVPTXInst<dag Outs, dag Ins, string Text, list<dag> Matched> : Record<Outs, Ins> {
-  let AsmString = Text;
-  let Pattern = Matched;
-}
-class OneUse2<SDPatternOperator Op> : Guarded2<Op>;
-class hasSM<int Version> : Predicate<"sm >= " # Version>;
-class hasPTX<int Version> : Predicate<"ptx >= " # Version>;
-
 foreach Name = ["NOT_b32", "NEG_S32", "ABS_S32"] in
   def Name : Installed<(outs B32:$d), (ins B32:$a)>;
 foreach Name = ["AND_b32", "OR_b32", "XOR_b32", "ADD32", "SUB32", "MULT32", "UMIN32", "UMAX32", "SMIN32", "SMAX32",

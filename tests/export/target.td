@@ -6,9 +6,13 @@ def StandIn : Target { let InstructionSet = StandInInstrInfo; }
 
 let Namespace = "StandIn" in {
   def R0 : Register<"r0">;
+  def R1 : Register<"r1">;
   def P0 : Register<"p0">;
+  def sub0 : SubRegIndex<32>;
+  def sub1 : SubRegIndex<32, 32>;
+  def R01 : RegisterWithSubRegs<"r01", [R0, R1]> { let SubRegIndices = [sub0, sub1]; }
 }
-def B32 : RegisterClass<"StandIn", [i32], 32, (add R0)>;
+def B32 : RegisterClass<"StandIn", [i32, i16], 32, (add R0, R1)>;
 def B1 : RegisterClass<"StandIn", [i1], 8, (add P0)>;
 
 class Record<dag Outs, dag Ins> : Instruction {
@@ -18,6 +22,3 @@ class Record<dag Outs, dag Ins> : Instruction {
 }
 // The tests hold the operand list of each of these to the installed LLVM's.
 class Installed<dag Outs, dag Ins> : Record<Outs, Ins>;
-
-class Guarded1<SDPatternOperator Op> : PatFrag<(ops node:$a), (Op $a), [{ return guard(N); }]>;
-class Guarded2<SDPatternOperator Op> : PatFrag<(ops node:$a, node:$b), (Op $a, $b), [{ return guard(N); }]>;
