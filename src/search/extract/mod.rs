@@ -5,6 +5,7 @@
 
 mod bound;
 mod cover;
+mod gym;
 mod paths;
 mod selection;
 mod tiling;
