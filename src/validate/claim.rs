@@ -1,7 +1,9 @@
 //! A goal as claims about terms. Proofs trust this.
 //!
 //! Both sides are followed back to *leaves*: classes whose values are taken to be anything that the
-//! analysis of the source allows. Which classes are leaves has no bearing on soundness.
+//! analysis of the source allows. Which classes are leaves has no bearing on soundness, with one
+//! exception. A value that the candidate reads and that may come from `undef` is a leaf, and the
+//! candidate sees it as poison until it freezes it.
 
 use std::collections::BTreeSet;
 
@@ -164,7 +166,7 @@ impl<'a> Cut<'a> {
     }
 
     fn follow_source(&mut self, depth: usize) {
-        let Pairing { source, source_classes, places, is_matched, is_kept, .. } = self.pairing;
+        let Pairing { source, source_classes, places, is_matched, is_kept, unsteady, .. } = self.pairing;
         let read: FxHashSet<ValueId> = self.candidate_leaves.iter().filter_map(|&(_, class)| class).collect();
         let wanted: FxHashSet<ValueId> = self.goal.pairs.iter().map(|&(class, _)| class).collect();
         let mut pending = wanted.iter().chain(&read).sorted().map(|&class| (class, depth)).collect_vec();
@@ -182,7 +184,10 @@ impl<'a> Cut<'a> {
                     !is_picked && (!it.sees_lanes || has_same_lanes(places[0][id], self.goal.place))
                 })
             };
-            let Some((_, step)) = source.definition(class).filter(can_open).filter(|_| opened.len() < MAX_STEPS) else {
+            let is_steady = !(read.contains(&class) && unsteady.contains(&class));
+            let Some((_, step)) =
+                source.definition(class).filter(|it| is_steady && can_open(it)).filter(|_| opened.len() < MAX_STEPS)
+            else {
                 continue;
             };
             let is_needed = wanted.contains(&class) || !is_matched.contains(&class) || source.kernel.is_trivial(step);
@@ -242,8 +247,17 @@ impl<'a> Cut<'a> {
             old.values.insert(leaf, scalars);
         }
         self.source_steps.iter().try_for_each(|&id| old.run(&mut terms, &source.kernel.steps[id]))?;
+        let mut seen = FxHashSet::default();
         for &(value, class) in &self.candidate_leaves {
-            let known = class.and_then(|class| old.get(class).cloned());
+            let mut known = class.and_then(|class| old.get(class).cloned());
+            if let Some(class) = class.filter(|class| self.pairing.unsteady.contains(class)) {
+                // Only one `freeze` takes the leaf's bits.
+                let is_first = seen.insert(class);
+                for scalar in known.iter_mut().flatten() {
+                    scalar.poison = terms.fresh("undef varies", 1, Spread::PerLane, Role::Input);
+                    new.unfrozen.extend(is_first.then_some(*scalar));
+                }
+            }
             new.values
                 .insert(value, known.map_or_else(|| variables(&mut terms, candidate, value, Spread::PerLane), Ok)?);
         }

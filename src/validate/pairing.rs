@@ -44,6 +44,8 @@ pub struct Pairing<'k> {
     pub is_matched: FxHashSet<ValueId>,
     /// The source's steps that the candidate has a twin of.
     pub is_kept: FxHashSet<StepId>,
+    /// The classes that may be computed from `undef`, and so may have another value at each use.
+    pub unsteady: FxHashSet<ValueId>,
     pub goals: Vec<Goal>,
 }
 
@@ -103,11 +105,13 @@ impl<'k> Pairing<'k> {
             classes: vec![None; candidate.values.len()],
             is_matched: FxHashSet::default(),
             is_kept: FxHashSet::default(),
+            unsteady: FxHashSet::default(),
             goals: Vec::new(),
         };
         pairing.check_outline()?;
         let (twins, by_key) = (pairing.twins()?, pairing.number_source());
         pairing.number_candidate(&twins, &by_key)?;
+        pairing.unsteady = from_undef(source).into_iter().map(|value| pairing.source_classes[value.0]).collect();
         pairing.is_matched = pairing.classes.iter().flatten().copied().collect();
         twins.iter().for_each(|(&own, &twin)| pairing.compare_operands(twin, own));
         Ok(pairing)
@@ -266,6 +270,20 @@ impl<'k> Pairing<'k> {
             }
         }
     }
+}
+
+/// The values that `undef` reaches with no `freeze` between.
+fn from_undef(Analysis { kernel, links, .. }: &Analysis) -> FxHashSet<ValueId> {
+    let is_undef = |word: &str| word.eq_ignore_ascii_case("undef");
+    let names_undef =
+        |step: &Step| kernel.has_poison && step.text.split(|it: char| !it.is_alphanumeric()).any(is_undef);
+    let (mut pending, mut reached) = (kernel.steps.iter().positions(names_undef).collect_vec(), FxHashSet::default());
+    while let Some(step) = pending.pop().map(|id| &kernel.steps[id]) {
+        if !step.computation().is_some_and(|it| it.freezes) {
+            pending.extend(step.results.iter().filter(|&&it| reached.insert(it)).flat_map(|it| &links.readers[it.0]));
+        }
+    }
+    reached
 }
 
 fn is_alike(old: &Step, new: &Step) -> bool {

@@ -449,3 +449,51 @@ define i32 @f(i32 %x) {
   %y = call i32 asm "s_waitcnt vmcnt(0)\0Av_not_b32 $0, $1", "=v,v"(i32 %x)
   ret i32 %y
 }
+
+;; unknown: `undef` that comes through a phi is read twice, where the source reads it once
+; - %d = shl i32 %x, 1
+; + %d = add i32 %x, %x
+define void @f(ptr %p, i1 %c) {
+entry:
+  br i1 %c, label %load, label %done
+load:
+  %v = load i32, ptr %p
+  br label %done
+done:
+  %x = phi i32 [undef, %entry], [%v, %load]
+  %d = shl i32 %x, 1
+  store i32 %d, ptr %p
+  ret void
+}
+
+;; proven: the same, but frozen first
+; - %d = shl i32 %x, 1
+; + %y = freeze i32 %x / %d = add i32 %y, %y
+define void @f(ptr %p, i1 %c) {
+entry:
+  br i1 %c, label %load, label %done
+load:
+  %v = load i32, ptr %p
+  br label %done
+done:
+  %x = phi i32 [undef, %entry], [%v, %load]
+  %d = shl i32 %x, 1
+  store i32 %d, ptr %p
+  ret void
+}
+
+;; unknown: what is computed from such a phi is taken to be 0
+; - store i32 0
+; + %y = freeze i32 %d / store i32 %y
+define void @f(ptr %p, i1 %c) {
+entry:
+  br i1 %c, label %load, label %done
+load:
+  %v = load i32, ptr %p
+  br label %done
+done:
+  %x = phi i32 [undef, %entry], [%v, %load]
+  %d = xor i32 %x, %x
+  store i32 0, ptr %p
+  ret void
+}
