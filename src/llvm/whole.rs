@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Module;
 use super::instruction::{Instruction, Literal};
-use crate::machine::Order;
+use crate::machine::{Order, Request};
 use crate::target::Type;
 
 /// In its module `bfloat` is `Type::Float(16)`, which [`Instruction::has_bfloat`] tells from `half`.
@@ -46,7 +46,7 @@ pub enum Effect {
     Store(Manner),
     /// `atomicrmw` with the name of its operation, or `cmpxchg`.
     Update(String, Manner),
-    Fence,
+    Fence(Request),
     /// The first operand, plus each other times its stride, plus `bytes`.
     Offset {
         strides: Vec<u64>,
@@ -70,7 +70,14 @@ pub enum Effect {
 pub struct Manner {
     pub align: u32,
     pub order: Order,
+    pub request: Request,
     pub is_invariant: bool,
+}
+
+impl Manner {
+    pub fn plain(align: u32) -> Manner {
+        Manner { align, order: Order::Plain, request: Request::default(), is_invariant: false }
+    }
 }
 
 /// The address of a function or a variable, moved by some bytes.
@@ -84,6 +91,10 @@ pub struct Address {
 }
 
 impl Instruction {
+    pub fn may_contract(&self) -> bool {
+        self.pattern.split(' ').any(|word| matches!(word, "contract" | "fast"))
+    }
+
     pub fn has_bfloat(&self) -> bool {
         self.pattern.split(' ').any(|word| word == "bfloat")
     }

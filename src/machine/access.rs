@@ -1,6 +1,6 @@
 //! Accesses to memory, and the addresses that both sides share.
 
-use super::{Hint, World};
+use super::{Guarantee, Hint, World};
 use crate::kernel::Scalar;
 use crate::term::{Node, Op, Spread, Term, Terms};
 
@@ -38,8 +38,13 @@ pub enum Order {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Object {
     Unknown,
-    Parameter { position: usize, is_noalias: bool },
+    Parameter {
+        position: usize,
+        is_noalias: bool,
+    },
     Variable(String),
+    /// Of assembly: memory as AMD's scalar cache has it, which only another scalar load is sure to see.
+    Cached,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +56,9 @@ pub struct Access {
     pub align: u32,
     pub when: Term,
     pub order: Order,
+    pub guarantee: Guarantee,
+    /// Of a generic access. In a source, the address less this is in the same object. In a candidate, that picks the space.
+    pub displacement: i64,
     /// Of a source.
     pub object: Object,
     /// Nothing changes these bytes while the kernel runs. A source promises that, and a candidate relies on it.
@@ -72,6 +80,8 @@ impl Access {
             align: 1,
             when,
             order: Order::Plain,
+            guarantee: Guarantee::default(),
+            displacement: 0,
             object: Object::Unknown,
             is_constant: false,
             holds_pointers: false,

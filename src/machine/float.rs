@@ -10,13 +10,24 @@ use crate::term::Term;
 
 /// The result of the operation `name`, which has `width` bits.
 pub fn float(world: &mut dyn World, name: &str, arguments: &[Scalar], width: u32, when: Term) -> Followed<Term> {
+    loose_float(world, (name, false), arguments, width, when)
+}
+
+/// The same, where with `is_loose` a source lets the operation be fused with another.
+pub fn loose_float(
+    world: &mut dyn World,
+    (name, is_loose): (&str, bool),
+    arguments: &[Scalar],
+    width: u32,
+    when: Term,
+) -> Followed<Term> {
     let (operation, rest) = name.split_once('.').unwrap_or((name, ""));
     let terms = world.terms();
     match (operation, arguments) {
         ("sub", &[left, right]) => {
             let sign = terms.constant(1 << (width - 1), width);
             let negated = Scalar { bits: terms.xor(right.bits, sign), ..right };
-            float(world, &format!("add.{rest}"), &[left, negated], width, when)
+            loose_float(world, (&format!("add.{rest}"), is_loose), &[left, negated], width, when)
         }
         ("cvt", &[value]) if rest == "f32.bf16" => {
             let zeros = terms.constant(0, 16);
@@ -24,7 +35,7 @@ pub fn float(world: &mut dyn World, name: &str, arguments: &[Scalar], width: u32
         }
         _ => {
             let commutes = matches!(operation, "add" | "mul" | "fma" | "mad" | "min" | "max") && arguments.len() > 1;
-            world.apply(Function { name, width, commutes }, arguments, when)
+            world.apply(Function { name, width, commutes, is_loose }, arguments, when)
         }
     }
 }

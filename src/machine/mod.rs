@@ -9,10 +9,12 @@
 mod access;
 mod float;
 mod nest;
+mod order;
 
 pub use access::{Access, Object, Order, Space, Spaces, join_bytes, split_bytes, symbol, window, without_addend};
-pub use float::{float, float_name};
+pub use float::{float, float_name, loose_float};
 pub use nest::{Item, Loop, Nest};
+pub use order::{Guarantee, Request, Scope, Steps};
 
 use crate::kernel::Scalar;
 use crate::target::Place;
@@ -127,8 +129,11 @@ pub trait World {
     /// An atomic operation, named as `atomicrmw` names it, or `cmpxchg` with the expected value first. Gives the old value.
     fn update(&mut self, access: &Access, operation: &str, operands: &[Scalar]) -> Followed<Term>;
 
-    /// A point of a source that no access may be moved across, but that takes no instruction.
-    fn fence(&mut self, when: Term) -> Followed<()>;
+    /// A point of a source that no access may be moved across. A candidate must go through `steps` there, in turn.
+    fn fence(&mut self, steps: Vec<Steps>, when: Term) -> Followed<()>;
+
+    /// Says that a candidate has come to a point with these steps.
+    fn pass_steps(&mut self, _steps: Steps, _when: Term) {}
 
     /// Gives a word for each of the signal's results.
     fn signal(&mut self, signal: &Signal) -> Followed<Vec<Term>>;
@@ -143,6 +148,8 @@ pub struct Function<'a> {
     pub name: &'a str,
     pub width: u32,
     pub commutes: bool,
+    /// Of a source: a product and a sum that both have this may be fused.
+    pub is_loose: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,6 +188,7 @@ pub enum Contact {
 pub enum Port {
     At(Place),
     Nth(u32),
+    Named(&'static str),
     Variant,
 }
 
@@ -212,6 +220,7 @@ impl std::fmt::Display for Port {
         match self {
             Port::At(place) => place.fmt(f),
             Port::Nth(number) => write!(f, "operand {number}"),
+            Port::Named(name) => f.write_str(name),
             Port::Variant => f.write_str("the variant"),
         }
     }

@@ -1,4 +1,7 @@
 //! The loops of a function, and an order for its blocks. Proofs trust this.
+//!
+//! A loop is a header with all the blocks that can get back to it without passing it. The header must dominate them, or
+//! the function is refused. In the order, a block comes after every block that can run before it in the same trip.
 
 use std::collections::BTreeSet;
 

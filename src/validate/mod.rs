@@ -23,7 +23,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use hint::{Namer, has_hints};
 pub use replay::counterexample;
-pub use translation::{Judgement, MakeCode, Replay, Stop, Subject, Tables, Translation};
+pub use translation::{Judgement, MakeCode, Replay, Stop, Subject, Tables, Translation, copies_of};
 
 use crate::error::contain;
 use crate::kernel::{Analysis, Kernel, Side, StepId};

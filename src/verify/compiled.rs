@@ -1,4 +1,7 @@
 //! Checks a compiler's assembly against IR that has memory, branches, loops, calls or floats.
+//!
+//! Proofs trust this. It gives `validate` the two functions as code, with the source's convention, the candidate's
+//! descriptor, and the bytes that each side has for the constants that the source names.
 
 use std::sync::OnceLock;
 
@@ -13,7 +16,7 @@ use crate::program::{Program, Routine};
 use crate::prove::{Budget, Verdict};
 use crate::source::Source;
 use crate::target::{Machine, Obstacle, Target, gcn, ptx};
-use crate::validate::{Judgement, MakeCode, Replay, Stop, Subject, Tables, Translation};
+use crate::validate::{Judgement, MakeCode, Replay, Stop, Subject, Tables, Translation, copies_of};
 
 /// What all the functions of two files share. It is read when the first needs it.
 pub struct Compiled<'a> {
@@ -27,10 +30,46 @@ pub struct Compiled<'a> {
 
 struct Files {
     whole: Whole,
-    /// The bytes of the candidate's symbols.
-    tables: FxHashMap<String, Vec<u8>>,
-    /// PTX's variables.
-    variables: FxHashMap<String, ptx::Variable>,
+    data: Data,
+}
+
+/// What a file of assembly has outside its functions.
+#[derive(Default)]
+pub struct Data {
+    pub tables: FxHashMap<String, gcn::Table>,
+    pub descriptors: FxHashMap<String, gcn::Descriptor>,
+    pub variables: FxHashMap<String, ptx::Variable>,
+}
+
+impl Data {
+    pub fn read(text: &str, target: Target) -> Result<Data, LineError> {
+        Ok(match target.0 {
+            Machine::Gcn(_) => {
+                Data { tables: gcn::tables(text), descriptors: gcn::descriptors(text), ..Data::default() }
+            }
+            Machine::Ptx(_) => Data { variables: ptx::variables(text)?, ..Data::default() },
+        })
+    }
+
+    /// The bytes of one of AMD's tables, unless it is less aligned than this.
+    pub fn table(&self, name: &str, align: u64) -> Vec<Option<u8>> {
+        let table = self.tables.get(name).filter(|table| table.align >= align);
+        table.into_iter().flat_map(|table| &table.bytes).copied().map(Some).collect()
+    }
+}
+
+/// `names` are those of the two files. `unmodelled` is the verdict if the source cannot be followed.
+pub fn finding_of(judgement: Judgement, names: [&str; 2], unmodelled: Outcome) -> Finding {
+    let explain = |Stop { side, error }: Stop| error.in_file(names[side as usize]);
+    match judgement {
+        Judgement::Proven => Finding::proven(),
+        Judgement::Bounded(trips, stop) => Finding::bounded(trips, explain(stop)),
+        Judgement::Refuted(counterexample) => Finding::new(Verdict::Refuted(counterexample)),
+        Judgement::Unknown(stop) if stop.side == Side::Source && stop.error.line > 0 => {
+            Finding::stopped(unmodelled, explain(stop))
+        }
+        Judgement::Unknown(stop) => Finding::stopped(Outcome::Unknown, explain(stop)),
+    }
 }
 
 impl<'a> Compiled<'a> {
@@ -55,20 +94,8 @@ impl<'a> Compiled<'a> {
 
     /// `None` unless the source is IR and the candidate is assembly.
     pub fn check(&self, position: usize, candidate: Routine) -> Option<Finding> {
-        let finding = self.with_translation(position, candidate, |translation| match translation.judge() {
-            Judgement::Proven => Finding::proven(),
-            Judgement::Bounded(trips, stop) => Finding::bounded(trips, self.explain(stop)),
-            Judgement::Refuted(counterexample) => Finding::new(Verdict::Refuted(counterexample)),
-            Judgement::Unknown(stop) if stop.side == Side::Source && stop.error.line > 0 => {
-                Finding::stopped(Outcome::Skipped, self.explain(stop))
-            }
-            Judgement::Unknown(stop) => Finding::stopped(Outcome::Unknown, self.explain(stop)),
-        });
-        finding.map(|finding| finding.unwrap_or_else(|stopped| stopped))
-    }
-
-    fn explain(&self, Stop { side, error }: Stop) -> crate::Error {
-        error.in_file(self.names[side as usize])
+        let judge = |translation: &Translation| finding_of(translation.judge(), self.names, Outcome::Skipped);
+        self.with_translation(position, candidate, judge).map(|finding| finding.unwrap_or_else(|stopped| stopped))
     }
 
     /// Hands `work` the source's function at this position and its candidate, or says why they cannot be compared.
@@ -116,20 +143,13 @@ impl<'a> Compiled<'a> {
     }
 
     fn read(&self, module: &llvm::Module) -> Result<Files, Finding> {
-        let (text, own) = (&self.candidate.text, module.triple.as_deref());
-        let mut files = Files {
-            whole: Whole::parse(&module.text, &self.triple(own)).map_err(|error| self.skipped(error))?,
-            tables: FxHashMap::default(),
-            variables: FxHashMap::default(),
-        };
-        match self.target.0 {
-            Machine::Gcn(_) => files.tables = gcn::tables(text),
-            Machine::Ptx(_) => {
-                files.variables = ptx::variables(text)
-                    .map_err(|error| Finding::stopped(Outcome::Invalid, error.in_file(self.names[1])))?
-            }
-        }
-        Ok(files)
+        let whole =
+            Whole::parse(&module.text, &self.triple(module.triple.as_deref())).map_err(|error| self.skipped(error))?;
+        let data = Data::read(&self.candidate.text, self.target);
+        Ok(Files {
+            whole,
+            data: data.map_err(|error| Finding::stopped(Outcome::Invalid, error.in_file(self.names[1])))?,
+        })
     }
 
     /// The triple that the candidate was compiled for. llc's flag overrides the module's own.
@@ -148,16 +168,22 @@ impl<'a> Compiled<'a> {
     ) -> Result<MakeCode<'s>, Obstacle> {
         match (candidate, &interface.abi) {
             (Routine::Gcn(function), Some(abi)) => {
-                let runner = gcn::Runner::new(function, abi)?;
-                Ok(Box::new(move || Box::new(runner.clone())))
+                let descriptor = function.name.as_ref().and_then(|name| files.data.descriptors.get(name));
+                if descriptor.is_some() && !interface.is_kernel {
+                    return Err(Obstacle::Unmodelled(LineError::new(
+                        function.line,
+                        "only one of the two functions is a kernel",
+                    )));
+                }
+                gcn::Runner::new(function, abi, descriptor, Side::Candidate).map(copies_of)
             }
             (Routine::Ptx(function), None) => {
                 let kind = (function.is_kernel != interface.is_kernel)
                     .then(|| "only one of the two functions is a kernel".to_owned());
                 let fits = kind.map_or(Ok(()), Err).and_then(|()| function.check_signature(&interface.signature));
                 fits.map_err(|cause| Obstacle::Unmodelled(LineError::new(function.line, cause)))?;
-                let runner = ptx::Runner::new(function, &files.variables, interface.may_contract)?;
-                Ok(Box::new(move || Box::new(runner.clone())))
+                ptx::Runner::new(function, &files.data.variables, interface.may_contract, Side::Candidate)
+                    .map(copies_of)
             }
             _ => unreachable!("the languages were checked"),
         }
@@ -168,7 +194,7 @@ impl<'a> Compiled<'a> {
         let mut tables = [Vec::new(), Vec::new()];
         for (name, variable) in &interface.variables {
             let symbol = if interface.abi.is_some() { name.clone() } else { ptx::symbol(name) };
-            let declared = files.variables.get(&symbol);
+            let declared = files.data.variables.get(&symbol);
             let space = [(3, Space::Shared), (4, Space::Constant)]
                 .into_iter()
                 .find(|(number, _)| *number == variable.address_space);
@@ -186,14 +212,21 @@ impl<'a> Compiled<'a> {
                 Contents::Unread => return Err(format!("what the constant @{name} holds is not modelled")),
             };
             let padded = declared.and_then(|own| {
-                Some(own.contents.as_ref()?.iter().copied().chain(std::iter::repeat(0)).take(wanted.len()).collect())
+                Some(
+                    own.contents
+                        .as_ref()?
+                        .iter()
+                        .copied()
+                        .chain(std::iter::repeat(0))
+                        .take(wanted.len())
+                        .map(Some)
+                        .collect(),
+                )
             });
-            let found: Vec<u8> = padded.or_else(|| files.tables.get(&symbol).cloned()).unwrap_or_default();
+            let found = padded.unwrap_or_else(|| files.data.table(&symbol, variable.align));
             // What the candidate does not spell out refutes nothing.
-            tables[1].push((
-                symbol.clone(),
-                found.into_iter().map(Some).chain(std::iter::repeat(None)).take(wanted.len()).collect(),
-            ));
+            tables[1]
+                .push((symbol.clone(), found.into_iter().chain(std::iter::repeat(None)).take(wanted.len()).collect()));
             tables[0].push((symbol, wanted.clone()));
         }
         Ok(tables)

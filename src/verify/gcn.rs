@@ -1,5 +1,9 @@
 //! Claims about AMD code: against a specification, by llc's calling convention, and against other
 //! assembly, over the whole wave.
+//!
+//! Proofs trust this. Against a specification, the code must have each result in its place in the active lanes where
+//! that is not poison, return to its caller, and keep what the convention keeps. Against assembly, it must have the
+//! same value in each live register, leave in the same way, and wait for memory no later.
 
 use std::collections::BTreeSet;
 
@@ -158,7 +162,7 @@ fn is_body_of(bare: &Function, whole: &Function) -> bool {
 }
 
 /// All of VCC or exec for a part of it, and any other register alone.
-fn whole_mask(gcn: Gcn, register: Register) -> Span {
+pub(super) fn whole_mask(gcn: Gcn, register: Register) -> Span {
     [gcn.vcc(), gcn.exec()].into_iter().find(|mask| mask.overlaps(register.into())).unwrap_or(register.into())
 }
 

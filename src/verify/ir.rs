@@ -1,4 +1,7 @@
 //! Claims that one function in IR refines another.
+//!
+//! Proofs trust this. Wherever the source's behaviour is defined, the candidate's must be, and each of its results must
+//! equal the source's unless that is poison. The source's callers must be able to call it as they call the source.
 
 use crate::error::LineError;
 use crate::llvm::{Function, Interpreter, Intrinsic, Module, Operation, Scalar, Side};

@@ -1,5 +1,6 @@
 //! Pairs two programs and asks the prover whether they agree.
 
+mod assembly;
 mod code;
 mod compiled;
 pub mod gcn;
@@ -28,6 +29,7 @@ use crate::error::{Error, LineError, contain};
 use crate::program::{Program, Routine};
 use crate::prove::{Budget, Claim, prove};
 use crate::source::Source;
+use crate::target::gcn::Exit;
 use crate::target::{Machine, Obstacle, Target};
 use crate::term::Terms;
 use gcn::LiveOut;
@@ -111,11 +113,18 @@ pub fn verify_and_report(
     };
     let whole = whole::Whole::new(&programs, target, &candidate.name, checker.budget);
     let compiled = compiled::Compiled::new(&programs, source, candidate, target, checker.budget);
+    let assembly = assembly::Assembly::new([source, candidate], &checker);
     let check = |&(index, partner): &(usize, Option<usize>)| {
         let finding = match partner {
             Some(partner) => checker.check_apart(sources[index], candidates[partner], |in_one_claim| {
-                let as_compiled = || compiled.check(index, candidates[partner]);
-                whole.check([index, partner], || in_one_claim().unwrap_or_else(|stopped| stopped.or_whole(as_compiled)))
+                let is_open = std::cell::Cell::new(false);
+                let claimed = || in_one_claim().inspect_err(|_| is_open.set(true)).unwrap_or_else(|stopped| stopped);
+                let by_running = || {
+                    compiled
+                        .check(index, candidates[partner])
+                        .or_else(|| assembly.check(sources[index], candidates[partner]))
+                };
+                whole.check([index, partner], claimed).or_whole(|| is_open.get().then(by_running).flatten())
             }),
             None => Finding::stopped(Outcome::Skipped, format!("{} has no function of this name", candidate.name)),
         };
@@ -132,7 +141,9 @@ fn check_usage(programs: &[Program; 2], target: Target, options: &VerifyOptions)
             Err("IR cannot be the candidate for assembly; give the IR first".into())
         }
         ([Program::Gcn(source), Program::Gcn(_)], Machine::Gcn(chip)) => {
-            if options.live_out.is_empty() && source.functions.iter().any(|function| function.name.is_some()) {
+            if options.live_out.is_empty()
+                && source.functions.iter().any(|it| it.name.is_some() && it.exit() != Exit::EndsProgram)
+            {
                 return Err(
                     "assembly does not say where a function's results are; name them, as in --live-out v0,v1".into()
                 );

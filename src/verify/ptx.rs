@@ -1,4 +1,7 @@
 //! Claims about PTX functions. Only results are live.
+//!
+//! Proofs trust this. In each active lane, the function must return each bit of the source's result that is not poison,
+//! or against PTX each byte that the source writes. The two must have parameters of the same sizes.
 
 use itertools::Itertools;
 

@@ -131,6 +131,10 @@ impl Finding {
         is_open.then(whole).flatten().unwrap_or(self)
     }
 
+    pub(super) fn noting(self, note: &str) -> Self {
+        Finding { reason: self.reason.map(|reason| format!("{reason}; {note}")), ..self }
+    }
+
     pub(super) fn with_advice(self, budget: Budget) -> Self {
         Finding { reason: self.reason.map(|reason| budget.with_advice(reason)), ..self }
     }

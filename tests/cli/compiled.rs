@@ -6,10 +6,13 @@ use itertools::Itertools;
 
 use crate::{Folder, project};
 
-/// One statement a line, with single spaces and no comments.
+/// One statement a line, with single spaces and no comments. Metadata keeps its indentation.
 fn plain(code: &str, comment: &str) -> String {
-    let lines = code.lines().map(|line| line.split(comment).next().unwrap().split_whitespace().join(" "));
-    lines.filter(|line| !line.is_empty()).join("\n")
+    let line = |line: &str| {
+        let indentation = &line[..line.len() - line.trim_start_matches(' ').len()];
+        indentation.to_owned() + &line.split(comment).next().unwrap().split_whitespace().join(" ")
+    };
+    code.lines().map(line).filter(|line| !line.trim().is_empty()).join("\n")
 }
 
 #[test]
@@ -19,12 +22,19 @@ fn llc_s_code_is_proven_and_each_edit_gets_its_verdict() {
     let (mut count, mut wrong) = (0, Vec::new());
     for section in edits.split("\n== ").skip(1) {
         let mut lines = section.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let (file, triple, target) = lines.next().unwrap().split(' ').collect_tuple().unwrap();
-        let folder = Folder::new();
+        let mut words = lines.next().unwrap().split(' ');
+        let ((file, triple, target), options) = (words.next_tuple().unwrap(), words.join(" "));
+        let (folder, source) = (Folder::new(), if options.is_empty() { "a.ll" } else { "a.s" });
         folder.write("a.ll", fs::read(cases.join(file)).unwrap());
         let code = folder.tool(&format!("llc-22 -mtriple={triple} -mcpu={target} a.ll -o -"));
-        folder.write("a.s", &code).lanefold(&format!("verify a.ll a.s -t {target}")).expect(0, "proven");
-
+        let run = folder.write("a.s", &code).lanefold(&format!("verify {source} a.s -t {target} {options}"));
+        wrong.extend(
+            run.stdout
+                .lines()
+                .filter(|line| !line.ends_with(": proven"))
+                .map(|line| format!("{target} {options}: {line}")),
+        );
+        assert!(!run.stdout.is_empty(), "{}", run.stderr);
         let code = plain(&code, if triple.starts_with("amdgcn") { ";" } else { "//" });
         for line in lines {
             let (function, verdict, old, new) = line.split(" | ").collect_tuple().unwrap();
@@ -33,8 +43,9 @@ fn llc_s_code_is_proven_and_each_edit_gets_its_verdict() {
             let (before, rest) = code.split_at(start.unwrap());
             assert!(rest.contains(&old), "{line}");
             folder.write("b.s", format!("{before}{}", rest.replacen(&old, &new, 1)));
-            let run = folder.lanefold(&format!("verify a.ll b.s -t {target} --function {function}"));
-            if !run.stdout.starts_with(&format!("{function}: {verdict}")) {
+            let run = folder.lanefold(&format!("verify {source} b.s -t {target} --function {function} {options}"));
+            let (verdict, reason) = verdict.split_once(": ").unwrap_or((verdict, ""));
+            if !run.stdout.starts_with(&format!("{function}: {verdict}")) || !run.stdout.contains(reason) {
                 wrong.push(format!("{line}\n{}{}", run.stdout, run.stderr));
             }
             count += 1;

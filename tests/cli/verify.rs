@@ -90,7 +90,8 @@ fn obstacles_are_named_with_their_file_and_line() {
     folder.write("a.ll", CARRY).write("good.s", CARRY_GCN);
     folder.write("float.s", "s_nop 0\nv_sin_f32 v0, v1\n").write("bus.s", "v_add_u32_e64 v0, s0, s1\n");
     folder.lanefold("verify a.ll float.s --target gfx900").expect(3, "unknown: float.s:2:").expect(3, "v_sin_f32");
-    folder.lanefold("verify float.s good.s --target gfx900").expect(3, "float.s:2:");
+    folder.write("dpp.s", "s_nop 0\nv_mov_b32_dpp v0, v1 row_shl:1\n");
+    folder.lanefold("verify dpp.s good.s --target gfx900").expect(3, "dpp.s:2:");
     folder.lanefold("verify a.ll bus.s --target gfx900").expect(2, "invalid: bus.s:1:");
 }
 

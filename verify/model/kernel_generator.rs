@@ -298,8 +298,10 @@ impl Writer {
                 Kind::Atomic => {
                     let (operation, value, place) =
                         (self.pick(&["add", "xchg", "umax"]), self.variable(WORD), self.place("out", WORD));
-                    let (pointer, scope) =
-                        (place.trim_end_matches(", align 4"), if self.is_amd() { "syncscope(\"agent\") " } else { "" });
+                    let (pointer, scope) = (
+                        place.trim_end_matches(", align 4"),
+                        if self.is_amd() { "syncscope(\"agent\") " } else { "syncscope(\"device\") " },
+                    );
                     let old = self.value(format!("atomicrmw {operation} {pointer}, i32 {value} {scope}monotonic, !amdgpu.no.fine.grained.memory !{{}}, !amdgpu.no.remote.memory !{{}}"));
                     self.assign(&old, WORD);
                 }

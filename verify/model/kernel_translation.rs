@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::kernel_generator::Kernel;
-use super::translation::{Class, Compiler, setting};
+use super::translation::{Class, Compiler, setting, split};
 use super::translation_faults::known_fault;
 use crate::toolchain::Tool;
 use crate::{Error, Finding, Outcome};
@@ -55,7 +55,7 @@ fn judge(kernel: &Kernel, finding: Finding, compiler: Compiler) -> Class {
     })
 }
 
-/// Halves the batch until the kernels that llc cannot compile stand alone.
+/// Splits the batch until the kernels that llc cannot compile stand alone.
 fn validate(kernels: &[Kernel], compiler: Compiler) -> Vec<Class> {
     match (check(kernels, compiler), kernels) {
         (Ok((_, findings)), _) => {
@@ -65,7 +65,10 @@ fn validate(kernels: &[Kernel], compiler: Compiler) -> Vec<Class> {
             println!("=== llc-22 {} fails on k{}: {:.200}", compiler.flags(), kernel.seed, error.to_string());
             vec![Class::NotCompiled]
         }
-        (Err(_), _) => kernels.chunks(kernels.len().div_ceil(2)).flat_map(|half| validate(half, compiler)).collect(),
+        (Err(error), _) => {
+            let parts = split(kernels, &error, |kernel, name| name == format!("k{}", kernel.seed));
+            parts.into_iter().flat_map(|part| validate(part, compiler)).collect()
+        }
     }
 }
 
@@ -84,6 +87,6 @@ fn the_kernels_that_llc_compiles_are_proven() {
     let count_of = |class| counts.get(&class).copied().unwrap_or(0);
     assert_eq!(count_of(Class::Unexplained), 0, "refuted or invalid, and not by a known fault");
     let proven = count_of(Class::Proven);
-    assert!(proven * 100 >= cases.len() * 65, "under 65% are proven");
+    assert!(proven * 100 >= cases.len() * 75, "under 75% are proven");
     assert!((proven + count_of(Class::Bounded)) * 100 >= cases.len() * 85, "under 85% are proven or bounded");
 }

@@ -13,6 +13,7 @@ mod gcn_vectors;
 mod gcn_verifier;
 mod gcn_weights;
 pub mod generator;
+mod kernel_assembler;
 mod kernel_convention;
 mod kernel_generator;
 mod kernel_mutants;

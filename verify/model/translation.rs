@@ -73,7 +73,7 @@ impl Compiler {
         verify(&ir, &code, self.target, &VerifyOptions::default()).unwrap().findings().to_vec()
     }
 
-    /// Halves the batch until the functions that llc cannot compile stand alone.
+    /// Splits the batch until the functions that llc cannot compile stand alone.
     fn validate(self, functions: &[Generated]) -> Vec<Class> {
         let ir = module(functions);
         match (self.compile(&ir, ""), functions) {
@@ -86,7 +86,10 @@ impl Compiler {
                 println!("=== llc-22 {} fails: {:.300}", self.flags(), error.to_string());
                 vec![Class::NotCompiled]
             }
-            (Err(_), _) => functions.chunks(functions.len().div_ceil(2)).flat_map(|half| self.validate(half)).collect(),
+            (Err(error), _) => {
+                let parts = split(functions, &error, |function, name| function.text.contains(&format!("@{name}(")));
+                parts.into_iter().flat_map(|part| self.validate(part)).collect()
+            }
         }
     }
 
@@ -126,6 +129,16 @@ impl Class {
             _ if finding.to_string().contains("is unconfirmed") => Class::Unconfirmed,
             _ => Class::Unknown,
         }
+    }
+}
+
+/// The parts of a batch on which llc failed: the function that it names and those around it, or else two halves.
+pub fn split<'a, T>(batch: &'a [T], error: &Error, is_named: impl Fn(&T, &str) -> bool) -> Vec<&'a [T]> {
+    let message = error.to_string();
+    let name = message.split_once("(in function: ").and_then(|(_, rest)| rest.split_once(')'));
+    match name.and_then(|(name, _)| batch.iter().position(|each| is_named(each, name))) {
+        Some(at) => [&batch[..at], &batch[at..=at], &batch[at + 1..]].into_iter().filter(|it| !it.is_empty()).collect(),
+        None => batch.chunks(batch.len().div_ceil(2)).collect(),
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Metadata<'a> {
     lines: FxHashMap<&'a str, (u32, &'a str)>,
     files_of_scopes: FxHashMap<&'a str, &'a str>,
     file_names: FxHashMap<&'a str, Arc<str>>,
-    /// The insides of tuples that start with a typed value.
+    /// The insides of tuples that start with a typed value or a string.
     pub tuples: FxHashMap<&'a str, Vec<Token<'a>>>,
 }
 
@@ -32,7 +32,11 @@ impl<'a> Metadata<'a> {
             ("!DISubprogram" | "!DILexicalBlock" | "!DILexicalBlockFile", _) => {
                 self.files_of_scopes.insert(name, field("file:")?.text);
             }
-            ("!", [_, _, _, _, inside @ .., _]) if inside.first().is_some_and(starts_type) => {
+            ("!", [_, _, _, _, inside @ .., _])
+                if inside.first().is_some_and(|first| {
+                    starts_type(first) || first.text.starts_with('!') && first.text[1..].parse::<u64>().is_err()
+                }) =>
+            {
                 self.tuples.insert(name, inside.to_vec());
             }
             _ => {}

@@ -13,7 +13,7 @@ use super::types::{Types, starts_type};
 use crate::llvm::instruction::{Content, Literal, Operand, Operation, element};
 use crate::llvm::module::Attributes;
 use crate::llvm::whole::{Address, Contents, Effect, Manner, Storage, Variable};
-use crate::machine::Order;
+use crate::machine::{Order, Request, Scope, Space, Spaces};
 use crate::target::Type;
 
 /// The largest constant whose contents are read.
@@ -26,7 +26,7 @@ impl OperationReader<'_> {
     pub(super) fn effect(&mut self, opcode: &str) -> Option<Parsed<Operation>> {
         let typed = match opcode {
             "load" | "store" | "atomicrmw" | "cmpxchg" => self.access(opcode),
-            "fence" => Ok((Effect::Fence, Type::Void)),
+            "fence" => self.request().map(|request| (Effect::Fence(request), Type::Void)),
             "getelementptr" => self.offset(),
             "alloca" => self.allocation(),
             "fadd" | "fsub" | "fmul" | "fdiv" | "frem" => self.pair().map(|ty| (Effect::Float, ty)),
@@ -49,6 +49,35 @@ impl OperationReader<'_> {
         }
     }
 
+    /// The order that the rest of an atomic access or a fence asks for.
+    fn request(&self) -> Parsed<Request> {
+        let has = |words: &[&str]| self.cursor.0.iter().any(|token| words.contains(&token.text));
+        let stated = self.cursor.0.iter().skip_while(|token| token.text != "syncscope").nth(2);
+        let stated = stated.map_or("", |token| token.text.trim_matches('"'));
+        let scope = match stated.trim_end_matches("one-as").trim_end_matches('-') {
+            _ if !has(&ORDERINGS[1..]) => Scope::Wave,
+            "singlethread" | "wavefront" => Scope::Wave,
+            "workgroup" | "block" => Scope::Group,
+            "cluster" => Scope::Cluster,
+            "agent" | "device" => Scope::Device,
+            "" => Scope::System,
+            _ => return unmodelled(format!("the scope `{stated:.60}`")),
+        };
+        let tag = self.attachments.after("!mmra").and_then(|node| self.context.metadata.tuples.get(node.text));
+        let tag: Option<String> = tag.map(|tokens| tokens.iter().map(|token| token.text).collect());
+        let is_only = |name: &str| tag == Some(format!("!\"amdgpu-synchronize-as\",!\"{name}\""));
+        let only = [("local", Space::Shared), ("global", Space::Global)].into_iter().find(|(name, _)| is_only(name));
+        Ok(Request {
+            scope,
+            acquires: has(&["acquire", "acq_rel", "seq_cst"]),
+            releases: has(&["release", "acq_rel", "seq_cst"]),
+            is_total: has(&["seq_cst"]),
+            is_volatile: false,
+            is_within_space: stated.ends_with("one-as"),
+            only: only.map(|(_, space)| Spaces::of(space)),
+        })
+    }
+
     fn access(&mut self, opcode: &str) -> Parsed<(Effect, Type)> {
         let before = self.cursor.until(starts_type);
         let (accessed, pointer) = match opcode {
@@ -69,7 +98,16 @@ impl OperationReader<'_> {
         };
         let natural = self.context.storage().size(&accessed).1;
         let align = alignment(self.cursor)?.unwrap_or(natural).min(1 << 12) as u32;
-        let manner = Manner { align, order, is_invariant: self.attachments.after("!invariant.load").is_some() };
+        let request = match (order, self.request()?) {
+            (Order::Volatile, request) => Request { scope: Scope::System, is_volatile: true, ..request },
+            (_, request) => Request {
+                acquires: request.acquires && opcode != "store",
+                releases: request.releases && opcode != "load",
+                ..request
+            },
+        };
+        let manner =
+            Manner { align, order, request, is_invariant: self.attachments.after("!invariant.load").is_some() };
         Ok(match opcode {
             "load" => {
                 let bounds =

@@ -1,4 +1,7 @@
 //! Calls and the return, as signals whose operands are placed by llc's convention. Proofs trust this.
+//!
+//! A call is one event. The candidate must call the same address in the same lanes, with each argument and implicit
+//! input in the place that the convention gives it. The results are new variables that both sides share.
 
 use itertools::Itertools;
 

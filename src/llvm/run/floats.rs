@@ -1,13 +1,13 @@
 //! The names of float operations, as `machine::float` has them. Proofs trust this.
 //!
-//! Fast-math flags are passed over here, which only makes a source more defined.
+//! Fast-math flags other than `contract` are passed over here, which only makes a source more defined.
 
 use itertools::Itertools;
 
 use super::{Runner, Step};
 use crate::llvm::Scalar;
 use crate::llvm::instruction::element;
-use crate::machine::{Followed, World, float, float_name};
+use crate::machine::{Followed, World, float, float_name, loose_float};
 use crate::target::Type;
 
 /// Intrinsics, each with its operation and modifiers. The last four are these only for halves, or with `afn`.
@@ -137,6 +137,7 @@ impl Runner<'_> {
         let flushes = follows_mode && width == 32 && self.flushes();
         let types = if operation == "cvt" { vec![&*ty; 2] } else { vec![&*ty] };
         let name = float_name(operation, words.chain(flushes.then_some("ftz")), &types);
+        let is_loose = matches!(&*step.instruction.opcode, "fadd" | "fsub" | "fmul") && step.instruction.may_contract();
         let element = |position: usize| {
             let arguments = step.operands.iter().map(|scalars| scalars[position % scalars.len()]).collect_vec();
             let (terms, sign) = (world.terms(), 1 << (width - 1));
@@ -145,7 +146,7 @@ impl Runner<'_> {
                 [zero, value] if operation == "sub" && terms.as_u64(zero.bits) == Some(sign) => {
                     terms.xor(value.bits, zero.bits)
                 }
-                _ => float(world, &name, &arguments, width, step.when)?,
+                _ => loose_float(world, (&name, is_loose), &arguments, width, step.when)?,
             };
             Ok(Scalar { bits, poison: world.terms().any(arguments.iter().map(|argument| argument.poison)) })
         };

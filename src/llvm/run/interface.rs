@@ -1,4 +1,7 @@
 //! How llc passes a function its arguments, and what else its machine code must know of it.
+//!
+//! Proofs trust this. A function's arguments are the words that the convention names. An AMD kernel's are loads from
+//! its argument segment, which never changes. Memory that is passed by value is copied to the function's own.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +16,7 @@ use crate::llvm::instruction::{Content, Instruction, Literal, Operand};
 use crate::llvm::module::Attributes;
 use crate::llvm::whole::{Effect, Manner, Variable};
 use crate::llvm::{Function, Operation, Scalar, Whole};
-use crate::machine::{Access, Followed, Hint, Order, Space, World};
+use crate::machine::{Access, Followed, Hint, Space, World};
 use crate::target::gcn::{Abi, Implicit};
 use crate::target::{Layout, Machine, Parameter, Signature, Target, Type};
 use crate::term::Term;
@@ -71,7 +74,7 @@ impl Interface {
             }
             _ => target.layout(&signature).map_err(refuse)?,
         };
-        let abi = match target.0 {
+        let mut abi = match target.0 {
             Machine::Gcn(gcn) => {
                 let (triple, results) = (function.triple.as_deref().unwrap_or_default(), &layout.results);
                 let kernel_bytes = is_kernel.then_some(end);
@@ -83,11 +86,18 @@ impl Interface {
             }
             Machine::Ptx(_) => None,
         };
-        let is_loose = |pattern: &str| pattern.split(' ').any(|word| matches!(word, "contract" | "fast"));
-        let mut arithmetic = function.instructions().filter(|it| matches!(&*it.opcode, "fadd" | "fsub" | "fmul"));
-        let may_contract = arithmetic.all(|instruction| is_loose(&instruction.pattern));
+        let is_rounded = |name: &String| ["add", "mul"].iter().any(|it| name.starts_with(&format!("llvm.nvvm.{it}.r")));
+        let is_strict = |it: &Instruction| {
+            matches!(&*it.opcode, "fadd" | "fsub" | "fmul") && !it.may_contract()
+                || it.callee.as_ref().is_some_and(is_rounded)
+        };
+        let may_contract = !function.instructions().any(is_strict);
         let variables = named_variables(whole, function);
         let shared_addresses = if is_kernel && abi.is_some() { place_shared(&variables) } else { BTreeMap::new() };
+        if let Some(abi) = &mut abi {
+            let ends = shared_addresses.iter().map(|(name, start)| start + variables[name].bytes.unwrap_or(0));
+            (abi.shared_bytes, abi.argument_offsets) = (ends.max().unwrap_or(0), offsets.clone());
+        }
         Ok(Interface { signature, layout, is_kernel, abi, may_contract, variables, offsets, shared_addresses })
     }
 }
@@ -190,7 +200,7 @@ impl Runner<'_> {
         let reach = attributes.unmodelled.iter().find_map(|it| it.strip_prefix("dereferenceable ")?.parse().ok());
         if let (Some(bytes), Type::Pointer { .. }) = (reach, ty) {
             let operand = Operand { ty: ty.clone(), content: Content::Value(ValueId(position)) };
-            let manner = Manner { align: 1, order: Order::Plain, is_invariant: false };
+            let manner = Manner::plain(1);
             if let Ok(access) = self.access(&operand, scalars[0], manner, when, world) {
                 world.permit(&Access { bytes, ..access })?;
             }

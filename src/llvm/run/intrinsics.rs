@@ -1,4 +1,7 @@
 //! The intrinsics that only a whole run has: facts of the launch, barriers, copies and buffers. Proofs trust this.
+//!
+//! Each is a term, an access, a fence or a signal, made by the same code that gives the instruction its meaning. One
+//! that is not listed here stops the run. Advice to the scheduler is the only thing that is passed over.
 
 use itertools::Itertools;
 
@@ -6,7 +9,7 @@ use super::{Runner, Step, defined};
 use crate::llvm::Scalar;
 use crate::llvm::instruction::Operand;
 use crate::llvm::whole::Manner;
-use crate::machine::{Access, Contact, Followed, Order, Passed, Port, Signal, Space, World, join_bytes, split_bytes};
+use crate::machine::{Access, Contact, Followed, Passed, Port, Signal, Space, World, join_bytes, split_bytes};
 use crate::target::gcn::{Abi, BufferUse, Implicit, meaning_of};
 use crate::target::{Type, ptx};
 use crate::term::{FloatOrder, Term};
@@ -24,14 +27,13 @@ const INSTRUCTIONS: [(&str, &str); 8] = [
 ];
 
 /// They only advise the compiler or the scheduler.
-const ADVICE: [&str; 8] = [
+const ADVICE: [&str; 7] = [
     "amdgcn.sched.barrier",
     "amdgcn.sched.group.barrier",
     "amdgcn.iglp.opt",
     "amdgcn.s.sleep",
     "amdgcn.s.setprio",
     "amdgcn.s.nop",
-    "amdgcn.s.waitcnt",
     "sideeffect",
 ];
 
@@ -77,15 +79,19 @@ impl Runner<'_> {
         }
         if let Some(usage) = BufferUse::of_intrinsic(name, step.instruction.operands.first().map(|it| &it.ty), step.ty)
         {
-            return Some(self.buffer(&usage, step, world));
+            return Some(self.buffer(&usage, abi, step, world));
         }
         let (terms, nothing) = (world.terms(), |()| Vec::new());
         let poison = terms.any(operands.iter().map(|operand| operand.poison));
         let bits = operands.iter().map(|operand| operand.bits).collect_vec();
         Some(match name {
             "wavefrontsize" => Ok(vec![Scalar { bits: terms.constant(terms.lanes().into(), 32), poison }]),
-            "wave.barrier" => world.fence(when).map(nothing),
-            "s.barrier" if abi.is_one_wave() => world.fence(when).map(nothing),
+            "s.waitcnt" => {
+                let steps = abi.wait_steps(terms.as_u64(*bits.first()?)?)?;
+                world.fence(steps, when).map(nothing)
+            }
+            "wave.barrier" => world.fence(Vec::new(), when).map(nothing),
+            "s.barrier" if abi.is_one_wave() => world.fence(Vec::new(), when).map(nothing),
             "s.barrier" => world.signal(&Signal::new(Signal::BARRIER, when, Contact::Synchronizes)).map(|_| Vec::new()),
             "icmp" | "fcmp" if !step.instruction.has_bfloat() && self.function.float_attributes().is_empty() => {
                 let holds = compare(&bits, name == "fcmp", world)?;
@@ -111,7 +117,7 @@ impl Runner<'_> {
         })
     }
 
-    fn buffer(&self, usage: &BufferUse, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    fn buffer(&self, usage: &BufferUse, abi: &Abi, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         let words = |scalars: &Vec<Scalar>, world: &mut dyn World| {
             let terms = world.terms();
             let bytes = scalars.iter().flat_map(|&scalar| split_bytes(terms, scalar)).collect_vec();
@@ -121,12 +127,11 @@ impl Runner<'_> {
             return Err("this call is not modelled".into());
         };
         let is_whole = |operand: &Operand| operand.ty.scalars().iter().all(|ty| ty.bits() % 8 == 0);
-        if world.terms().as_u64(policy[0].bits).is_none_or(|policy| policy & 0x48 != 0)
-            || !step.instruction.operands.iter().all(is_whole)
-        {
-            return Err("a swizzled buffer, or one of this type, is not modelled".into());
-        }
-        let mut signal = usage.signal(step.when);
+        let policy = world.terms().as_u64(policy[0].bits).and_then(|bits| usage.coherence_of_intrinsic(bits, abi));
+        let Some(coherence) = policy.filter(|_| step.instruction.operands.iter().all(is_whole)) else {
+            return Err("a swizzled or volatile buffer, or one of this type, is not modelled".into());
+        };
+        let mut signal = usage.signal(coherence, step.when);
         let operands = operands.iter().flat_map(|scalars| words(scalars, world)).collect_vec();
         signal.operands =
             (0..).zip(operands).map(|(number, value)| Passed { port: Port::Nth(number), low: 0, value }).collect();
@@ -152,12 +157,13 @@ impl Runner<'_> {
                 .terms()
                 .as_u64(operands.get(1)?.bits)
                 .filter(|align| align.is_power_of_two() && *align <= 1 << 12)?;
-            let manner = Manner { align: align as u32, order: Order::Plain, is_invariant: true };
+            let manner = Manner { is_invariant: true, ..Manner::plain(align as u32) };
             let access = self.access(&step.instruction.operands[0], operands[0], manner, when, world).ok()?;
             return Some(self.load_value(step.ty, &Access { space: Space::Global, ..access }, true, world));
         }
         if name.starts_with("membar.") {
-            return Some(world.fence(when).map(|()| Vec::new()));
+            let request = ptx::of_fence(&name.split('.').collect_vec())?;
+            return Some(world.fence(ptx::fence_steps(&request), when).map(|()| Vec::new()));
         }
         let mut signal = ptx::signal_of_intrinsic(name, when)?;
         signal.operands =

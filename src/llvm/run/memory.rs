@@ -1,4 +1,7 @@
 //! Pointers, and values as bytes. Proofs trust this.
+//!
+//! A pointer is its address. An access demands a pointer that is not poison, its stated alignment, and that it stays
+//! within a variable that it is derived from. A value lies in memory by the vendor's data layout, lowest byte first.
 
 use itertools::Itertools;
 
@@ -7,7 +10,7 @@ use super::{Runner, Step, defined};
 use crate::llvm::instruction::{Content, Literal, Operand, element};
 use crate::llvm::whole::{Address, Manner};
 use crate::llvm::{Interpreter, Scalar, Side};
-use crate::machine::{Access, Followed, Hint, Object, Order, Space, World};
+use crate::machine::{Access, Followed, Guarantee, Hint, Object, Order, Space, World};
 use crate::machine::{join_bytes, split_bytes, symbol, window, without_addend};
 use crate::target::{Machine, Type, ptx};
 use crate::term::{Spread, Term, Terms};
@@ -67,7 +70,13 @@ pub fn own_memory(number: usize, bytes: u64, align: u64, ty: &Type, world: &mut 
 fn moved(access: &Access, offset: u64, bytes: u32, terms: &mut Terms) -> Access {
     let step = terms.constant(offset, terms.width(access.address));
     let align = access.align.min(1 << offset.trailing_zeros().min(16));
-    Access { address: terms.add(access.address, step), bytes, align, ..access.clone() }
+    Access {
+        address: terms.add(access.address, step),
+        bytes,
+        align,
+        displacement: access.displacement.wrapping_add(offset as i64),
+        ..access.clone()
+    }
 }
 
 impl Runner<'_> {
@@ -163,7 +172,7 @@ impl Runner<'_> {
         when: Term,
         world: &mut dyn World,
     ) -> Followed<Access> {
-        let Manner { align, mut order, is_invariant } = manner;
+        let Manner { align, mut order, request, is_invariant } = manner;
         if matches!(&pointer.content, Content::Constant(literals) if matches!(literals[..], [Literal::Undef | Literal::Poison]))
         {
             // Tests keep values alive this way. Any address will do, which asks more than that behaviour is undefined.
@@ -173,8 +182,27 @@ impl Runner<'_> {
         }
         let (space, address) = (self.space(pointer)?, self.require_defined(value, when, world)?);
         let address = if space == Space::Global { world.terms().zext(address, 64) } else { address };
+        if space == Space::Private && self.interface.abi.is_some() {
+            let sign = world.terms().extract(address, 31, 1);
+            let is_positive = world.terms().not(sign);
+            world.demand(when, is_positive, "the address is within scratch memory")?;
+        }
         let is_constant = is_invariant || self.is_unchanging(pointer);
-        Ok(Access { align, order, object: self.object(pointer), is_constant, ..Access::new(space, address, 0, when) })
+        let guarantee = match &self.interface.abi {
+            _ if is_constant => Guarantee::default(),
+            Some(abi) => abi.guarantee(&request, space),
+            None => ptx::guarantee(&request, space),
+        };
+        let displacement = if space == Space::Generic { self.displacement(pointer) } else { 0 };
+        Ok(Access {
+            align,
+            order,
+            guarantee,
+            displacement,
+            object: self.object(pointer),
+            is_constant,
+            ..Access::new(space, address, 0, when)
+        })
     }
 
     /// An access to a variable stays within it.
@@ -297,7 +325,7 @@ impl Runner<'_> {
         }
         let access = |position: usize, world: &mut dyn World| {
             let align = 1 << instruction.attributes[position + 1].aligned_bits.min(12);
-            let manner = Manner { align, order: Order::Plain, is_invariant: false };
+            let manner = Manner::plain(align);
             let access = Access { bytes, ..self.step_access(position, manner, step, world)? };
             self.require_within(&access, world).map(|()| access)
         };

@@ -239,7 +239,13 @@ impl<'a> Runner<'a> {
             Effect::Load(manner) => self.load(*manner, step, world),
             Effect::Store(manner) => self.store(*manner, step, world).map(|()| Vec::new()),
             Effect::Update(operation, manner) => self.update(operation, *manner, step, world),
-            Effect::Fence => world.fence(step.when).map(|()| Vec::new()),
+            Effect::Fence(request) => {
+                let steps = match &self.interface.abi {
+                    Some(abi) => abi.fence_steps(request),
+                    None => crate::target::ptx::fence_steps(request),
+                };
+                world.fence(steps, step.when).map(|()| Vec::new())
+            }
             Effect::Offset { strides, bytes } => Ok(memory::offset(strides, *bytes, step, world)),
             &Effect::Allocate { bytes, align } => self.allocate(bytes, align, step, world),
             Effect::CastSpace => self.cast(step, world),

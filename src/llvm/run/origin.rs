@@ -1,4 +1,7 @@
 //! What a pointer is derived from, as far as its definitions show. Proofs trust this.
+//!
+//! A pointer is derived from the bases of its `getelementptr`s, casts, phis and selects. Only if they all lead to one
+//! parameter or variable does it have an object. Every answer errs towards "it may point anywhere, and may change".
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -112,6 +115,37 @@ impl Runner<'_> {
         }
     }
 
+    /// The constant bytes by which `pointer` is past another one that is known to be in the same object.
+    pub(super) fn displacement(&self, pointer: &Operand) -> i64 {
+        let (mut pointer, mut total) = (pointer, 0i64);
+        while let Content::Value(value) = &pointer.content
+            && let Some(step) = self.definitions.get(value).filter(|it| it.pattern.contains(" inbounds "))
+            && let Operation::Effect(effect) = &step.operation
+            && let Effect::Offset { strides, bytes } = &**effect
+        {
+            let indices = step.operands[1..].iter().map(|index| match (&index.content, &index.ty) {
+                (Content::Constant(literals), &Type::Int(width @ ..=64)) => match &literals[..] {
+                    [Literal::Bits(bits)] => Some((u64::try_from(bits).ok()? << (64 - width)) as i64 >> (64 - width)),
+                    _ => None,
+                },
+                _ => None,
+            });
+            // Each partial sum is in bounds, so the first index may be a variable.
+            let indices = indices.collect_vec();
+            if indices.iter().skip(1).any(Option::is_none) {
+                break;
+            }
+            let steps =
+                indices.iter().zip(strides).map(|(index, &stride)| index.unwrap_or(0).wrapping_mul(stride as i64));
+            total = steps.fold(total.wrapping_add(*bytes as i64), i64::wrapping_add);
+            if indices.first() == Some(&None) {
+                break;
+            }
+            pointer = &step.operands[0];
+        }
+        total
+    }
+
     /// Whether it points into an `alloca`.
     pub(super) fn is_own(&self, pointer: &Operand) -> bool {
         matches!(self.root(pointer), Root::Value(value) if self.definitions.get(&value).is_some_and(|it| it.opcode == "alloca"))
@@ -162,9 +196,10 @@ fn synchronizes(instruction: &Instruction) -> bool {
         Effect::Load(manner) | Effect::Store(manner) | Effect::Update(_, manner) => {
             manner.order == Order::Synchronizing
         }
-        Effect::Fence => true,
+        Effect::Fence(_) => true,
         Effect::Call { .. } => {
-            let names_barrier = |name: &String| name.contains(".bar") || name.contains(".membar");
+            let names_barrier =
+                |name: &String| [".bar", ".membar", ".s.waitcnt"].iter().any(|part| name.contains(part));
             written(instruction) == Some(None) || instruction.callee.as_ref().is_some_and(names_barrier)
         }
         _ => false,

@@ -7,8 +7,17 @@ use super::{File, Flaw, Gcn, Instruction};
 
 /// Reads the two halves of `v_dual_... :: v_dual_...`.
 pub(super) fn assemble(first: &str, second: &str, gcn: Gcn) -> Result<[Instruction; 2], Flaw> {
+    assemble_by(first, second, |text| Instruction::assemble(text, gcn))
+}
+
+/// The same, where `read` reads each half as a plain instruction.
+pub(super) fn assemble_by(
+    first: &str,
+    second: &str,
+    read: impl Fn(&str) -> Result<Instruction, Flaw>,
+) -> Result<[Instruction; 2], Flaw> {
     let half = |text: &str| match text.trim().strip_prefix("v_dual_") {
-        Some(rest) => Instruction::assemble(&format!("v_{rest}"), gcn),
+        Some(rest) => read(&format!("v_{rest}")),
         None => Flaw::invalid("both halves of a pair must be v_dual instructions"),
     };
     let pair = [half(first)?, half(second)?];

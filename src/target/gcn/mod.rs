@@ -35,7 +35,11 @@ pub use memory_wait::MemoryWaits;
 pub use module::{Action, Exit, Function, Module, Statement};
 pub use print::{dual_issues, function_text, module_text};
 pub use register::{File, Register, Span};
-pub use run::{Abi, BufferUse, Implicit, Runner, tables};
+#[cfg(test)]
+pub use run::is_modelled;
+pub use run::{
+    Abi, BufferUse, Descriptor, Implicit, Runner, Table, View, descriptors, opening_waits, tables, written_by,
+};
 pub use wave::{Start, Wave};
 
 use super::Obstacle;

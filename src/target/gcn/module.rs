@@ -371,7 +371,7 @@ fn symbol(text: &str) -> Option<(String, &str)> {
 }
 
 /// Each line without its comments, and empty if it is in a metadata block.
-fn without_comments(text: &str) -> Result<Vec<String>, LineError> {
+pub(super) fn without_comments(text: &str) -> Result<Vec<String>, LineError> {
     let mut lines = Vec::new();
     // The line that opened a comment or block, and what ends it.
     let mut open: Option<(u32, &str)> = None;

@@ -24,6 +24,12 @@ pub fn mnemonics() -> Vec<&'static str> {
     itertools::Itertools::unique(spelled).filter(|name| !is_idle(name)).collect()
 }
 
+/// Those of the chip's float instructions.
+pub fn float_mnemonics(gcn: Gcn) -> Vec<&'static str> {
+    let own = Opcode::all_floats().filter(|opcode| opcode.exists_on(gcn) && !opcode.name.contains(' '));
+    itertools::Itertools::unique(own.flat_map(|opcode| [&opcode.name, opcode.mnemonic(gcn)])).collect()
+}
+
 /// Makes instructions over the first few registers, so that they often depend on each other.
 pub struct Sampler {
     pub gcn: Gcn,
@@ -35,7 +41,8 @@ pub struct Sampler {
 impl Sampler {
     /// Operands and modifiers for the entry of this name, or else for any that it is a mnemonic of.
     pub fn text(&mut self, name: &str) -> String {
-        let known = Opcode::named(name, self.gcn).or(Opcode::assembled(name, self.gcn));
+        let known =
+            Opcode::named(name, self.gcn).or(Opcode::assembled(name, self.gcn)).or(Opcode::float(name, self.gcn));
         let opcode = known.or(Opcode::candidates(name).next()).expect("the name is in the table");
         let outputs = opcode.outputs.iter().filter(|output| output.is_written());
         let mut operands: Vec<String> = outputs.map(|&output| self.output(output)).collect();

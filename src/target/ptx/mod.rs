@@ -23,8 +23,9 @@ pub use instruction::Instruction;
 pub use lift::ASYNCHRONOUS;
 pub use operand::Operand;
 pub use print::{Body, Field, function_text, module_text, symbol, symbols};
-pub use run::{Runner, Variable, launch_word, signal_of_intrinsic, special_register, variables};
-pub use syntax::{Function, Module, Register, Statement};
+pub use run::{Runner, Variable, fence_steps, guarantee, launch_word, may_contract, of_fence};
+pub use run::{signal_of_intrinsic, special_register, symbols_in, variables};
+pub use syntax::{Function, Module, Register, Statement, Variable as Parameter};
 pub use table::evaluate;
 pub use types::{Kind, Type};
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use num_bigint::BigUint;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::machine::{Hint, Space};
+use crate::machine::{Function, Hint, Space};
 use crate::term::{Batch, Column, Spread, Term, Terms};
 use crate::validate::symbolic::{Values, number};
 
@@ -28,6 +28,8 @@ pub struct Example {
 
 pub struct Launch {
     pub lanes: u32,
+    /// A run is given up when a loop makes more trips.
+    pub most_trips: usize,
     seed: u64,
     example: Example,
     /// By name, in each lane.
@@ -43,6 +45,8 @@ impl Example {
         for (&term, values) in values {
             batch.set(term, Column::new(terms.width(term), values.iter().cloned()));
             let name = terms.as_variable(term).filter(|_| terms.is_named(term)).map(|variable| variable.name.clone());
+            // A claim that says nothing of exec leaves it 0, which is no launch.
+            let name = name.filter(|name| name != "exec" || values.iter().any(|value| low(value) != 0));
             example.inputs.extend(name.map(|name| (name, values.iter().map(low).collect())));
         }
         for (line, bytes) in loads {
@@ -55,7 +59,15 @@ impl Example {
 
 impl Launch {
     pub fn new(lanes: u32, seed: u64, example: Example) -> Self {
-        Launch { lanes, seed, example, inputs: BTreeMap::new(), memory: BTreeMap::new(), pointers: 0 }
+        Launch {
+            lanes,
+            most_trips: usize::MAX,
+            seed,
+            example,
+            inputs: BTreeMap::new(),
+            memory: BTreeMap::new(),
+            pointers: 0,
+        }
     }
 
     /// Whether all its pointers are the same.
@@ -116,6 +128,24 @@ impl Launch {
                 lanes.map(|lane| start + if spread == Spread::PerLane { lane * stride } else { 0 }).collect()
             }
         })
+    }
+
+    /// A stand-in for float arithmetic. A fused product and sum give what they do apart, so that runs of both agree.
+    pub fn made_up_result(&self, function: Function, mut arguments: Vec<u64>) -> u64 {
+        let (sign, (operation, rest)) = (1 << (function.width - 1), function.name.split_once('.').unwrap_or_default());
+        let part = |operation, arguments| {
+            self.made_up_result(Function { name: &format!("{operation}.{rest}"), ..function }, arguments)
+        };
+        match (operation, &arguments[..]) {
+            ("fma", &[left, right, addend]) => part("add", vec![part("mul", vec![left, right]), addend]),
+            ("mul", &[left, right]) if (left | right) & sign != 0 => {
+                part("mul", vec![left & !sign, right & !sign]) ^ (left ^ right) & sign
+            }
+            _ => {
+                arguments[..if function.commutes { 2 } else { 0 }].sort();
+                self.rng((function.name, arguments)).u64(..) >> (64 - function.width)
+            }
+        }
     }
 
     /// What the example has for this byte of the load that `line` makes after `earlier` others.

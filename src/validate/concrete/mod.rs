@@ -17,7 +17,9 @@ use rustc_hash::FxHashMap;
 
 use super::symbolic::{Visit, Visits};
 use crate::kernel::{Scalar, Side};
-use crate::machine::{Access, Code, Contact, Followed, Function, Hint, Item, Nest, Port, Signal, Slot, World, symbol};
+use crate::machine::{
+    Access, Code, Contact, Followed, Function, Hint, Item, Nest, Port, Signal, Slot, Steps, World, symbol,
+};
 use crate::term::{Batch, Column, Spread, Term, Terms};
 pub use compare::difference;
 use launch::Location;
@@ -170,6 +172,9 @@ impl Concrete<'_> {
                                 slots,
                             });
                         }
+                        if trip > self.launch.most_trips {
+                            return Err(TOO_LONG.into());
+                        }
                         self.follow(&own.body, code, nest, waiting)?;
                         if waiting[own.header] == 0 {
                             break;
@@ -275,7 +280,7 @@ impl World for Concrete<'_> {
         self.update_bytes(access, operation, operands)
     }
 
-    fn fence(&mut self, _: Term) -> Followed<()> {
+    fn fence(&mut self, _: Vec<Steps>, _: Term) -> Followed<()> {
         self.synchronize();
         Ok(())
     }
@@ -315,9 +320,8 @@ impl World for Concrete<'_> {
     fn apply(&mut self, function: Function, arguments: &[Scalar], _: Term) -> Followed<Term> {
         let columns = arguments.iter().map(|argument| self.evaluate(argument.bits).0).collect_vec();
         let result = |lane: usize| {
-            let mut values = columns.iter().map(|column| column.get(lane)).collect_vec();
-            values[..if function.commutes { 2 } else { 0 }].sort();
-            self.launch.rng((function.name, values)).u64(..) >> (64 - function.width)
+            let low = |column: &Column| column.get(lane).iter_u64_digits().next().unwrap_or(0);
+            self.launch.made_up_result(function, columns.iter().map(low).collect())
         };
         let values = (0..self.launch.lanes as usize).map(result).collect();
         Ok(self.term_of(values, function.width, u64::MAX, Spread::Uniform))

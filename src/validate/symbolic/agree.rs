@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Symbolic;
+use super::locate::{Spot, may_overlap};
 use super::memory::{Change, Write, choose, extend, word_pairs};
 use crate::kernel::Scalar;
 use crate::machine::{Followed, garbage};
@@ -25,8 +26,8 @@ type Group = (usize, [Vec<usize>; 2]);
 
 impl Symbolic {
     /// That the lanes of `when` have written what the source has in the first `length` changes of its history.
-    /// With `near`, only the memory that this root may meet is compared.
-    pub(super) fn agree(&mut self, when: Term, length: usize, near: Option<usize>) -> Followed<()> {
+    /// With `near`, only the stores that may hit so many bytes at this spot are compared.
+    pub(super) fn agree(&mut self, when: Term, length: usize, near: Option<(Spot, usize)>) -> Followed<()> {
         let sides = [(0, length), (1, self.memory.histories[1].len())]
             .map(|(side, length)| self.pending(side, length, when, near));
         let [ours, theirs] = sides.each_ref().map(|pending| {
@@ -60,14 +61,16 @@ impl Symbolic {
         pairs.into_iter().try_for_each(|[first, second]| self.agree_in_order(&sides, [first, second]))
     }
 
-    fn pending(&mut self, side: usize, length: usize, when: Term, near: Option<usize>) -> Pending {
+    fn pending(&mut self, side: usize, length: usize, when: Term, near: Option<(Spot, usize)>) -> Pending {
         let (roots, oracle) = (&self.memory.roots, &mut self.oracle);
         let (mut pending, mut open) = (Pending::new(), when);
         for (made, change) in self.memory.histories[side][..length].iter().rev() {
             match change {
                 _ if oracle.terms.is_zero(open) => break,
                 Change::Unknown { .. } => open = oracle.without(open, *made),
-                Change::Write(write) if near.is_none_or(|near| roots[near].may_meet(&roots[write.spot.root])) => {
+                Change::Write(write)
+                    if near.is_none_or(|near| may_overlap(roots, near, (write.spot, write.bytes.len()))) =>
+                {
                     let counts = oracle.both(open, *made);
                     pending.extend((!oracle.terms.is_zero(counts)).then(|| (counts, write.clone())));
                 }

@@ -1,10 +1,13 @@
 //! The candidate's registers at the header of a loop: set from its invariants, and held to them. Proofs trust this.
+//!
+//! At the start of any trip, each slot that the loop writes holds garbage, except for the bits and lanes that a
+//! relation gives a value. A relation holds if the prover shows those bits equal to that value in those lanes.
 
 use itertools::Itertools;
 
 use super::Symbolic;
 use super::oracle::{Answer, Effort};
-use super::relation::{Cell, Relation, State, Value};
+use super::relation::{Cell, Lanes, Relation, State, Value};
 use crate::machine::{Holder, Loop, Outline, Slot, World, garbage};
 use crate::term::{Spread, Term};
 
@@ -116,14 +119,16 @@ impl Symbolic {
         reach: Term,
         exits: &[Term],
     ) -> bool {
-        let lanes = state.lanes(relation.lanes, &mut self.oracle.terms);
+        // What the wave shares need only be right in one lane. It goes round only if some lane does, as is shown later.
+        let is_shared = relation.lanes == Lanes::All && !std::ptr::eq(state, first);
+        let lanes = state.lanes(if is_shared { Lanes::Running } else { relation.lanes }, &mut self.oracle.terms);
         let when = self.oracle.both(reach, lanes);
         if self.oracle.terms.is_zero(when) {
             return true;
         }
         let both =
             self.cell(relation.cell, when, exits).zip(relation.value(state, first, before, &mut self.oracle.terms));
-        both.is_some_and(|(found, wanted)| {
+        both.filter(|&(found, _)| !is_shared || self.oracle.terms.is_uniform(found)).is_some_and(|(found, wanted)| {
             let terms = &mut self.oracle.terms;
             let differs = if relation.cell.width() == 1 { terms.xor(found, wanted) } else { terms.ne(found, wanted) };
             let same = terms.not(differs);

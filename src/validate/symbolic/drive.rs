@@ -39,6 +39,7 @@ impl Symbolic {
     pub fn run(&mut self, side: Side, code: &mut dyn Code, nest: &Nest, loops: &mut Loops) -> Followed<()> {
         (self.side, self.slots, self.frames) = (side, Vec::new(), Frames::default());
         let (outline, terms) = (code.outline(), &mut self.oracle.terms);
+        self.is_of_wave |= side == Side::Source && !outline.branches_by_lane;
         let mut waiting = vec![terms.boolean(false); outline.blocks.len()];
         waiting[0] = if outline.branches_by_lane { entry_lanes(terms) } else { terms.boolean(true) };
         let live = if matches!(loops, Loops::Inductive(_)) { outline.live_slots() } else { Vec::new() };

@@ -1,8 +1,8 @@
 //! The things that a candidate must do as its source does, in the same order. Proofs trust this.
 //!
 //! One of the candidate's events stands for one of the source's if the same lanes make it, within the same loop,
-//! and every earlier one of the source's is either matched already or made by other lanes. A fence takes no
-//! instruction, so the candidate is taken to pass it at a point of our choosing; any point is sound.
+//! and every earlier one of the source's is either matched already or made by other lanes. A fence is no one
+//! instruction, so the candidate is taken to pass it at a point of our choosing, where it must have the fence's steps.
 
 use itertools::Itertools;
 
@@ -11,7 +11,9 @@ use super::locate::Spot;
 use super::memory::{Change, Write, word_pairs};
 use super::oracle::{Answer, Effort, undefined};
 use crate::kernel::Scalar;
-use crate::machine::{Access, Contact, Followed, Order, Port, Signal, Space, Spaces, garbage, split_bytes};
+use crate::machine::{
+    Access, Contact, Followed, Guarantee, Order, Port, Scope, Signal, Space, Spaces, Steps, garbage, split_bytes,
+};
 use crate::term::{Role, Spread, Term};
 
 #[derive(Clone)]
@@ -28,9 +30,11 @@ pub struct Event {
 
 #[derive(Clone)]
 enum Kind {
-    Fence,
+    Fence(Vec<Steps>),
     /// A border of a loop.
-    Border,
+    Border {
+        is_end: bool,
+    },
     Signal(Signal, Vec<Term>),
     Access(Ordered),
 }
@@ -43,6 +47,7 @@ struct Ordered {
     /// Whether its address is `undef`, so that any will do.
     is_anywhere: bool,
     may_be_split: bool,
+    guarantee: Guarantee,
     /// A store's bytes, or an operation's operands.
     operands: Vec<Scalar>,
     loaded: Vec<Scalar>,
@@ -54,8 +59,8 @@ struct Ordered {
 impl Event {
     fn name(&self) -> String {
         let what = match &self.kind {
-            Kind::Fence => "the fence".to_owned(),
-            Kind::Border => "the loop".to_owned(),
+            Kind::Fence(_) => "the fence".to_owned(),
+            Kind::Border { .. } => "the loop".to_owned(),
             Kind::Signal(signal, _) => signal.name.clone(),
             Kind::Access(access) => format!("the ordered `{}`", access.operation),
         };
@@ -81,13 +86,21 @@ impl Symbolic {
         }
     }
 
-    pub(super) fn record_fence(&mut self, when: Term) {
-        let event = self.record(when, Contact::Synchronizes, Kind::Fence);
+    pub(super) fn record_fence(&mut self, steps: Vec<Steps>, when: Term) {
+        self.progress.is_wanted |= !steps.is_empty();
+        let event = self.record(when, Contact::Synchronizes, Kind::Fence(steps));
         self.finish_event(event);
     }
 
-    pub(super) fn record_border(&mut self, when: Term) -> usize {
-        self.record(when, Contact::Reads, Kind::Border)
+    pub(super) fn record_border(&mut self, when: Term, is_end: bool) -> usize {
+        self.record(when, Contact::Reads, Kind::Border { is_end })
+    }
+
+    /// The lanes in which a loop ends among the source's first `count` events that the candidate has yet to finish.
+    pub(super) fn before_a_loop(&mut self, count: usize) -> Term {
+        let is_open = |event: &&Event| !event.is_matched && matches!(event.kind, Kind::Border { is_end: true });
+        let scopes = self.events[..count].iter().filter(is_open).filter_map(|event| event.scope);
+        self.oracle.terms.any(scopes.map(|scope| self.summaries[&scope].entered()))
     }
 
     pub(super) fn record_signal(&mut self, signal: &Signal) -> Vec<Term> {
@@ -124,7 +137,7 @@ impl Symbolic {
             if is_matched || self.oracle.plainly_excludes(when, theirs) {
                 continue;
             }
-            if matches!(self.events[earlier].kind, Kind::Fence) && self.events[earlier].scope == scope {
+            if matches!(self.events[earlier].kind, Kind::Fence(_)) && self.events[earlier].scope == scope {
                 self.pass(earlier)?;
             } else {
                 let (name, apart) = (self.events[earlier].name(), self.oracle.terms.not(theirs));
@@ -133,7 +146,7 @@ impl Symbolic {
         }
         match (&self.events[event].kind, contact) {
             (Kind::Access(access), Contact::None) if !access.loaded.is_empty() => {
-                self.agree(when, history, Some(access.spot.root))
+                self.agree(when, history, Some((access.spot, access.loaded.len())))
             }
             (_, Contact::None) => Ok(()),
             _ => self.agree(when, history, None),
@@ -143,6 +156,12 @@ impl Symbolic {
     /// The candidate makes an event that has no operands.
     pub(super) fn pass(&mut self, event: usize) -> Followed<()> {
         self.reach_event(event)?;
+        match self.events[event].clone() {
+            ref whole @ Event { kind: Kind::Fence(ref steps), when, .. } => {
+                self.require_steps(steps, when, &whole.name())?
+            }
+            Event { when, .. } => self.note_access(when)?,
+        }
         self.events[event].is_matched = true;
         self.finish_event(event);
         Ok(())
@@ -150,6 +169,9 @@ impl Symbolic {
 
     /// Passes the fences that the source has before its own access to these bytes.
     pub(super) fn pass_fences_for(&mut self, spot: Spot, access: &Access, is_store: bool, when: Term) -> Followed<()> {
+        if access.guarantee.scope == Scope::System {
+            self.require_plain_use(spot, access.bytes, is_store, when)?;
+        }
         let uses = self.memory.roots[spot.root].uses.iter_mut();
         let near = uses.filter(|it| {
             it.is_store == is_store && it.left > 0 && it.phase.is_some() && it.overlap(spot.offset, access.bytes) > 0
@@ -161,17 +183,29 @@ impl Symbolic {
             match self.events[event] {
                 Event { is_matched: true, .. } => {}
                 Event { when: theirs, .. } if self.oracle.plainly_excludes(when, theirs) => {}
-                Event { kind: Kind::Fence, scope, .. } if scope == self.scope => self.pass(event)?,
+                Event { kind: Kind::Fence(_), scope, .. } if scope == self.scope => self.pass(event)?,
                 _ => break,
             }
         }
         Ok(())
     }
 
+    /// Some of AMD's instructions look the same whether or not they are volatile. Bytes that the source has a
+    /// volatile access to get no more of those than the source has accesses.
+    fn require_plain_use(&mut self, spot: Spot, bytes: u32, is_store: bool, when: Term) -> Followed<()> {
+        let mut here = self.memory.roots[spot.root].uses.iter().filter(|it| it.overlap(spot.offset, bytes) > 0);
+        let due = here.clone().filter(|it| it.is_store == is_store && it.phase.is_some() && it.left > 0);
+        if !here.any(|it| it.phase.is_none() && it.is_volatile) {
+            return Ok(());
+        }
+        let due = self.oracle.terms.any(due.map(|it| it.when));
+        self.require(when, due, || "the source has a plain access left to these volatile bytes".into())
+    }
+
     /// The source's next event for the lanes of `when`, fences aside.
     fn next_event(&mut self, when: Term) -> Option<usize> {
         let (oracle, is_open) =
-            (&mut self.oracle, |event: &Event| !event.is_matched && !matches!(event.kind, Kind::Fence));
+            (&mut self.oracle, |event: &Event| !event.is_matched && !matches!(event.kind, Kind::Fence(_)));
         let exact = self.events.iter().position(|event| is_open(event) && event.when == when);
         exact.or_else(|| {
             self.events.iter().position(|event| is_open(event) && !oracle.plainly_excludes(event.when, when))
@@ -223,6 +257,10 @@ impl Symbolic {
             }
         } else {
             self.settle(answer, when, when, || format!("the operands are right for {name}"))?;
+        }
+        // A callee begins by waiting for all loads.
+        if own.contact == Contact::Writes && signal.name != Signal::CALL {
+            self.require_no_overtaking_in(Spaces::ALL, when)?;
         }
         self.pass(event)?;
         if signal.name == Signal::CALL {
@@ -286,11 +324,13 @@ impl Symbolic {
             spot,
             is_anywhere,
             may_be_split: access.order == Order::Volatile && !is_anywhere,
+            guarantee: access.guarantee.clone(),
             operands: operands.to_vec(),
             loaded: loaded.clone(),
             stored: stored.clone(),
             is_done: vec![false; access.bytes as usize],
         };
+        self.progress.is_wanted |= !access.guarantee.before.is_empty() || !access.guarantee.after.is_empty();
         let contact = if access.order == Order::Synchronizing { Contact::Synchronizes } else { Contact::None };
         let event = self.record(access.when, contact, Kind::Access(ordered));
         if !stored.is_empty() {
@@ -312,6 +352,10 @@ impl Symbolic {
         self.require_same_lanes(event, access.when)?;
         if !own.is_anywhere {
             self.require_aligned(access, spot, when)?;
+            self.require_same_space(access, spot, when)?;
+        }
+        if access.guarantee.scope < own.guarantee.scope {
+            return Err(format!("this access is ordered for fewer threads than {name}"));
         }
         let mut stored = own.stored.get(range.clone()).unwrap_or_default().to_vec();
         let pairs = match operation {
@@ -321,6 +365,9 @@ impl Symbolic {
         };
         self.require_same(when, &pairs, || format!("the data is that of {name}"))?;
         self.reach_event(event)?;
+        self.require_steps(&own.guarantee.before, when, &name)?;
+        self.note_access(when)?;
+        self.owe_steps(own.guarantee.after.clone(), when, name.clone());
         // A byte that the source leaves open is what the candidate makes it.
         for (ours, theirs) in stored.iter_mut().zip(operands).filter(|_| operation == "store") {
             let terms = &mut self.oracle.terms;

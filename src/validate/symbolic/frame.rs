@@ -132,6 +132,11 @@ impl Symbolic {
         {
             let base = crate::machine::window(self, space);
             if let Some(offset) = self.offset_from(access.address, base, base, access.when) {
+                if self.is_amd {
+                    let (high, zero) = (self.oracle.terms.extract(offset, 32, 32), self.oracle.terms.constant(0, 32));
+                    let is_within = self.oracle.terms.eq(high, zero);
+                    self.demand(access.when, is_within, "the address is within its window")?;
+                }
                 (access.space, access.address) =
                     (space, self.oracle.terms.zext(offset, if self.is_amd { 32 } else { 64 }));
             }

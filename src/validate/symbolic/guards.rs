@@ -6,7 +6,8 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Symbolic;
-use super::oracle::{Answer, Effort};
+use super::oracle::{Answer, Effort, Oracle};
+use super::samples::Rows;
 use crate::term::{Node, Op, Term};
 
 /// How many of the source's conditions one of the candidate's is compared with by the prover.
@@ -19,24 +20,45 @@ pub struct Guards {
     guards: Vec<Term>,
     /// The logic and the atoms that have been looked at.
     seen: FxHashSet<Term>,
+    /// The source's logic and atoms that have been tried as constants.
+    folded: FxHashSet<Term>,
     equal: FxHashMap<Term, Term>,
     /// The source's conditions that one of the candidate's has been found equal to.
     taken: FxHashSet<Term>,
 }
 
 impl Symbolic {
-    /// The atoms of `condition` that have not come up before.
-    fn new_atoms(&mut self, condition: Term) -> Vec<Term> {
+    /// The atoms of `condition` that are not among those `seen`, which they join.
+    fn atoms_beyond(oracle: &Oracle, seen: &mut FxHashSet<Term>, condition: Term) -> Vec<Term> {
         let (mut pending, mut atoms) = (vec![condition], Vec::new());
         while let Some(term) = pending.pop() {
-            match self.oracle.terms.node(term) {
-                _ if !self.guards.seen.insert(term) => {}
+            match oracle.terms.node(term) {
+                _ if !seen.insert(term) => {}
                 Node { op: Op::Not | Op::And | Op::Or | Op::Xor | Op::Ite, args, .. } => pending.extend(args),
                 Node { op: Op::Const(_) | Op::LaneBit, .. } => {}
-                _ => atoms.extend((!self.oracle.logic.tests_of_lanes.contains_key(&term)).then_some(term)),
+                _ => atoms.extend((!oracle.logic.tests_of_lanes.contains_key(&term)).then_some(term)),
             }
         }
         atoms.into_iter().sorted().collect()
+    }
+
+    /// The atoms of `condition` that have not come up before.
+    fn new_atoms(&mut self, condition: Term) -> Vec<Term> {
+        Symbolic::atoms_beyond(&self.oracle, &mut self.guards.seen, condition)
+    }
+
+    /// Compilers drop a branch that is never taken, so the source must not take it either.
+    fn fold_atoms(&mut self, condition: Term) {
+        let (always, oracle) = (self.oracle.terms.boolean(true), &mut self.oracle);
+        for atom in Symbolic::atoms_beyond(oracle, &mut self.guards.folded, condition) {
+            let rows = oracle.samples.rows(&oracle.terms, atom);
+            let (literal, value) = (oracle.terms.literal(atom, rows != 0), oracle.terms.boolean(rows != 0));
+            if (rows == 0 || rows == Rows::MAX)
+                && oracle.holds_as_it_is(always, literal, Effort::Guess) == Answer::Holds
+            {
+                oracle.logic.equate(&oracle.terms, atom, value, always);
+            }
+        }
     }
 
     pub(super) fn note_branch(&mut self, condition: Term, when: Term) {
@@ -49,7 +71,10 @@ impl Symbolic {
 
     /// Gives each atom of the candidate's `condition` the diagram of one of the source's, in all lanes or those of `when`.
     pub(super) fn share_atoms(&mut self, condition: Term, when: Term) {
-        if self.is_source() || self.guards.atoms.is_empty() {
+        if self.is_source() {
+            return self.fold_atoms(condition);
+        }
+        if self.guards.atoms.is_empty() {
             return;
         }
         let (always, parts) = (self.oracle.terms.boolean(true), self.oracle.terms.conjuncts(condition));

@@ -53,6 +53,12 @@ pub struct Summary {
     is_paired: bool,
 }
 
+impl Summary {
+    pub fn entered(&self) -> Term {
+        self.states[0].entered
+    }
+}
+
 fn plan<'a>(walk: &'a mut Walk) -> &'a mut Plan {
     let Loops::Inductive(plan) = walk.loops else { unreachable!("this is a proof by induction") };
     plan
@@ -64,7 +70,7 @@ impl Symbolic {
         let (entered, line, never) =
             (self.take(own.header, walk), outline.blocks[own.header].line, self.oracle.terms.boolean(false));
         self.at(line);
-        let (entry, older) = (self.record_border(entered), self.oracle.terms.count());
+        let (entry, older) = (self.record_border(entered, false), self.oracle.terms.count());
         let stores = own.blocks.iter().fold(Spaces::default(), |all, &block| all.with(outline.blocks[block].stores));
         let spaces =
             if own.blocks.iter().any(|&block| outline.blocks[block].synchronizes) { Spaces::ALL } else { stores };
@@ -102,8 +108,10 @@ impl Symbolic {
             let is_uniform = first.carried.get(&slot).is_some_and(|&value| terms.is_uniform(value))
                 && !plan(walk).varying.contains(&(index, slot));
             let mut fresh = |spread| terms.fresh(&format!("a value at line {line}"), kind.width, spread, Role::Input);
-            let (left, running) =
-                (fresh(Spread::PerLane), fresh(if is_uniform { Spread::Uniform } else { Spread::PerLane }));
+            let (left, running) = (
+                fresh(if kind.holder == Holder::Wave { Spread::Uniform } else { Spread::PerLane }),
+                fresh(if is_uniform { Spread::Uniform } else { Spread::PerLane }),
+            );
             self.write(slot, if kind.holder == Holder::Poison { never } else { left }, entered);
             any.held.extend((!is_together && held.binary_search(&slot).is_ok()).then_some((slot, left)));
             if first.carried.contains_key(&slot) {
@@ -122,7 +130,7 @@ impl Symbolic {
             held: self.values(&held, left),
         };
         self.at(line);
-        let end = self.record_border(any.running);
+        let end = self.record_border(any.running, true);
         self.scope = outer;
         let goes_on = self.given(again, any.running);
         let (terms, plan) = (&self.oracle.terms, plan(walk));
@@ -217,7 +225,7 @@ impl Symbolic {
         let source = pair_loop(&plan(walk).runs, index, &unpaired)
             .ok_or("no loop of the source makes the same trips as this one")?;
         self.summaries.entry(source).and_modify(|summary| summary.is_paired = true);
-        let Summary { states: [first, any, next], borders, change, .. } = self.summaries[&source].clone();
+        let Summary { states: [first, any, next], borders, change, stores, .. } = self.summaries[&source].clone();
         self.require(first.entered, reach, || "the loop is entered when the source's is".into())?;
         if by_lane {
             self.require(reach, first.entered, || "the loop is entered only when the source's is".into())?;
@@ -262,6 +270,7 @@ impl Symbolic {
         self.require(next.running, again, || "the loop goes round whenever the source's does".into())?;
         self.require(again, goes_on, || "the loop goes round only when the source's does".into())?;
         self.pass(borders[1])?;
+        self.require_no_overtaking_in(stores, again)?;
         self.scope = outer;
         [again, next.running, goes_on].into_iter().for_each(|condition| self.oracle.assume(condition, never));
         self.leave_loop(own, again, &exits, walk);

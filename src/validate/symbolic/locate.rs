@@ -3,6 +3,8 @@
 //! A *root* is the address of one of the source's accesses. Another access is at a root and an offset only if the
 //! prover has shown that in the lanes that make it. Bytes at different offsets from one root are different bytes.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::Symbolic;
@@ -27,9 +29,18 @@ pub struct Root {
     pub address: Term,
     pub object: Object,
     pub uses: Vec<Use>,
-    /// The ranges of offsets that can be read, and the offsets with their alignments, each with where that is known.
-    reach: Vec<(i64, i64, Term)>,
+    reach: Vec<Reach>,
+    /// Offsets with their alignments, each with where that is known.
     alignments: Vec<(i64, u32, Term)>,
+}
+
+/// Offsets that can be read, where `when` holds and the loops among the source's first `events` have ended.
+struct Reach {
+    offsets: Range<i64>,
+    /// An offset that is in the same object as they are.
+    base: i64,
+    when: Term,
+    events: usize,
 }
 
 /// An access by the source.
@@ -39,6 +50,8 @@ pub struct Use {
     pub bytes: u32,
     pub when: Term,
     pub is_store: bool,
+    pub is_constant: bool,
+    pub is_volatile: bool,
     /// How many events come before it, if it is not one itself.
     pub phase: Option<usize>,
     /// How many of its bytes the candidate has yet to access.
@@ -55,13 +68,21 @@ impl Root {
     /// Takes what is known in the lanes `from` to be known in the lanes `to`.
     pub fn widen(&mut self, from: Term, to: Term) {
         let guards =
-            self.reach.iter_mut().map(|(.., when)| when).chain(self.alignments.iter_mut().map(|(.., when)| when));
+            self.reach.iter_mut().map(|it| &mut it.when).chain(self.alignments.iter_mut().map(|(.., when)| when));
         guards.filter(|when| **when == from).for_each(|when| *when = to);
     }
 
     pub fn may_meet(&self, other: &Root) -> bool {
         let shares_space = self.space == other.space || self.space == Space::Generic || other.space == Space::Generic;
         shares_space && !self.object.is_apart_from(&other.object)
+    }
+}
+
+/// Whether two accesses, each at a spot and of so many bytes, may share a byte.
+pub fn may_overlap(roots: &[Root], (one, count): (Spot, usize), (other, others): (Spot, usize)) -> bool {
+    match one.root == other.root {
+        true => one.offset < other.offset + others as i64 && other.offset < one.offset + count as i64,
+        false => roots[one.root].may_meet(&roots[other.root]),
     }
 }
 
@@ -100,7 +121,8 @@ impl Symbolic {
         let end = spot.offset + i64::from(access.bytes.next_multiple_of(access.align));
         let has_calls = !self.oracle.terms.is_all_ones(self.returned);
         let made = if has_calls { self.oracle.both(access.when, self.returned) } else { access.when };
-        self.memory.roots[spot.root].reach.push((spot.offset, end, made));
+        let (base, events) = (spot.offset.saturating_sub(access.displacement), self.events.len());
+        self.memory.roots[spot.root].reach.push(Reach { offsets: spot.offset..end, base, when: made, events });
         Ok(spot)
     }
 
@@ -168,7 +190,8 @@ impl Symbolic {
     fn roots_for(&self, access: &Access) -> Vec<usize> {
         let suits =
             |root: &Root| root.space == access.space || (root.space, access.space) == (Space::Global, Space::Generic);
-        self.memory.roots.iter().positions(suits).collect()
+        let is_alike = |root: &Root| (root.object == Object::Cached) == (access.object == Object::Cached);
+        self.memory.roots.iter().positions(|root| suits(root) && is_alike(root)).collect()
     }
 
     /// The spot of one of the candidate's accesses, in the lanes of `when`.
@@ -180,7 +203,7 @@ impl Symbolic {
                 return None;
             }
             let near = here.filter(|it| it.is_store == is_store && it.phase.is_some());
-            let is_readable = !is_store && root.reach.iter().any(|&(start, end, _)| (start..end).contains(&offset));
+            let is_readable = !is_store && root.reach.iter().any(|it| it.offsets.contains(&offset));
             near.map(|it| u8::from(it.when != access.when) + u8::from(it.left <= 0)).min().or(is_readable.then_some(3))
         };
         self.find_among(&self.roots_for(access), access.address, when, rank)
@@ -252,15 +275,33 @@ impl Symbolic {
         self.demand_aligned(address, access.align, when)
     }
 
+    /// A flat instruction picks its space before it adds its offset. That is the space of the whole address if the
+    /// base is in the source's object, or between two bytes that the source reaches.
+    pub(super) fn require_same_space(&mut self, access: &Access, spot: Spot, when: Term) -> Followed<()> {
+        let (root, base) = (&self.memory.roots[spot.root], spot.offset - access.displacement);
+        if root.space != Space::Generic || access.displacement == 0 {
+            return Ok(());
+        }
+        let terms = &mut self.oracle.terms;
+        let below = terms.any(root.reach.iter().filter(|it| it.base.min(it.offsets.start) <= base).map(|it| it.when));
+        let above = terms.any(root.reach.iter().filter(|it| base <= it.base.max(it.offsets.end)).map(|it| it.when));
+        let between = terms.and(below, above);
+        self.require(when, between, || "the address is in the same space without its offset".into())
+    }
+
     /// That a load cannot fault: its first and its last aligned block each have a byte that the source could read.
     pub(super) fn require_reach(&mut self, access: &Access, spot: Spot, when: Term) -> Followed<()> {
         let (block, end) = (i64::from(access.align), spot.offset + i64::from(access.bytes));
         for first in [spot.offset, end - block].into_iter().dedup() {
-            let near = self.memory.roots[spot.root]
-                .reach
-                .iter()
-                .filter(|&&(start, end, _)| start < first + block && first < end);
-            let known = self.oracle.terms.any(near.map(|&(.., made)| made).unique());
+            let near = self.memory.roots[spot.root].reach.iter();
+            let near = near.filter(|it| it.offsets.start < first + block && first < it.offsets.end);
+            let mut known = self.oracle.terms.boolean(false);
+            for (made, events) in near.map(|it| (it.when, it.events)).unique().collect_vec() {
+                // A loop may never end, so what the source reads after one says nothing before it.
+                let early = self.before_a_loop(events);
+                let made = if self.oracle.terms.is_zero(early) { made } else { self.oracle.without(made, early) };
+                known = self.oracle.terms.or(known, made);
+            }
             let (when, known) = match access.by_wave {
                 Some(reach) => {
                     let there = self.oracle.terms.and(when, known);

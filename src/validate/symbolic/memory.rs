@@ -10,10 +10,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Symbolic;
-use super::locate::{Root, Spot, Use};
+use super::locate::{Root, Spot, Use, may_overlap};
 use super::oracle::{Answer, Effort};
 use crate::kernel::Scalar;
-use crate::machine::{Access, Followed, Space, Spaces, World, garbage, join_bytes};
+use crate::machine::{Access, Followed, Order, Space, Spaces, World, garbage, join_bytes};
 use crate::term::{Role, Spread, Term, Terms};
 
 /// The longest history that is followed.
@@ -120,6 +120,8 @@ impl Symbolic {
             bytes,
             when,
             is_store,
+            is_constant: access.is_constant,
+            is_volatile: access.order == Order::Volatile,
             phase,
             left: bytes.into(),
         });
@@ -138,11 +140,7 @@ impl Symbolic {
         let (root, mut relevant) = (&roots[spot.root], Vec::new());
         for (made, change) in histories[self.side as usize].iter().rev() {
             let bears = match change {
-                Change::Write(write) if write.spot.root == spot.root => {
-                    write.spot.offset < spot.offset + i64::from(count)
-                        && spot.offset < write.spot.offset + write.bytes.len() as i64
-                }
-                Change::Write(write) => roots[write.spot.root].may_meet(root),
+                Change::Write(write) => may_overlap(roots, (write.spot, write.bytes.len()), (spot, count as usize)),
                 Change::Unknown { spaces, .. } => spaces.meets(root.space),
             };
             if bears && !self.oracle.plainly_excludes(when, *made) {
@@ -209,6 +207,14 @@ impl Symbolic {
             self.pass_fences_for(spot, access, false, when)?;
             self.require_aligned(access, spot, located)?;
             self.require_reach(access, spot, located)?;
+            self.require_same_space(access, spot, located)?;
+            let uses = self.memory.roots[spot.root].uses.iter();
+            let may_change = uses.filter(|it| it.overlap(spot.offset, access.bytes) > 0).any(|it| !it.is_constant);
+            match access.by_wave {
+                Some(reach) if may_change => self.note_scalar_load(spot, access.bytes, reach),
+                None if may_change => self.note_access(when)?,
+                _ => {}
+            }
             let (is_stale, origins) = (
                 access.is_constant || access.may_be_stale && self.may_be_stale(spot, access.bytes, when),
                 self.origins(spot, access.bytes, when),
@@ -231,7 +237,8 @@ impl Symbolic {
     }
 
     fn record_load(&mut self, access: &Access) -> Followed<Vec<Scalar>> {
-        let spot = self.note_use(access, false, Some(self.events.len()))?;
+        // What never changes may be read on either side of any event.
+        let spot = self.note_use(access, false, Some(if access.is_constant { 0 } else { self.events.len() }))?;
         let origins = if access.is_constant {
             vec![(Vec::new(), UNCHANGING); access.bytes as usize]
         } else {
@@ -309,6 +316,8 @@ impl Symbolic {
         for (spot, when) in self.pieces(access, true)? {
             self.pass_fences_for(spot, access, true, when)?;
             self.require_aligned(access, spot, when)?;
+            self.require_same_space(access, spot, when)?;
+            self.note_access(when)?;
             let bytes = self.in_source_terms(spot, bytes, when)?;
             self.candidate_write(spot, bytes, when)?;
         }
@@ -317,7 +326,10 @@ impl Symbolic {
 
     pub(super) fn candidate_write(&mut self, spot: Spot, bytes: Vec<Scalar>, when: Term) -> Followed<()> {
         let entered = crate::machine::entry_lanes(&mut self.oracle.terms);
-        self.require(when, entered, || "only lanes that entered the function store here".into())?;
+        if !self.is_of_wave {
+            self.require(when, entered, || "only lanes that entered the function store here".into())?;
+        }
+        self.require_no_overtaking(spot, bytes.len(), when)?;
         self.require_within_loop(self.memory.roots[spot.root].space, when)?;
         self.change(when, Change::Write(Write { line: self.line, spot, bytes }))
     }

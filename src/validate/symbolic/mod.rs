@@ -12,7 +12,8 @@
 //!
 //! - all that it demands holds;
 //! - in each lane it has the source's events in the source's order, with equal operands, the return among them;
-//! - at each event that looks at memory, both have written the same bytes with the same values; and
+//! - at each event that looks at memory, both have written the same bytes with the same values;
+//! - it has the waits, cache operations and scopes that the source's fences and ordered accesses need; and
 //! - it loads from no page that the source might not touch.
 //!
 //! Values need only agree where the source's are neither poison nor `undef`. No two threads are taken to race
@@ -20,6 +21,7 @@
 
 mod agree;
 mod cells;
+mod congruence;
 mod drive;
 mod events;
 mod frame;
@@ -31,6 +33,7 @@ mod locate;
 mod logic;
 mod memory;
 mod oracle;
+mod order;
 mod relation;
 mod samples;
 mod steady;
@@ -38,9 +41,9 @@ mod steady;
 use rustc_hash::FxHashMap;
 
 use crate::kernel::{Scalar, Side};
-use crate::machine::{Access, Followed, Function, Hint, Signal, Slot, World};
+use crate::machine::{Access, Followed, Function, Hint, Signal, Slot, Steps, World};
 use crate::prove::{Budget, SPENT};
-use crate::term::{Role, Term, Terms};
+use crate::term::{Term, Terms};
 pub use drive::Loops;
 use events::Event;
 use frame::Frames;
@@ -52,6 +55,7 @@ use induction::Summary;
 use memory::Memory;
 pub use oracle::Values;
 use oracle::{Answer, Effort, Oracle};
+use order::Progress;
 pub use samples::number;
 
 pub struct Symbolic {
@@ -60,6 +64,8 @@ pub struct Symbolic {
     pub line: u32,
     /// Whether the target is AMD's, where a wave runs in lockstep and only global addresses have 64 bits.
     is_amd: bool,
+    /// Whether the source describes a whole wave, and not only the lanes that are on when it starts.
+    is_of_wave: bool,
     /// For each slot its values, oldest first, each with where it was written. The first is for all lanes.
     slots: Vec<Vec<(Term, Term)>>,
     memory: Memory,
@@ -67,6 +73,7 @@ pub struct Symbolic {
     events: Vec<Event>,
     functions: Functions,
     guards: Guards,
+    progress: Progress,
     /// Of the source's loops that are proven by induction.
     summaries: FxHashMap<usize, Summary>,
     /// The innermost of those that is running.
@@ -92,12 +99,14 @@ impl Symbolic {
             side: Side::Source,
             line: 0,
             is_amd,
+            is_of_wave: false,
             slots: Vec::new(),
             memory: Memory::default(),
             frames: Frames::default(),
             events: Vec::new(),
             functions: Functions::default(),
             guards: Guards::default(),
+            progress: Progress::default(),
             summaries: FxHashMap::default(),
             scope: None,
             trips: 0,
@@ -217,12 +226,7 @@ impl World for Symbolic {
 
     /// The bits that the operation gave are one of the values allowed, and the one that compilers pick.
     fn frozen(&mut self, value: Scalar) -> Term {
-        let terms = &mut self.oracle.terms;
-        let mut choices = terms.variables([value.bits]);
-        choices.retain(|&term| terms.as_variable(term).is_some_and(|variable| variable.role == Role::Choice));
-        let zeros: FxHashMap<Term, Term> =
-            choices.into_iter().map(|choice| (choice, terms.constant(0, terms.width(choice)))).collect();
-        if zeros.is_empty() { value.bits } else { terms.substitute(&[value.bits], &zeros)[0] }
+        self.oracle.without_choices(&[value.bits])[0]
     }
 
     fn own(&mut self, base: Term, bytes: u64) {
@@ -263,9 +267,13 @@ impl World for Symbolic {
         Ok(crate::machine::join_bytes(&mut self.oracle.terms, &old).bits)
     }
 
-    fn fence(&mut self, when: Term) -> Followed<()> {
-        self.record_fence(when);
+    fn fence(&mut self, steps: Vec<Steps>, when: Term) -> Followed<()> {
+        self.record_fence(steps, when);
         Ok(())
+    }
+
+    fn pass_steps(&mut self, steps: Steps, when: Term) {
+        self.note_steps(steps, when);
     }
 
     fn signal(&mut self, signal: &Signal) -> Followed<Vec<Term>> {

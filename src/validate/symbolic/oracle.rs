@@ -10,11 +10,12 @@ use itertools::Itertools;
 use num_bigint::BigUint;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::congruence::by_parts;
 use super::logic::Logic;
 use super::samples::{Rows, Samples};
 use crate::kernel::Scalar;
 use crate::machine::entry_lanes;
-use crate::prove::{Budget, Possibility, possibility};
+use crate::prove::{Budget, Possibility, possibility, satisfiable};
 use crate::term::{Op, Role, Spread, Term, Terms};
 
 /// How many questions may go to the prover for one function, at the default budget.
@@ -193,6 +194,10 @@ impl Oracle {
         {
             return Answer::MayFail;
         }
+        if self.holds_by_parts(when, strict) {
+            self.impossible.insert(failure);
+            return Answer::Holds;
+        }
         let mut answer =
             if self.samples.rows(&self.terms, bare) == 0 { self.ask(&[], bare, true, effort) } else { Answer::MayFail };
         if answer == Answer::Holds {
@@ -210,11 +215,54 @@ impl Oracle {
         if answer == Answer::MayFail && is_worth_it && (all.len() > near.len() || self.crosses_lanes(failure)) {
             answer = self.ask(&all, failure, false, effort);
         }
+        if answer == Answer::MayFail && self.holds_of_whole_wave(&near, failure) {
+            answer = Answer::Holds;
+        }
         match answer {
             Answer::Holds => _ = self.impossible.insert(failure),
             _ => _ = self.open.insert(key, (effort, answer)),
         }
         answer
+    }
+
+    /// Whether the parts in which the sides of an equation differ are equal, if those are far smaller than it is.
+    fn holds_by_parts(&mut self, when: Term, claim: Term) -> bool {
+        let rows = if self.samples.rows(&self.terms, claim) == Rows::MAX { Rows::MAX } else { self.rows(when) };
+        let parts = by_parts(&mut self.terms, &mut self.samples, claim, rows);
+        let is_smaller = 2 * self.terms.cone([parts]).len() < self.terms.cone([claim]).len();
+        is_smaller
+            && self.terms.conjuncts(parts).into_iter().all(|(part, value)| {
+                let part = self.terms.literal(part, value);
+                self.holds_unless(when, part, part, Effort::Guess) == Answer::Holds
+            })
+    }
+
+    /// A question about one lane knows little of a mask's other bits, so a short one that reads them is asked of all lanes.
+    fn holds_of_whole_wave(&mut self, assumptions: &[Term], failure: Term) -> bool {
+        let cone = self.terms.cone([failure]);
+        let reads_mask = |term: &Term| {
+            let is_mask = |&arg: &Term| self.terms.node(arg).op == Op::Ballot;
+            !self.logic.tests_of_lanes.contains_key(term) && self.terms.node(*term).args.iter().any(is_mask)
+        };
+        if cone.len() >= SMALL || self.questions == 0 || !cone.iter().any(reads_mask) {
+            return false;
+        }
+        self.questions -= 1;
+        let masks = [self.terms.ballot(failure), self.terms.exec()];
+        let roots =
+            masks.map(|mask| self.terms.nonzero(mask)).into_iter().chain(assumptions.iter().copied()).collect_vec();
+        let roots = self.without_choices(&roots);
+        satisfiable(&mut self.terms, &roots, Budget { work: self.budget.work / 50, ..self.budget }) == Some(false)
+    }
+
+    /// `roots` with 0 for each value that the source leaves to its implementer.
+    pub fn without_choices(&mut self, roots: &[Term]) -> Vec<Term> {
+        let terms = &mut self.terms;
+        let mut choices = terms.variables(roots.iter().copied());
+        choices.retain(|&term| terms.as_variable(term).is_some_and(|variable| variable.role == Role::Choice));
+        let zeros: FxHashMap<Term, Term> =
+            choices.into_iter().map(|choice| (choice, terms.constant(0, terms.width(choice)))).collect();
+        if zeros.is_empty() { roots.to_vec() } else { terms.substitute(roots, &zeros) }
     }
 
     fn crosses_lanes(&self, term: Term) -> bool {

@@ -55,3 +55,23 @@ define i32 @check_then_load(ptr addrspace(1) %p) {
   %x = load i32, ptr addrspace(1) %p
   ret i32 %x
 }
+
+define void @publish(ptr addrspace(1) %data, ptr addrspace(1) %flag) {
+  store i32 7, ptr addrspace(1) %data
+  fence syncscope("device") release
+  store atomic i32 1, ptr addrspace(1) %flag syncscope("device") monotonic, align 4
+  ret void
+}
+
+define i32 @receive(ptr addrspace(1) %data, ptr addrspace(1) %flag) {
+  %is_set = load atomic i32, ptr addrspace(1) %flag syncscope("device") acquire, align 4
+  %word = load i32, ptr addrspace(1) %data
+  %both = and i32 %is_set, %word
+  ret i32 %both
+}
+
+define float @rounded(float %x, float %y, float %z) {
+  %product = call float @llvm.nvvm.mul.rn.f(float %x, float %y)
+  %sum = call float @llvm.nvvm.add.rn.f(float %product, float %z)
+  ret float %sum
+}

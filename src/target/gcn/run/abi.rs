@@ -1,17 +1,18 @@
 //! What the registers hold when a kernel, a shader or a function starts, by llc's conventions. Proofs trust this.
 //!
-//! It is worked out from the source's attributes, as llc does it. The candidate's descriptors and metadata are not read.
+//! It is worked out from the source's attributes, as llc does it. `descriptor.rs` holds a kernel's descriptor to it.
 
+use super::view::View;
 use crate::kernel::Scalar;
 use crate::machine::{Access, Followed, Hint, Passed, Port, Space, World};
 use crate::target::gcn::chip::Feature;
-use crate::target::gcn::{File, Gcn, Register, Span, Wave};
-use crate::target::{Convention, Piece, Place, Platform, Signature};
+use crate::target::gcn::{Entry, File, Gcn, Register, Span, Wave};
+use crate::target::{Convention, Extension, Parameter, Piece, Place, Platform, Signature, Type};
 use crate::term::{Spread, Term, Terms};
 
 /// The bytes of a lane's stack that a function may use.
 pub const STACK_BYTES: u64 = 1 << 17;
-const AXES: [&str; 3] = ["x", "y", "z"];
+pub(super) const AXES: [&str; 3] = ["x", "y", "z"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Implicit {
@@ -46,8 +47,16 @@ pub struct Abi {
     pub has_only_global_flat: bool,
     /// The most threads of a group along each axis, and in all.
     limits: [u64; 3],
-    largest_group: u64,
+    pub(super) largest_group: u64,
     hidden_bytes: u64,
+    /// From generation 10: whether a group's waves run on one compute unit, and not on a pair.
+    pub(super) is_in_unit_mode: bool,
+    pub(super) is_ieee: bool,
+    /// Of a kernel: the bytes of its variables in LDS, and where each argument is.
+    pub shared_bytes: u64,
+    pub argument_offsets: Vec<u64>,
+    /// What is compared, if the source is assembly too. There is no convention then.
+    pub(super) view: Option<View>,
 }
 
 impl Implicit {
@@ -121,9 +130,11 @@ impl Abi {
         }
         let required = numbers("reqd_work_group_size").and_then(|sizes| <[u64; 3]>::try_from(sizes).ok());
         let stated = numbers("amdgpu-flat-work-group-size").and_then(|range| range.get(1).copied());
-        let is_graphics = signature.convention == Convention::PixelShader;
         let largest_group = stated.filter(|most| (1..=1024).contains(most)).unwrap_or(1024);
         let features = property("target-features").unwrap_or_default();
+        if features.contains("+tgsplit") {
+            return Err("a group that is split over compute units is not modelled".into());
+        }
         let hidden = numbers("amdgpu-implicitarg-num-bytes").and_then(|bytes| bytes.first().copied()).unwrap_or(256);
         Ok(Abi {
             gcn,
@@ -135,13 +146,32 @@ impl Abi {
             allows_unaligned: features.contains("+unaligned-access-mode")
                 || system == System::Hsa && !features.contains("-unaligned"),
             limits: required.map_or([largest_group; 3], |sizes| sizes.map(|size| size.clamp(1, 1024))),
-            largest_group: if is_graphics && stated.is_none() { 1024 } else { largest_group },
+            largest_group,
+            is_in_unit_mode: features.contains("+cumode"),
+            is_ieee: property("amdgpu-ieee") != Some("false"),
+            shared_bytes: 0,
+            argument_offsets: Vec::new(),
+            view: None,
             hidden_bytes: if Implicit::HiddenArguments.is_kept_by(signature) { hidden.min(1 << 16) } else { 0 },
         })
     }
 
+    /// For two pieces of assembly. Unless `text` names another system, accesses need no alignment, as under HSA.
+    pub fn of_assembly(gcn: Gcn, view: View, text: &str) -> Abi {
+        let nothing = Parameter { ty: Type::Void, uniform: false, extension: Extension::Unspecified };
+        let is_other = text.contains("amdgcn-amd-amdpal") || text.contains("amdgcn-amd-mesa3d");
+        let triple = if is_other { "amdgcn" } else { "amdgcn-amd-amdhsa" };
+        let plain = Abi::new(gcn, &Signature::plain("", Vec::new(), nothing), &[], None, triple, &[]);
+        Abi { view: Some(view), ..plain.expect("a plain function is modelled") }
+    }
+
+    /// Whether other code may have run in this wave.
+    pub(super) fn is_called(&self) -> bool {
+        self.view.as_ref().map_or(self.is_callable(), |view| view.entry == Entry::Called)
+    }
+
     pub fn is_callable(&self) -> bool {
-        self.kernel_bytes.is_none() && self.signature.convention != Convention::PixelShader
+        self.view.is_none() && self.kernel_bytes.is_none() && self.signature.convention != Convention::PixelShader
     }
 
     /// Whether a group has no other wave to wait for.
@@ -160,7 +190,7 @@ impl Abi {
     }
 
     /// The SGPRs in which a kernel gets each input, and the one after them all.
-    fn launch_registers(&self) -> (Vec<(Implicit, Span)>, u16) {
+    pub(super) fn launch_registers(&self) -> (Vec<(Implicit, Span)>, u16) {
         let has_descriptor = self.system == System::Hsa && !self.gcn.has(Feature::FlatScratch);
         let (mut inputs, mut next) = (Vec::new(), if has_descriptor { 4 } else { 0 });
         let has_arguments = !self.signature.parameters.is_empty() || self.hidden_bytes > 0;
@@ -189,7 +219,7 @@ impl Abi {
     }
 
     /// How many of a thread's three numbers a kernel is given.
-    fn item_axes(&self) -> usize {
+    pub(super) fn item_axes(&self) -> usize {
         (1..3)
             .rfind(|&axis| Implicit::Item(axis).is_kept_by(&self.signature) && self.limits[axis] > 1)
             .map_or(1, |last| last + 1)
@@ -208,7 +238,9 @@ impl Abi {
 
     /// The address of a lane's stack. For a kernel it stands for the 0 that its own addresses count from.
     pub(super) fn stack(&self, terms: &mut Terms) -> Term {
-        let (number, zeros) = (terms.input("stack / 16", 14, Spread::Uniform), terms.constant(0, 4));
+        // A lane has at most 2^18 bytes of scratch memory, or 2^21 from generation 12.
+        let width = if self.gcn.generation() >= 12 { 17 } else { 14 };
+        let (number, zeros) = (terms.input("stack / 16", width, Spread::Uniform), terms.constant(0, 4));
         let address = terms.concat(number, zeros);
         terms.zext(address, 32)
     }
@@ -221,6 +253,7 @@ impl Abi {
     pub(super) fn on_entry(&self, register: Register, terms: &mut Terms) -> Term {
         let is_packed = self.gcn.has(Feature::PackedMove) || self.gcn.generation() >= 11;
         match (register.file, usize::from(register.index)) {
+            (File::Exec, _) if self.view.as_ref().is_some_and(|view| view.is_idle) => terms.constant(0, 32),
             (File::Scalar, 32) if self.is_callable() => {
                 let (stack, count) = (self.stack(terms), terms.constant(self.stack_shift(), 32));
                 terms.shl(stack, count)

@@ -2,7 +2,10 @@
 //!
 //! Its operands are the words of the data, the descriptor's four, the index if there is one, and the two offsets.
 
-use crate::machine::{Contact, Port, Signal};
+use super::abi::Abi;
+use super::order::named_scope;
+use super::transfer::Transfer;
+use crate::machine::{Contact, Port, Scope, Signal};
 use crate::target::Type;
 use crate::term::Term;
 
@@ -21,6 +24,9 @@ const UPDATES: [(&str, &str); 12] = [
     ("inc", "uinc_wrap"),
     ("dec", "udec_wrap"),
 ];
+
+/// Where generation 12's intrinsics have their scope.
+const SCOPE_BITS: u64 = 0x18;
 
 #[derive(Clone, Debug)]
 pub struct BufferUse {
@@ -53,12 +59,39 @@ impl BufferUse {
         is_plain.then(|| BufferUse { operation, bytes: ty.bits() / 8, is_indexed: kind == "struct", converts })
     }
 
+    /// The cache bits among an intrinsic's `policy` that bear on what is seen. `None` if it is swizzled or volatile.
+    pub fn coherence_of_intrinsic(&self, policy: u64, abi: &Abi) -> Option<u64> {
+        match abi.gcn.generation() {
+            12.. => (policy >> 5 == 0).then_some(policy & SCOPE_BITS),
+            _ => (policy & !0x17 == 0).then_some(policy & self.coherent_bits(abi)),
+        }
+    }
+
+    /// The same bits of an instruction.
+    pub(super) fn coherence_of(&self, transfer: &Transfer, abi: &Abi) -> u64 {
+        let bit = |word: &String| match (word.as_str(), named_scope(word)) {
+            ("glc" | "sc0", _) => 1,
+            ("dlc", _) => 4,
+            ("sc1", _) | (_, Some(Scope::Device)) => 16,
+            (_, Some(Scope::Group)) => 8,
+            (_, Some(Scope::System)) => SCOPE_BITS,
+            _ => 0,
+        };
+        let bits: u64 = transfer.policies.iter().map(bit).sum();
+        if abi.gcn.generation() >= 12 { bits } else { bits & self.coherent_bits(abi) }
+    }
+
+    /// An atomic operation's lowest bit only says whether it gives the old value.
+    fn coherent_bits(&self, abi: &Abi) -> u64 {
+        u64::from(matches!(self.operation, "load" | "store")) | if abi.gcn.generation() >= 10 { 4 } else { 16 }
+    }
+
     /// Without its operands.
-    pub fn signal(&self, when: Term) -> Signal {
+    pub fn signal(&self, coherence: u64, when: Term) -> Signal {
         let BufferUse { operation, bytes, is_indexed, converts } = *self;
         let (index, format) =
             (if is_indexed { " by an index" } else { "" }, if converts { " in its format" } else { "" });
-        let name = format!("a buffer's {operation} of {bytes} bytes{index}{format}");
+        let name = format!("a buffer's {operation} of {bytes} bytes{index}{format} with the cache bits {coherence}");
         let results = (0..bytes.div_ceil(4)).filter(|_| operation != "store").map(Port::Nth).collect();
         Signal {
             results,

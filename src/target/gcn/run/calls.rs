@@ -1,9 +1,13 @@
 //! Calls and the return: what a callee may change, and what a function must keep. Proofs trust this.
+//!
+//! A call needs an aligned stack pointer and some active lane. After it, the registers that the convention does not
+//! keep, and the stack above the pointer, hold anything. A return must go to the caller's address with exec, the
+//! callee-saved registers and the inactive lanes of all VGPRs as they were.
 
 use itertools::Itertools;
 
 use super::decode::Operation;
-use super::{RETURN_ADDRESS, Runner, all_registers};
+use super::{Abi, RETURN_ADDRESS, Runner, all_registers};
 use crate::machine::{Contact, Followed, Port, Signal, World, entry_lanes};
 use crate::target::gcn::{Exit, File, Register, Span};
 use crate::target::{Convention, Place, Signature};
@@ -13,9 +17,10 @@ const STACK_POINTER: Span = Span::new(File::Scalar, 32, 1);
 /// How many registers of each file carry arguments and results.
 const PASSED: u16 = 32;
 
-/// Whether it goes on to another function, which then returns in this one's place.
-pub fn is_jump(operation: &Operation) -> bool {
-    matches!(operation, Operation::Leave(Exit::Returns(address)) if *address != RETURN_ADDRESS)
+/// Whether it calls a function, or goes on to one that then returns in this one's place.
+pub fn is_call(operation: &Operation, abi: &Abi) -> bool {
+    let is_jump = matches!(operation, Operation::Leave(Exit::Returns(address)) if *address != RETURN_ADDRESS);
+    abi.view.is_none() && (is_jump || matches!(operation, Operation::Call { .. }))
 }
 
 impl Runner<'_> {

@@ -1,7 +1,7 @@
 //! The waits that a function needs, on every way through it. Proofs trust this.
 //!
 //! A register that a load is yet to fill may be neither read nor written until a wait has covered that load.
-//! The hazards between other instructions are those of `hazard.rs`, and five that involve memory or floats.
+//! The hazards between other instructions are those of `hazard.rs`, and those that involve memory, branches or floats.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -9,8 +9,10 @@ use rustc_hash::FxHashMap;
 
 use super::abi::Abi;
 use super::decode::{Block, Line, Operation};
+use super::order::Flight;
 use super::transfer::{Transfer, Unit};
 use crate::error::LineError;
+use crate::machine::Steps;
 use crate::target::Obstacle;
 use crate::target::gcn::chip::Feature;
 use crate::target::gcn::hazard::{Counters, Hazards};
@@ -34,11 +36,18 @@ struct State<'a> {
     recent: VecDeque<&'a Line>,
     /// VGPRs that a transcendental instruction wrote, with how many vector and transcendental instructions have run since.
     slow_results: BTreeMap<Register, (u8, u8)>,
+    flight: Flight,
+    /// Whether the flag that a branch on VCC reads may not match VCC.
+    has_stale_vccz: bool,
 }
 
-pub fn check(blocks: &[Block], abi: &Abi) -> Result<(), Obstacle> {
-    let hazards = Hazards::new(abi.gcn, if abi.is_callable() { Entry::Called } else { Entry::Launched });
-    let start = State { loads: Loads::new(), hazards, recent: VecDeque::new(), slow_results: BTreeMap::new() };
+/// Gives for each block what is in flight before each of its lines, and after the last.
+pub fn check(blocks: &[Block], abi: &Abi) -> Result<Vec<Vec<Flight>>, Obstacle> {
+    let hazards = Hazards::new(abi.gcn, if abi.is_called() { Entry::Called } else { Entry::Launched });
+    let (loads, recent, slow_results) = Default::default();
+    let flight = Flight::new(abi.is_called());
+    let start = State { loads, hazards, recent, slow_results, flight, has_stale_vccz: false };
+    let mut flights: Vec<Vec<Flight>> = vec![Vec::new(); blocks.len()];
     let depth = if abi.gcn.has_slow_masks() { MEMORY } else { 5 };
     // Ways into a block that end with the same statements are followed together.
     let mut known: FxHashMap<(usize, Vec<u32>), State> = FxHashMap::default();
@@ -51,10 +60,14 @@ pub fn check(blocks: &[Block], abi: &Abi) -> Result<(), Obstacle> {
                 "there are too many ways here to check their waits",
             )));
         }
+        let mut own = vec![state.flight];
         for line in &blocks[index].lines {
             state.step(line, abi).map_err(|flaw| flaw.at(line.number, &line.text))?;
             state.recent.truncate(depth);
+            own.push(state.flight);
         }
+        own.iter_mut().zip(&flights[index]).for_each(|(new, &old)| *new = new.meet(old));
+        flights[index] = own;
         for &next in &blocks[index].successors {
             let key = (next, state.recent.iter().map(|line| line.number).collect());
             let is_new = !known.contains_key(&key);
@@ -64,7 +77,7 @@ pub fn check(blocks: &[Block], abi: &Abi) -> Result<(), Obstacle> {
             }
         }
     }
-    Ok(())
+    Ok(flights)
 }
 
 /// The counters that cover a transfer, each with whether the transfer keeps its order among others on it.
@@ -81,7 +94,11 @@ fn counters(transfer: &Transfer, gcn: Gcn) -> Vec<(Counter, bool)> {
 }
 
 fn is_vector(line: &Line) -> bool {
-    matches!(&line.operation, Operation::Compute(instructions) if instructions[0].opcode.is_vector())
+    match &line.operation {
+        Operation::Compute(instructions) => instructions[0].opcode.is_vector(),
+        Operation::Symbol { result, .. } => result.file() == File::Vector,
+        _ => false,
+    }
 }
 
 fn overlap(first: &[Span], second: &[Span]) -> bool {
@@ -91,7 +108,10 @@ fn overlap(first: &[Span], second: &[Span]) -> bool {
 impl<'a> State<'a> {
     /// Adds what `other` owes, and says whether that was more.
     fn absorb(&mut self, other: &State) -> bool {
-        let mut has_grown = self.hazards.absorb(&other.hazards);
+        let before = (self.flight, self.has_stale_vccz);
+        (self.flight, self.has_stale_vccz) =
+            (self.flight.meet(other.flight), self.has_stale_vccz || other.has_stale_vccz);
+        let mut has_grown = self.hazards.absorb(&other.hazards) || before != (self.flight, self.has_stale_vccz);
         for (&key, &(count, unit)) in &other.loads {
             let old = self.loads.get(&key).copied();
             let new = old.map_or((count, unit), |(own, kept)| {
@@ -127,14 +147,18 @@ impl<'a> State<'a> {
         if gcn.lanes == 32 && overlap(&operation.reads(), &[Span::new(File::Exec, 1, 1)]) {
             return Flaw::unmodelled("what exec_hi holds in wave32 is an unconfirmed fact");
         }
+        if gcn.has(Feature::LateScalarReads) && matches!(operation, Operation::Transfer(_)) {
+            return Flaw::unmodelled(format!("the hazards of memory instructions on {} are not modelled", gcn.name()));
+        }
         self.check_loads(operation, gcn)?;
+        self.follow_vccz(operation, gcn)?;
         self.check_distances(line, gcn)?;
         match operation {
             Operation::Compute(instructions) => {
                 instructions.iter().try_for_each(|instruction| require_no(self.hazards.wait_before(instruction)))?;
                 self.follow_transcendentals(instructions, line, gcn)?;
+                self.record(instructions, gcn);
                 for instruction in instructions {
-                    self.hazards.record(instruction);
                     for (counter, most) in instruction.limits() {
                         self.loads.retain(|&(_, own), &mut (count, _)| own != counter || count < most);
                     }
@@ -149,9 +173,13 @@ impl<'a> State<'a> {
                 require_no(self.hazards.wait_before_leaving())?;
                 // A callee begins by waiting for every load, and so does one that is jumped to.
                 let is_return =
-                    matches!(operation, Operation::Leave(Exit::RunsOn | Exit::Returns(super::RETURN_ADDRESS)));
+                    matches!(operation, Operation::Leave(Exit::RunsOn | Exit::Returns(super::RETURN_ADDRESS)))
+                        || abi.view.is_some();
                 if let Some((register, _)) = self.loads.keys().next().filter(|_| is_return) {
                     return Flaw::invalid(format!("the load into {register} may still be in flight"));
+                }
+                if is_return && abi.is_callable() && !self.flight.may_return(gcn) {
+                    return Flaw::unmodelled("a caller's fences do not wait for the stores that may be in flight here");
                 }
                 self.loads.clear();
                 self.slow_results.clear();
@@ -159,13 +187,45 @@ impl<'a> State<'a> {
             }
             _ => self.hazards.record_other(false),
         }
+        self.flight.step(operation, gcn);
         self.recent.push_front(line);
         Ok(())
     }
 
+    fn record(&mut self, instructions: &[Instruction], gcn: Gcn) {
+        match instructions {
+            // The halves of a packed instruction take one wait state together.
+            [low, _] if gcn.generation() <= 9 => {
+                let mut whole = low.clone();
+                whole.outputs[0] = Span { words: 2, ..low.writes().next().expect("it has a result") }.into();
+                self.hazards.record(&whole);
+            }
+            _ => instructions.iter().for_each(|instruction| self.hazards.record(instruction)),
+        }
+    }
+
+    /// Up to generation 9, only a write to all of VCC sets that flag. On generation 7 a scalar load may spoil it.
+    fn follow_vccz(&mut self, operation: &Operation, gcn: Gcn) -> Result<(), Flaw> {
+        let is_vcc = |span: &Span| span.file() == File::Vcc && gcn.generation() <= 9;
+        if self.has_stale_vccz && matches!(operation, Operation::Branch(..)) && operation.reads().iter().any(is_vcc) {
+            return Flaw::invalid(format!("{} needs `s_mov_b64 vcc, vcc` before this", gcn.name()));
+        }
+        if let Some(written) = operation.writes().into_iter().find(is_vcc) {
+            let is_loading = !self.flight.holding().contains(Steps::SCALAR_LOADS_DONE)
+                || matches!(operation, Operation::Transfer(_));
+            self.has_stale_vccz = written.words < 2 || gcn.generation() <= 7 && is_loading;
+        } else if matches!(operation, Operation::Transfer(load) if load.unit == Unit::Scalar) {
+            self.has_stale_vccz |= gcn.generation() <= 7;
+        }
+        Ok(())
+    }
+
     fn check_loads(&self, operation: &Operation, gcn: Gcn) -> Result<(), Flaw> {
-        // Loads of one unit fill a register in their order.
-        let follows = |unit: Unit| matches!(operation, Operation::Transfer(next) if is_ordered_with(unit, next.unit));
+        // Loads of one unit fill a register in their order, but for those from global memory from generation 12.
+        let follows = |unit: Unit| {
+            let is_in_order = gcn.generation() < 12 || unit == Unit::Shared;
+            is_in_order && matches!(operation, Operation::Transfer(next) if is_ordered_with(unit, next.unit))
+        };
         let (reads, writes) = (operation.reads(), operation.writes());
         let is_touched = |register: Register, unit| {
             overlap(&reads, &[register.into()]) || !follows(unit) && overlap(&writes, &[register.into()])
@@ -215,7 +275,9 @@ impl<'a> State<'a> {
                 (_, Operation::Transfer(next))
                     if is_vector(earlier) && !matches!(next.unit, Unit::Scalar | Unit::Shared) =>
                 {
-                    let scalars = Vec::from_iter(reads.iter().copied().filter(|span| span.file() != File::Vector));
+                    let scalars = Vec::from_iter(
+                        reads.iter().copied().filter(|span| span.file() != File::Vector).chain([gcn.exec()]),
+                    );
                     if overlap(&earlier.operation.writes(), &scalars) && gcn.generation() >= 8 { 5 } else { 0 }
                 }
                 (Operation::Transfer(store), _) if is_vector(line) && overlap(&store.data, &writes) => {

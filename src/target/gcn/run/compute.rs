@@ -1,4 +1,8 @@
 //! Runs the instructions of the tables on a world's slots. Proofs trust this.
+//!
+//! An instruction reads its operands in the lanes that it runs for, and takes its meaning from its table entry. VGPRs
+//! are written in the active lanes, and other registers wherever the block is reached. A mask result has 0 for each
+//! inactive lane.
 
 use std::collections::BTreeMap;
 

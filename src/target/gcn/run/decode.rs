@@ -1,25 +1,29 @@
 //! Reads a function's statements as blocks of operations. Proofs trust this.
+//!
+//! A label starts a block, and a branch or an exit ends one. A statement that is not understood becomes `Stuck`, which
+//! a proof must show is never reached. Only the hints that are named here are passed over.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::transfer::Transfer;
+use super::{floats, order};
 use crate::error::LineError;
+use crate::machine::Steps;
 use crate::target::Obstacle;
-use crate::target::gcn::parse::Syntax;
-use crate::target::gcn::table::Opcode;
-use crate::target::gcn::{Action, Exit, File, Function, Gcn, Instruction, Span, Statement, dual, spelling};
-
-/// They change only the speed, or what other waves see.
-const IDLE: &str = "s_clause s_setprio s_sleep s_set_inst_prefetch_distance s_inst_prefetch s_dcache_inv s_dcache_wb v_nop \
-    buffer_gl0_inv buffer_gl1_inv buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_inv buffer_invl2 global_inv global_wb";
+use crate::target::gcn::chip::Feature;
+use crate::target::gcn::constant::Number;
+use crate::target::gcn::{Action, Exit, File, Function, Gcn, Instruction, Span, Statement, spelling};
 
 #[derive(Clone, Debug)]
 pub enum Operation {
     /// One instruction, or the two of a pair.
     Compute(Vec<Instruction>),
     Transfer(Transfer),
+    /// It changes only the speed.
     Idle,
+    /// A write-back or an invalidation.
+    Cache(Steps),
     Barrier,
     /// The bits of a symbol's address from `low` up.
     Symbol {
@@ -97,6 +101,7 @@ impl Operation {
 pub fn blocks(function: &Function) -> Result<Vec<Block>, Obstacle> {
     let start = || Block { line: function.line, ..Block::default() };
     let (mut blocks, mut labels, mut rest) = (vec![start(), start()], FxHashMap::default(), &function.statements[..]);
+    let mut is_in_barrier = false;
     while let [statement, after @ ..] = rest {
         let (operation, used) = match &statement.action {
             Action::Label => {
@@ -110,6 +115,11 @@ pub fn blocks(function: &Function) -> Result<Vec<Block>, Obstacle> {
             Action::Execute(instructions) => (Operation::Compute(instructions.clone()), 1),
             Action::Leave(exit) => (Operation::Leave(*exit), 1),
             Action::Blocked(Obstacle::Invalid(error)) => return Err(Obstacle::Invalid(error.clone())),
+            _ if starts_barrier(rest, function.gcn) => {
+                is_in_barrier = true;
+                (Operation::Barrier, 1)
+            }
+            _ if std::mem::take(&mut is_in_barrier) => (Operation::Idle, 1),
             Action::Blocked(Obstacle::Unmodelled(error)) => sequence(rest, function.gcn)
                 .or_else(|| Some((single(&statement.text, function.gcn)?, 1)))
                 .unwrap_or_else(|| (Operation::Stuck(error.clone()), 1)),
@@ -140,6 +150,12 @@ pub fn blocks(function: &Function) -> Result<Vec<Block>, Obstacle> {
     Ok(blocks)
 }
 
+/// Generation 12 splits a barrier into a signal and a wait. They count as one if only plain instructions stand between.
+fn starts_barrier(statements: &[Statement], gcn: Gcn) -> bool {
+    let others = statements.iter().filter(|it| !matches!(it.action, Action::Execute(_))).map(|it| &it.text);
+    gcn.generation() >= 12 && others.take(2).eq(["s_barrier_signal -1", "s_barrier_wait -1"])
+}
+
 fn parts(text: &str) -> (&str, Vec<&str>) {
     let (mnemonic, rest) = text.split_once(' ').unwrap_or((text, ""));
     (mnemonic, rest.split(',').map(str::trim).filter(|operand| !operand.is_empty()).collect())
@@ -162,11 +178,6 @@ fn relocation<'a>(text: &'a str, kind: &str) -> Option<(&'a str, i64)> {
 fn sequence(statements: &[Statement], gcn: Gcn) -> Option<(Operation, usize)> {
     let texts = statements.iter().take(3).map(|statement| parts(&statement.text)).collect_vec();
     match &texts[..] {
-        [("s_barrier_signal", first), ("s_barrier_wait", second), ..]
-            if first == &["-1"] && first == second && gcn.generation() >= 12 =>
-        {
-            Some((Operation::Barrier, 2))
-        }
         // Each addend counts from the end of the first instruction to its own literal.
         [("s_getpc_b64", pair), ("s_add_u32", low), ("s_addc_u32", high)] if gcn.generation() < 12 => {
             let (&[pair], &[to_low, from_low, low], &[to_high, from_high, high]) = (&pair[..], &low[..], &high[..])
@@ -204,10 +215,12 @@ fn single(text: &str, gcn: Gcn) -> Option<Operation> {
         ("s_swappc_b64", [link, callee]) => {
             Some(Operation::Call { link: scalar_pair(link, gcn)?, callee: scalar_pair(callee, gcn)? })
         }
-        ("s_add_u32" | "s_addc_u32" | "s_mov_b32" | "s_lshr_b32", ["flat_scratch_lo" | "flat_scratch_hi", ..]) => {
+        ("s_add_u32" | "s_addc_u32" | "s_mov_b32" | "s_lshr_b32", ["flat_scratch_lo" | "flat_scratch_hi", ..])
+            if gcn.generation() < 10 && !gcn.has(Feature::FlatScratch) =>
+        {
             Some(Operation::FlatScratch)
         }
-        ("s_setreg_b32", ["hwreg(HW_REG_FLAT_SCR_LO)" | "hwreg(HW_REG_FLAT_SCR_HI)", _]) => {
+        ("s_setreg_b32", ["hwreg(HW_REG_FLAT_SCR_LO)" | "hwreg(HW_REG_FLAT_SCR_HI)", _]) if gcn.generation() == 10 => {
             Some(Operation::FlatScratch)
         }
         ("s_mov_b32" | "v_mov_b32" | "v_mov_b32_e32", [result, address]) if address.contains('@') => {
@@ -221,23 +234,38 @@ fn single(text: &str, gcn: Gcn) -> Option<Operation> {
         }
         // It frees the wave's VGPRs; `check` sees to it that the program ends next.
         ("s_sendmsg", ["sendmsg(MSG_DEALLOC_VGPRS)"]) if gcn.generation() >= 11 => Some(Operation::Idle),
-        _ if IDLE.split_whitespace().any(|known| known == mnemonic) => Some(Operation::Idle),
-        _ if mnemonic.starts_with("v_") => {
-            spelling::check(text).ok()?;
-            floats(&text.to_ascii_lowercase(), gcn).map(Operation::Compute)
+        ("v_nop", []) => Some(Operation::Idle),
+        (_, [count]) if is_hint(mnemonic, gcn) && matches!(Number::parse(count), Some(Number::Integer(0..=0xffff))) => {
+            Some(Operation::Idle)
         }
-        _ => Transfer::parse(&text.to_ascii_lowercase(), gcn).map(Operation::Transfer),
+        _ => {
+            // Generation 12's cache policies are in capitals.
+            let (plain, policies) = text.split_at(text.find(" th:").or(text.find(" scope:")).unwrap_or(text.len()));
+            let is_capital =
+                |word: &str| word.split_once(':').is_some_and(|(_, value)| value == value.to_ascii_uppercase());
+            spelling::check(plain).ok().filter(|()| policies.split_whitespace().all(is_capital))?;
+            let lower = text.to_ascii_lowercase();
+            match order::cache_operation(&lower, gcn) {
+                Some(steps) => Some(Operation::Cache(steps)),
+                None if mnemonic.starts_with("v_") => floats::read(&lower, gcn).map(Operation::Compute),
+                None => Transfer::parse(&lower, gcn).map(Operation::Transfer),
+            }
+        }
     }
 }
 
-/// An instruction on floats, or a pair that has one.
-fn floats(text: &str, gcn: Gcn) -> Option<Vec<Instruction>> {
-    let read = |text: &str| match Opcode::float(Syntax::split_mnemonic(text).0, gcn) {
-        Some(opcode) => Syntax::parse(text).and_then(|syntax| syntax.bind(opcode, gcn, false)).ok(),
-        None => Instruction::assemble(text, gcn).ok(),
-    };
-    let Some((first, second)) = text.split_once("::") else { return Some(vec![read(text)?]) };
-    let [first, second] = [first, second].map(|half| read(&format!("v_{}", half.trim().strip_prefix("v_dual_")?)));
-    let pair = vec![first?, second?];
-    dual::check(&pair[0], &pair[1]).ok().map(|()| pair)
+fn is_hint(mnemonic: &str, gcn: Gcn) -> bool {
+    matches!(
+        (mnemonic, gcn.generation()),
+        ("s_setprio" | "s_sleep", _)
+            | ("s_clause", 10..)
+            | ("s_inst_prefetch", 10 | 11)
+            | ("s_set_inst_prefetch_distance", 11)
+    )
+}
+
+/// Whether a line that no table has is read as an operation.
+#[cfg(test)]
+pub fn is_modelled(text: &str, gcn: Gcn) -> bool {
+    single(text, gcn).is_some()
 }

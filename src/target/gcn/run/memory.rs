@@ -1,13 +1,20 @@
 //! The meaning of the instructions that touch memory. Proofs trust this.
+//!
+//! Each becomes an access whose address is the sum of its registers and its offset, with the alignment that the chip
+//! needs. Where the hardware does more than add, the code must be shown to avoid that case. A buffer access is a
+//! signal, unless its descriptor is that of the wave's scratch memory.
 
 use itertools::Itertools;
 
 use super::Runner;
 use super::abi::System;
 use super::buffer::BufferUse;
+use super::order::Flight;
 use super::transfer::{Kind, Part, Transfer, Unit};
 use crate::kernel::Scalar;
-use crate::machine::{Access, Followed, Order, Port, Space, World, garbage, join_bytes, split_bytes, symbol};
+use crate::machine::{
+    Access, Followed, Guarantee, Hint, Object, Order, Port, Space, World, garbage, join_bytes, split_bytes, symbol,
+};
 use crate::target::gcn::chip::Feature;
 use crate::target::gcn::{File, Span};
 use crate::term::{Spread, Term, Terms};
@@ -35,13 +42,16 @@ fn loaded_descriptor(terms: &mut Terms) -> Term {
 }
 
 impl Runner<'_> {
-    pub(super) fn transfer(&mut self, transfer: &Transfer, world: &mut dyn World) -> Followed<()> {
+    pub(super) fn transfer(&mut self, transfer: &Transfer, flight: Flight, world: &mut dyn World) -> Followed<()> {
         if transfer.unit == Unit::Scalar {
-            return self.scalar_load(transfer, world);
+            return self.scalar_load(transfer, flight, world);
         }
         let when = self.active(world);
         let spans = [transfer.vector_address, transfer.scalar_address, transfer.scalar_offset.0];
         let [vector, scalar, offset] = spans.map(|span| span.map(|span| self.read(span, when, world)));
+        if self.is_source && matches!(transfer.unit, Unit::Global | Unit::Flat) {
+            scalar.or(vector).into_iter().for_each(|base| world.suggest(base, Hint::Pointer));
+        }
         let (space, base) = match transfer.unit {
             Unit::Buffer if !self.is_scratch(scalar.expect("a buffer has a descriptor"), when, world)? => {
                 return self.buffer(transfer, world);
@@ -70,7 +80,18 @@ impl Runner<'_> {
             let (limit, terms) = (self.read(Span::new(File::M0, 0, 1), when, world), world.terms());
             let none = terms.all_ones(32);
             let is_open = terms.eq(limit, none);
+            if self.is_source && !is_plain(is_open, when, world) {
+                return Err("a limit on LDS in M0 is not modelled".into());
+            }
             world.demand(when, is_open, "M0 sets no limit on LDS")?;
+        }
+        if space == Space::Private {
+            self.require_plain_parts(
+                transfer,
+                [scalar.filter(|_| transfer.unit == Unit::Scratch), vector],
+                when,
+                world,
+            )?;
         }
         let (mut data, mut loaded) = (self.data(transfer, when, world), Vec::new());
         for &offset in &transfer.offsets {
@@ -78,7 +99,18 @@ impl Runner<'_> {
             let access = Access::new(space, sum(world.terms(), [Some(base)], offset, width), transfer.bytes, when);
             let access = Access {
                 align: self.alignment(transfer),
-                order: Order::Unstated { seems_ordered: transfer.bypasses_cache },
+                order: match self.is_source {
+                    true => {
+                        if transfer.seems_ordered() {
+                            Order::Atomic
+                        } else {
+                            Order::Plain
+                        }
+                    }
+                    false => Order::Unstated { seems_ordered: transfer.bypasses_cache() },
+                },
+                guarantee: Guarantee { scope: transfer.scope(self.abi), ..Guarantee::default() },
+                displacement: offset,
                 ..access
             };
             match transfer.kind {
@@ -92,6 +124,32 @@ impl Runner<'_> {
         }
         self.fill(transfer, &loaded, world);
         Ok(())
+    }
+
+    /// Some chips do not simply add up the registers of an address in scratch memory.
+    fn require_plain_parts(
+        &self,
+        transfer: &Transfer,
+        parts: [Option<Term>; 2],
+        when: Term,
+        world: &mut dyn World,
+    ) -> Followed<()> {
+        let generation = self.gcn.generation();
+        for part in
+            parts.into_iter().flatten().filter(|_| generation < if transfer.unit == Unit::Buffer { 9 } else { 12 })
+        {
+            let sign = world.terms().extract(part, 31, 1);
+            let is_positive = world.terms().not(sign);
+            world.demand(when, is_positive, "no register of this address is negative")?;
+        }
+        let ([Some(scalar), Some(vector)], 11) = (parts, generation) else { return Ok(()) };
+        let terms = world.terms();
+        let rest = sum(terms, [Some(scalar)], transfer.offsets[0], 32);
+        let lows = [rest, vector].map(|part| Some(terms.extract(part, 0, 2)));
+        let total = sum(terms, lows, 0, 3);
+        let carries = terms.extract(total, 2, 1);
+        let is_apart = terms.not(carries);
+        world.demand(when, is_apart, "the two low bits of this address give no carry")
     }
 
     /// What the address must be a multiple of.
@@ -137,10 +195,15 @@ impl Runner<'_> {
         self.write(result, value, world);
     }
 
-    fn scalar_load(&mut self, transfer: &Transfer, world: &mut dyn World) -> Followed<()> {
-        let (reach, when) = (self.reach(), self.active(world));
+    fn scalar_load(&mut self, transfer: &Transfer, flight: Flight, world: &mut dyn World) -> Followed<()> {
+        let is_of_wave = self.abi.view.is_some();
+        let (reach, when) = (self.reach(), if is_of_wave { self.reach() } else { self.active(world) });
+        if self.is_source && transfer.seems_ordered() {
+            return Err("a scalar load with cache bits is not modelled in a source".into());
+        }
         let parts = [transfer.scalar_address, transfer.scalar_offset.0]
             .map(|span| span.map(|span| self.read(span, reach, world)));
+        parts[0].into_iter().filter(|_| self.is_source).for_each(|base| world.suggest(base, Hint::Pointer));
         let address = sum(world.terms(), parts, transfer.scalar_offset.1 + transfer.offsets[0], 64);
         let value = match self.driver_data(address, transfer.bytes, world) {
             Some(value) => value,
@@ -152,14 +215,19 @@ impl Runner<'_> {
                     world.demand(when, is_aligned, "the offset is a multiple of 4")?;
                 }
                 let access = Access::new(Space::Global, address, transfer.bytes, when);
-                // The scalar cache does not see what a caller has stored either.
-                let (order, is_constant) =
-                    (Order::Unstated { seems_ordered: transfer.bypasses_cache }, self.abi.is_callable());
+                let order = if is_of_wave {
+                    Order::Plain
+                } else {
+                    Order::Unstated { seems_ordered: transfer.bypasses_cache() }
+                };
                 let access = Access {
                     align: transfer.bytes.min(4),
                     order,
-                    is_constant,
-                    may_be_stale: true,
+                    object: if is_of_wave { Object::Cached } else { Object::Unknown },
+                    // The scalar cache does not see what a caller or another group has stored either.
+                    is_constant: self.abi.is_callable() || flight.may_have_acquired && !is_of_wave,
+                    may_be_stale: !is_of_wave,
+                    holds_pointers: self.is_source && transfer.bytes >= 8,
                     by_wave: Some(reach),
                     ..access
                 };
@@ -236,7 +304,7 @@ impl Runner<'_> {
     pub(super) fn private(&self, address: Term, world: &mut dyn World) -> Term {
         let terms = world.terms();
         let stack = self.abi.stack(terms);
-        if self.abi.is_callable() { address } else { terms.add(stack, address) }
+        if self.abi.is_callable() || self.abi.view.is_some() { address } else { terms.add(stack, address) }
     }
 
     fn buffer(&mut self, transfer: &Transfer, world: &mut dyn World) -> Followed<()> {
@@ -258,7 +326,7 @@ impl Runner<'_> {
         let offsets =
             [sum(terms, [vector], transfer.offsets[0], 32), sum(terms, [scalar], transfer.scalar_offset.1, 32)];
         let values = data.iter().map(|scalar| scalar.bits).chain(descriptor).chain(index).chain(offsets).collect_vec();
-        let mut signal = usage.signal(when);
+        let mut signal = usage.signal(usage.coherence_of(transfer, self.abi), when);
         for value in values {
             for low in (0..terms.width(value)).step_by(32) {
                 let word = terms.extract(value, low, (terms.width(value) - low).min(32));

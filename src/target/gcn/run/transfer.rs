@@ -1,14 +1,16 @@
 //! Reads the instructions that touch memory. Proofs trust this.
+//!
+//! The mnemonic gives the unit, the direction and the size. An instruction is read only if every operand and modifier
+//! is understood and fits its encoding, which a test holds to llvm-mc.
 
 use itertools::Itertools;
 
 use super::buffer::update_named;
+use super::mnemonics;
+use crate::machine::Space;
 use crate::target::gcn::chip::Feature;
 use crate::target::gcn::constant::Number;
 use crate::target::gcn::{File, Gcn, Span};
-
-/// They choose how caches treat an access, which one wave cannot tell.
-const POLICIES: [&str; 6] = ["glc", "slc", "dlc", "sc0", "sc1", "nt"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -45,8 +47,8 @@ pub struct Transfer {
     pub part: Part,
     /// A buffer's format converts the words.
     pub converts: bool,
-    /// Whether it has the cache bits of a volatile access.
-    pub bypasses_cache: bool,
+    /// The modifiers that say how caches treat it.
+    pub policies: Vec<String>,
     pub result: Option<Span>,
     /// What each store takes, or an update's operands with the expected value first.
     pub data: Vec<Span>,
@@ -64,11 +66,11 @@ impl Transfer {
     /// `None` for anything that is not modelled, or that the chip might not encode. `text` is in lower case.
     pub fn parse(text: &str, gcn: Gcn) -> Option<Transfer> {
         let (mnemonic, rest) = text.split_once(' ')?;
-        let mut transfer = Transfer::named(mnemonic, gcn)?;
+        let mut transfer = Transfer::named(mnemonic, gcn).filter(|_| mnemonics::exists(mnemonic, gcn))?;
         let mut operands = rest.split(',').map(str::trim).collect_vec();
         let mut last = operands.pop()?.split(' ');
         operands.push(last.next()?);
-        let modifiers = last.collect_vec();
+        let modifiers = Some(last.collect_vec()).filter(|modifiers| mnemonics::are_in_order(modifiers))?;
         let has = |word: &str| modifiers.contains(&word);
         let returns = if gcn.generation() >= 12 {
             modifiers.iter().any(|word| word.starts_with("th:th_atomic") && word.ends_with("return"))
@@ -78,21 +80,20 @@ impl Transfer {
         let (mut offsets, is_buffer) = ([0; 3], transfer.unit == Unit::Buffer);
         for word in &modifiers {
             match word.split_once(':') {
-                Some((name @ ("offset" | "offset0" | "offset1"), value)) => {
+                Some((name @ ("offset" | "offset0" | "offset1"), value)) if transfer.takes(name, gcn) => {
                     offsets[name[6..].parse().map_or(2, |index: usize| index)] = integer(value)?;
                 }
-                Some(("th" | "scope", _)) if gcn.generation() >= 12 => {}
-                None if transfer.unit != Unit::Shared && POLICIES.contains(word) => {}
+                _ if mnemonics::is_policy(word, transfer.unit, transfer.kind, gcn) => {
+                    transfer.policies.push((*word).to_owned())
+                }
                 None if is_buffer && matches!(*word, "offen" | "idxen") => {}
                 _ => return None,
             }
         }
-        transfer.bypasses_cache =
-            ["glc", "dlc", "sc1", "scope:scope_sys"].into_iter().any(has) && !has("slc") && !has("nt");
         transfer.set_offsets(offsets, gcn)?;
         let mut reader = Operands { words: operands.into_iter(), gcn };
         match transfer.unit {
-            Unit::Scalar => transfer.read_scalar(&mut reader),
+            Unit::Scalar => transfer.read_scalar(&mut reader, rest.contains("offset:")),
             Unit::Buffer => transfer.read_buffer(&mut reader, returns, [has("idxen"), has("offen")]),
             Unit::Shared => transfer.read_shared(&mut reader, mnemonic.contains("_rtn_")),
             Unit::Global | Unit::Flat | Unit::Scratch => transfer.read_flat(&mut reader, returns),
@@ -174,7 +175,7 @@ impl Transfer {
             is_signed,
             part,
             converts,
-            bypasses_cache: false,
+            policies: Vec::new(),
             result,
             data,
             vector_address,
@@ -183,6 +184,31 @@ impl Transfer {
             index,
             offsets,
         })
+    }
+
+    /// Whether it has the offset of this name.
+    fn takes(&self, name: &str, gcn: Gcn) -> bool {
+        let is_old = gcn.generation() < 9 && matches!(self.unit, Unit::Scalar | Unit::Flat);
+        (name == "offset") == self.offsets.is_empty() && !is_old
+    }
+
+    /// What a buffer reaches depends on its descriptor.
+    pub fn space(&self) -> Space {
+        match self.unit {
+            Unit::Scalar | Unit::Global => Space::Global,
+            Unit::Flat | Unit::Buffer => Space::Generic,
+            Unit::Scratch => Space::Private,
+            Unit::Shared => Space::Shared,
+        }
+    }
+
+    pub fn has(&self, policy: &str) -> bool {
+        self.policies.iter().any(|own| own == policy)
+    }
+
+    /// Whether it has the cache bits of a volatile access.
+    pub fn bypasses_cache(&self) -> bool {
+        ["glc", "dlc", "sc1", "scope:scope_sys"].iter().any(|bit| self.has(bit)) && !self.has("slc") && !self.has("nt")
     }
 
     fn set_offsets(&mut self, [first, second, single]: [i64; 3], gcn: Gcn) -> Option<()> {
@@ -209,7 +235,7 @@ impl Transfer {
         self.bytes.div_ceil(4) as u16
     }
 
-    fn read_scalar(&mut self, reader: &mut Operands) -> Option<()> {
+    fn read_scalar(&mut self, reader: &mut Operands, has_offset: bool) -> Option<()> {
         (self.result, self.scalar_address) = (Some(reader.scalars(self.words())?), Some(reader.scalars(2)?));
         let (register, constant) = reader.offset()?;
         // Generation 7 counts a constant in words.
@@ -220,7 +246,11 @@ impl Transfer {
             _ => (1, -(1 << 23)..1 << 23),
         };
         self.scalar_offset = (register, constant * scale);
-        (range.contains(&constant) && (constant | self.offsets[0]) % i64::from(self.bytes.min(4) / scale as u32) == 0)
+        // A constant that is the whole offset cannot be negative, or have an `offset:` beside it.
+        let is_allowed = register.is_some() || constant >= 0 && !has_offset;
+        (is_allowed
+            && range.contains(&constant)
+            && (constant | self.offsets[0]) % i64::from(self.bytes.min(4) / scale as u32) == 0)
             .then_some(())
     }
 
@@ -248,8 +278,11 @@ impl Transfer {
                 );
             }
         }
-        (self.scalar_address, self.scalar_offset) = (Some(reader.scalars(4)?), reader.offset()?);
-        (0..=64).contains(&self.scalar_offset.1).then_some(())
+        self.scalar_address = Some(reader.scalars(4)?);
+        // Generation 12 takes no constant here.
+        let is_allowed = reader.gcn.generation() < 12 || integer(reader.words.as_slice().first()?).is_none();
+        self.scalar_offset = reader.offset()?;
+        (is_allowed && (0..=64).contains(&self.scalar_offset.1)).then_some(())
     }
 
     fn read_shared(&mut self, reader: &mut Operands, returns: bool) -> Option<()> {

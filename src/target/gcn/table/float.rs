@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::{B16, B32, Clamp, Dual, Format, Gcn, Input, Kind, LATEST, LONG, Opcode, Output, SHORT, Table};
+use super::{B16, B32, Clamp, Dual, Feature, Format, Gcn, Input, Kind, LATEST, LONG, Opcode, Output, SHORT, Table};
 
 /// What an instruction computes.
 #[derive(Clone, Debug)]
@@ -21,6 +21,11 @@ struct Floats {
 
 fn float(width: u32) -> Input {
     Input::Data(Kind::Float, width)
+}
+
+/// No text can spell it.
+fn mixture_name(halves: [bool; 3]) -> String {
+    format!("v_fma_mix_f32 {halves:?}")
 }
 
 impl Floats {
@@ -84,17 +89,24 @@ impl Floats {
         }
         let accumulating = [float(width), float(width), Input::Old(0)];
         let first = if width == 32 { 9 } else { 10 };
-        self.add(&format!("v_fmac_{ty}"), SHORT, width, &accumulating, &[(&fma, &[0, 1, 2])]).since(first).dual(paired);
+        self.add(&format!("v_fmac_{ty}"), SHORT, width, &accumulating, &[(&fma, &[0, 1, 2])])
+            .since(first)
+            .needs(Feature::Xnor)
+            .dual(paired);
         for name in ["fmaak", "fmamk"] {
             self.add(&format!("v_{name}_{ty}"), Format::Either(0..=LATEST), width, &three, &[(&fma, &[0, 1, 2])])
                 .since(10);
         }
-        self.add(&format!("v_med3_{ty}"), LONG, width, &three, &[(&named("med3"), &[0, 1, 2])]);
+        self.add(&format!("v_med3_{ty}"), LONG, width, &three, &[(&named("med3"), &[0, 1, 2])]).since(if width == 16 {
+            9
+        } else {
+            0
+        });
         for (name, inner, outer, since) in
             [("min3", &min, &min, 0), ("max3", &max, &max, 0), ("minmax", &min, &max, 11), ("maxmin", &max, &min, 11)]
         {
             self.add(&format!("v_{name}_{ty}"), LONG, width, &three, &[(inner, &[0, 1]), (outer, &[3, 2])])
-                .since(since);
+                .since(since.max(if width == 16 { 9 } else { 0 }));
         }
     }
 
@@ -121,6 +133,20 @@ impl Floats {
         }
     }
 
+    /// `v_fma_mix_f32` has an entry for each choice of the sources that are halves.
+    fn mixtures(&mut self) {
+        for halves in (0..8).map(|bits| [0, 1, 2].map(|source| bits >> source & 1 == 1)) {
+            let (mut steps, mut arguments) = (Vec::new(), [0, 1, 2]);
+            for source in (0..3).filter(|&source| halves[source]) {
+                arguments[source] = 3 + steps.len();
+                steps.push(("cvt.f32.f16", &[0, 1, 2][source..=source]));
+            }
+            steps.push(("fma.f32", &arguments));
+            let inputs = halves.map(|is_half| float(if is_half { 16 } else { 32 }));
+            self.add(&mixture_name(halves), LONG, 32, &inputs, &steps).needs(Feature::Xnor);
+        }
+    }
+
     fn others(&mut self) {
         for name in ["add", "mul", "min", "max"] {
             self.add(&format!("v_pk_{name}_f16"), Format::Packed, 16, &[B16; 2], &[(&format!("{name}.f16"), &[0, 1])])
@@ -139,6 +165,7 @@ static FLOATS: LazyLock<Floats> = LazyLock::new(|| {
     let mut floats = Floats::default();
     [16, 32, 64].into_iter().for_each(|width| floats.arithmetic(width));
     floats.conversions();
+    floats.mixtures();
     floats.others();
     floats
 });
@@ -148,6 +175,16 @@ impl Opcode {
     pub fn float(mnemonic: &str, gcn: Gcn) -> Option<&'static Opcode> {
         let is_meant = |opcode: &&Opcode| opcode.name == mnemonic || opcode.mnemonic(gcn) == mnemonic;
         FLOATS.table.0.iter().filter(is_meant).find(|opcode| opcode.exists_on(gcn))
+    }
+
+    /// `v_fma_mix_f32`, of which these sources are halves.
+    pub fn mixed(halves: [bool; 3], gcn: Gcn) -> Option<&'static Opcode> {
+        Opcode::float(&mixture_name(halves), gcn)
+    }
+
+    #[cfg(test)]
+    pub fn all_floats() -> impl Iterator<Item = &'static Opcode> {
+        FLOATS.table.0.iter()
     }
 
     pub fn arithmetic(&self) -> Option<&'static Arithmetic> {

@@ -1,4 +1,7 @@
 //! The variables that a module declares in memory.
+//!
+//! Proofs trust this. A declaration gives a name its space, its size, its alignment and, if they are plain numbers, its
+//! first contents.
 
 use rustc_hash::FxHashMap;
 
@@ -17,6 +20,12 @@ pub struct Variable {
     pub align: u64,
     /// What it starts with, if that is plain numbers. The rest is zeros.
     pub contents: Option<Vec<u8>>,
+}
+
+impl Variable {
+    pub fn is_local(&self) -> bool {
+        self.space == Space::Private
+    }
 }
 
 /// Those of functions too. A name that is declared in two ways is left out.

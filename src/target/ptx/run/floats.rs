@@ -1,11 +1,14 @@
 //! Float arithmetic, under the names of `machine::float`. Proofs trust this.
+//!
+//! An instruction is named by its opcode and all its modifiers, so two match only if they round and flush alike. A sum
+//! or a product without a rounding may be fused by ptxas, and is read only if the source lets all of its own be fused.
 
 use itertools::Itertools;
 
 use super::Runner;
 use crate::kernel::Scalar;
 use crate::machine::{Followed, World, float, float_name};
-use crate::target::ptx::Operand;
+use crate::target::ptx::{Function, Operand};
 use crate::term::Term;
 
 /// Each operation with the number of its arguments.
@@ -34,6 +37,18 @@ fn width(word: &str) -> Option<u32> {
     digits.trim_end_matches("x2").parse().ok().filter(|bits| matches!(bits, 16 | 32 | 64))
 }
 
+/// For a sum or a product of floats: whether it has no rounding, so that ptxas may fuse it with another.
+fn is_loose(words: &[&str]) -> Option<bool> {
+    let is_float = words.iter().any(|word| width(word).is_some() && word.contains('f'));
+    (is_float && matches!(words[0], "add" | "sub" | "mul")).then(|| !words.iter().any(|word| word.starts_with('r')))
+}
+
+/// Whether ptxas may fuse all the products and sums of `function`.
+pub fn may_contract(function: &Function) -> bool {
+    let mut instructions = function.statements.iter().flat_map(|statement| &statement.instruction);
+    instructions.all(|instruction| is_loose(&instruction.opcode.split('.').collect_vec()) != Some(false))
+}
+
 impl Runner<'_> {
     /// `None` unless the words are those of an operation on floats.
     pub(super) fn float(
@@ -52,9 +67,7 @@ impl Runner<'_> {
         let joins = operation == "cvt" && is_packed && !from.ends_with("x2");
         let is_well_formed =
             types.len() == 1 + usize::from(operation == "cvt") && arguments.len() == count + usize::from(joins);
-        // Without a rounding, ptxas may fuse a product with a sum.
-        let is_loose =
-            matches!(operation, "add" | "sub" | "mul") && !modifiers.iter().any(|word| word.starts_with('r'));
+        let is_loose = is_loose(words) == Some(true);
         if !is_well_formed || is_loose && !self.may_contract || from.ends_with("x2") != (is_packed && !joins) {
             return None;
         }

@@ -1,9 +1,12 @@
 //! Loads, stores, atomic operations, addresses and calls. Proofs trust this.
+//!
+//! An access must be aligned to its size. A generic address is that of its space plus the start of the space's window.
+//! A variable in local memory is the function's own. A call is a signal whose operands are the bytes of its parameters.
 
 use itertools::Itertools;
 
 use super::special::special_register;
-use super::{FLAG, Runner, launch_word};
+use super::{FLAG, Runner, guarantee, launch_word, order, symbols_in};
 use crate::kernel::Scalar;
 use crate::machine::{Access, Contact, Followed, Hint, Order, Port, Signal, Space, World};
 use crate::machine::{garbage, join_bytes, split_bytes, symbol, window, without_addend};
@@ -11,8 +14,8 @@ use crate::target::Place;
 use crate::target::ptx::{Instruction, Kind, Operand, Type};
 use crate::term::{Spread, Term, Terms};
 
-/// They choose how caches treat an access, and which other threads it is ordered for.
-const POLICIES: &str = "ca cg cs lu cv wb wt weak cta cluster gpu sys mmio";
+/// They choose how caches treat an access, and which other threads it is ordered for. `lu` may drop what was stored.
+const POLICIES: &str = "ca cg cs cv wb wt weak cta cluster gpu sys mmio";
 const ORDERED: [&str; 5] = ["volatile", "relaxed", "acquire", "release", "acq_rel"];
 /// The most words of a callee's result that are followed.
 const RESULT_WORDS: u16 = 256;
@@ -100,16 +103,18 @@ impl<'a> Runner<'a> {
     fn depot(&self, name: &str, terms: &mut Terms) -> Option<Term> {
         let zeros =
             self.variables.get(name).filter(|variable| variable.space == Space::Private)?.align.min(1 << 12).ilog2();
-        let number = terms.input(name, 31 - zeros, Spread::Uniform);
+        // Each side has its own, so an address that escapes is not matched.
+        let number = terms.input(
+            &format!("{name} of the {}", if self.is_source { "source" } else { "candidate" }),
+            31 - zeros,
+            Spread::Uniform,
+        );
         let (count, wide) = (terms.constant(zeros.into(), 64), terms.zext(number, 64));
         Some(terms.shl(wide, count))
     }
 
     pub(super) fn own_memory(&self, world: &mut dyn World) {
-        let leaves =
-            self.function.statements.iter().flat_map(|statement| &statement.instruction).flat_map(Instruction::leaves);
-        let names = leaves.filter_map(|leaf| if let Operand::Symbol(name) = leaf { Some(name) } else { None });
-        for (position, name) in (1..).zip(names.unique()) {
+        for (position, name) in (1..).zip(symbols_in(self.function)) {
             if let Some(address) = self.depot(name, world.terms()) {
                 world.suggest(address, Hint::Exactly((1 << 30) + (position << 20)));
                 world.own(address, self.variables[name].bytes);
@@ -165,12 +170,21 @@ impl<'a> Runner<'a> {
     ) -> Followed<()> {
         let unmodelled = || format!("`{:.60}` is not modelled", instruction.opcode);
         let manner = Manner::of(words).ok_or_else(unmodelled)?;
+        let request = order::of_access(words);
+        let guarantee = guarantee(&request, manner.space);
+        let [before, after] = [&guarantee.before, &guarantee.after].map(|steps| steps.first().copied());
         let access = |this: &Self, operand, world: &mut dyn World| {
-            let order = if manner.is_ordered || manner.rest.is_some() { Order::Atomic } else { Order::Plain };
+            let order = match manner.is_ordered || manner.rest.is_some() {
+                true if request.acquires || request.releases => Order::Synchronizing,
+                true => Order::Atomic,
+                false => Order::Plain,
+            };
             let access =
                 Access::new(manner.space, this.address(operand, manner.space, when, world)?, manner.bytes(), when);
-            Ok::<_, String>(Access { align: manner.bytes(), order, is_constant: manner.needs_constant, ..access })
+            let (align, is_constant, guarantee) = (manner.bytes(), manner.needs_constant, guarantee.clone());
+            Ok::<_, String>(Access { align, order, guarantee, is_constant, ..access })
         };
+        before.into_iter().for_each(|steps| world.pass_steps(steps, when));
         match (words[0], manner.rest, &instruction.operands[..]) {
             ("cvta", None | Some("to"), [result, pointer])
                 if manner.space != Space::Generic && manner.ty.bits == 64 =>
@@ -225,7 +239,9 @@ impl<'a> Runner<'a> {
                 result.iter().try_for_each(|result| self.set(result, old, false, when, world))
             }
             _ => Err(unmodelled()),
-        }
+        }?;
+        after.into_iter().for_each(|steps| world.pass_steps(steps, when));
+        Ok(())
     }
 
     /// The offset of `bytes` bytes within a parameter or a result.

@@ -5,6 +5,7 @@
 mod data;
 mod floats;
 mod memory;
+mod order;
 mod special;
 
 use itertools::Itertools;
@@ -13,12 +14,14 @@ use rustc_hash::FxHashMap;
 use super::execute::execute_one;
 use super::{Function, Instruction, Operand, Register, Statement};
 use crate::error::LineError;
-use crate::kernel::Scalar;
-use crate::machine::{Block, Code, Contact, Followed, Holder, Outline, Port, Signal, Slot, SlotType, World};
+use crate::kernel::{Scalar, Side};
+use crate::machine::{Block, Code, Contact, Followed, Holder, Outline, Port, Signal, Slot, SlotType, Spaces, World};
 use crate::machine::{entry_lanes, garbage, is_everyone, join_bytes};
 use crate::target::{Obstacle, Place};
 use crate::term::{Role, Spread, Term, Terms};
 pub use data::{Variable, variables};
+pub use floats::may_contract;
+pub use order::{fence_steps, guarantee, of_fence};
 pub use special::{signal_of_intrinsic, special_register};
 
 /// The slots of the flag as a carry and as a borrow.
@@ -29,6 +32,7 @@ pub struct Runner<'a> {
     function: &'a Function,
     variables: &'a FxHashMap<String, Variable>,
     may_contract: bool,
+    is_source: bool,
     blocks: Vec<&'a [Statement]>,
     outline: Outline,
     registers: FxHashMap<&'a Register, Slot>,
@@ -45,6 +49,12 @@ pub fn launch_word(terms: &mut Terms, word: Term) -> Term {
     terms.input(&name, 32, Spread::Uniform)
 }
 
+/// The variables and the functions that `function` names.
+pub fn symbols_in(function: &Function) -> impl Iterator<Item = &String> {
+    let leaves = function.statements.iter().flat_map(|statement| &statement.instruction).flat_map(Instruction::leaves);
+    leaves.filter_map(|leaf| if let Operand::Symbol(name) = leaf { Some(name) } else { None }).unique()
+}
+
 fn leaves_block(statement: &Statement) -> bool {
     statement.instruction.as_ref().is_some_and(|it| matches!(it.mnemonic(), "bra" | "ret" | "exit" | "trap" | "brx"))
 }
@@ -55,6 +65,7 @@ impl<'a> Runner<'a> {
         function: &'a Function,
         variables: &'a FxHashMap<String, Variable>,
         may_contract: bool,
+        side: Side,
     ) -> Result<Self, Obstacle> {
         let instructions = || function.statements.iter().flat_map(|statement| &statement.instruction);
         if let Some(Err(invalid)) =
@@ -75,8 +86,18 @@ impl<'a> Runner<'a> {
         let parts = function.statements.chunk_by(|last, next| !leaves_block(last) && next.instruction.is_some());
         let blocks = [&[][..]].into_iter().chain(parts).chain([&[][..]]).collect_vec();
         let (passed, has_left) = Default::default();
-        let mut runner =
-            Runner { function, variables, may_contract, blocks, outline, registers, result, passed, has_left };
+        let mut runner = Runner {
+            function,
+            variables,
+            may_contract,
+            is_source: side == Side::Source,
+            blocks,
+            outline,
+            registers,
+            result,
+            passed,
+            has_left,
+        };
         runner.outline.blocks = (0..runner.blocks.len()).map(|index| runner.describe(index)).try_collect()?;
         Ok(runner)
     }
@@ -97,6 +118,16 @@ impl<'a> Runner<'a> {
                 slots(written),
             );
             block.note([], FLAG.into_iter().filter(|_| instruction.writes_carry() || instruction.mnemonic() == "call"));
+            let words = instruction.opcode.split('.').collect_vec();
+            let request = order::of_access(&words);
+            block.synchronizes |= request.acquires
+                || request.releases
+                || matches!(words[0], "call" | "bar" | "barrier" | "fence" | "membar");
+            if matches!(words[0], "st" | "atom" | "red" | "call") && !words.contains(&"param") {
+                block.stores = block
+                    .stores
+                    .with(words.iter().copied().find_map(memory::space_named).map_or(Spaces::ALL, Spaces::of));
+            }
             if instruction.leaves().any(|leaf| matches!(leaf, Operand::Result(_))) {
                 block.note([], self.result..self.outline.slots.len());
             }
@@ -201,7 +232,9 @@ impl<'a> Runner<'a> {
                     .float(&words, &instruction.operands, when, world)
                     .or_else(|| self.signal(&words, &instruction.operands, when, world));
                 let never = world.terms().boolean(false);
-                known.unwrap_or_else(|| world.demand(when, never, "").map_err(|_| error.cause.clone()))
+                // What a source demands is assumed, so it cannot be shown this way that it never comes here.
+                let is_dead = |world: &mut dyn World| !self.is_source && world.demand(when, never, "").is_ok();
+                known.unwrap_or_else(|| is_dead(world).then_some(()).ok_or_else(|| error.cause.clone()))
             }
         }
     }

@@ -1,6 +1,9 @@
 //! Special registers, barriers and shuffles, as both sides read them. Proofs trust this.
+//!
+//! A register that keeps its value is a variable within the hardware's limits, which both sides share. A read of any
+//! other, a barrier and a shuffle are signals, which the candidate must make in the source's order and lanes.
 
-use super::Runner;
+use super::{Runner, fence_steps, of_fence};
 use crate::machine::{Contact, Followed, Hint, Port, Signal, World};
 use crate::target::ptx::Operand;
 use crate::term::{Spread, Term};
@@ -104,7 +107,11 @@ impl Runner<'_> {
         when: Term,
         world: &mut dyn World,
     ) -> Option<Followed<()>> {
-        if matches!(words[0], "fence" | "membar") {
+        if let Some(steps) = of_fence(words).as_ref().map(fence_steps) {
+            if self.is_source {
+                return Some(world.fence(steps, when));
+            }
+            steps.into_iter().for_each(|steps| world.pass_steps(steps, when));
             return Some(Ok(()));
         }
         let mut signal = signal_of(words.join(".").trim_end_matches(".b32"), when)?;
