@@ -43,7 +43,7 @@ const FAULTS: [Fault; 10] = [
     },
     Fault {
         case: "gisel_phi_in_sgpr",
-        symptom: r":sgpr\(\w+\) = G_PHI .*\n(.*G_PHI .*\n)*.*amdgcn\.end\.cf",
+        symptom: r":sgpr\([^)]+\) = G_PHI .*\n(.*G_PHI .*\n)*.*amdgcn\.end\.cf",
         cure: Cure::SelectionDag("instruction-select"),
     },
     Fault {
