@@ -55,9 +55,10 @@ validate:
 	LANEFOLD_VALIDATE_KERNELS=2000 LANEFOLD_MUTANTS=200 cargo test --locked --lib -- --nocapture model_checks::kernel_
 
 rules:
-	@scripts/setup build
+	@scripts/setup test
 	cargo build --locked --release
-	for name in gcn ptx wave32 wave64; do \
-		target/release/lanefold discover benches/workloads/$$name.toml --out rewrites/discovered || exit; done
+	scripts/harvest-inputs
+	for folder in . kernels table; do for name in gcn ptx; do \
+		target/release/lanefold discover benches/workloads/$$folder/$$name.toml --out rewrites/discovered/$$folder || exit; done; done
 	for name in bool bv32; do \
 		target/release/lanefold discover benches/workloads/$$name.toml --out rewrites/discovered/identities || exit; done

@@ -1,6 +1,5 @@
 //! What each part of the search, and each proof encoding, is worth.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -16,7 +15,7 @@ use crate::error::Error;
 use crate::llvm;
 use crate::optimize::{OptimizeOptions, Optimizer, Setup};
 use crate::prove::{Budget, Encoding, Verdict};
-use crate::rule::{Family, RuleSet};
+use crate::rule::Family;
 use crate::search::{Depth, timed};
 use crate::target::Target;
 use crate::verify::{prove_code, specify};
@@ -81,7 +80,7 @@ fn variants(target: Target) -> Result<Vec<(String, Setup)>, Error> {
     let default = Setup::new(target, &OptimizeOptions::default())?;
     let switched = [
         ("default", default.clone()),
-        ("without discovered rules", Setup { rules: Cow::Borrowed(RuleSet::written()), ..default.clone() }),
+        ("without discovered rules", Setup { uses_table: false, ..default.clone() }),
         ("without proposals", Setup { depth: Depth::Rules, ..default.clone() }),
         ("tree extraction", Setup { as_trees: true, ..default }),
     ];

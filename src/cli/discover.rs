@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Status, output, protect};
+use crate::cache::Cache;
 use crate::discover::{Journal, RULE_FILE_MARK, Shard, Workload, discover};
 use crate::error::Error;
+use crate::optimize::remember_as_passed;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,13 +41,15 @@ pub(super) fn finish(workload: &Workload, journal: Journal, folder: &Path) -> Re
     if journal.inherited > 0 {
         output::note(format!("going on from {} stored results", journal.inherited));
     }
+    let cache = Cache::from_environment()?;
     let discovery = discover(workload, &journal)?;
     let path = rule_file(workload, folder);
     let summary = if journal.is_shard() {
         "this shard is finished; `lanefold rules merge` joins it with the others".to_owned()
     } else {
         output::write(Some(&path), discovery.rule_file(workload))?;
-        format!("{}: {}", path.display(), discovery.summary())
+        remember_as_passed(cache.as_ref(), discovery.rewrites());
+        format!("{}\n{}: {}", discovery.counts, path.display(), discovery.summary())
     };
     journal.finish()?;
     output::note(summary);

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::arguments::{BudgetArguments, TargetArguments, refuse_idle, refuse_idle_ptxas};
 use super::{Status, header, kernels, output, protect};
+use crate::cache::Cache;
 use crate::emit::function_from_expr;
 use crate::error::Error;
 use crate::input;
@@ -66,6 +67,9 @@ pub struct Arguments {
     /// More rules: a file or a folder; may be repeated
     #[arg(long, value_name = "DIR")]
     rules: Vec<PathBuf>,
+    /// Do not use the shipped table of discovered rules
+    #[arg(long)]
+    no_discovered: bool,
     /// The ptxas that judges a module's replacements, or that picks among a function's best few candidates
     #[arg(long, value_name = "PATH")]
     ptxas: Option<PathBuf>,
@@ -123,14 +127,15 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         pressure_weight: arguments.pressure_weight,
         max_registers: arguments.max_registers,
         cost_table: arguments.cost,
+        cache: if arguments.rules.is_empty() { None } else { Cache::from_environment()? },
         rules: arguments.rules,
+        no_discovered: arguments.no_discovered,
         ptxas: arguments.ptxas,
         assumptions: arguments.assume,
         budget: arguments.budget.factor,
         llc: arguments.llc,
         no_tools: arguments.no_tools,
         occupancy_trade: arguments.occupancy_trade,
-        cache: None,
         form: arguments.form,
         explain: arguments.explain,
         front: arguments.emit == Emit::Json,

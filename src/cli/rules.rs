@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::arguments::refuse_idle_ptxas;
 use super::{Status, discover, output};
-use crate::discover::{Deriver, Reach, Workload, misses, with_open_constants};
+use crate::cache::Cache;
+use crate::discover::{Reach, Workload, any_derives, by_growth, misses, with_open_constants};
 use crate::error::Error;
 use crate::optimize::OptimizeOptions;
 use crate::progress;
@@ -134,7 +135,8 @@ fn list(rules: &RuleSet) -> Result<Status, Error> {
     let row = |name: &str, place: &Origin, record: &Record, rule: String| {
         let savings = record.savings.iter().map(|(target, count)| format!("{count} on {target}")).join(", ");
         let (savings, origin) = (if savings.is_empty() { "-" } else { &savings }, record.origin.as_deref());
-        let fields = [name, savings, &place.to_string(), origin.unwrap_or("written"), &rule];
+        let seen = record.seen.map_or("-".to_owned(), |times| times.to_string());
+        let fields = [name, savings, &place.to_string(), origin.unwrap_or("written"), &rule, &seen];
         fields.map(|field| field.replace(char::is_control, " ")).join("\t") + "\n"
     };
     let rewrites = rules.rewrites.iter().map(|rule| row(&rule.name, &rule.origin, &rule.record, bare(rule)));
@@ -146,20 +148,25 @@ fn list(rules: &RuleSet) -> Result<Status, Error> {
         row(&rule.name, &rule.origin, &rule.record, Peephole { record: Record::default(), ..rule.clone() }.to_string())
     });
     let rows: String = rewrites.chain(tiles).chain(peepholes).collect();
-    output::write(None, format!("name\tsaving\tplace\torigin\trule\n{rows}"))?;
+    output::write(None, format!("name\tsaving\tplace\torigin\trule\tseen\n{rows}"))?;
     Ok(Status::Success)
 }
 
 fn list_misses(listing: &Listing, llvm: Llvm, target: Target) -> Result<Status, Error> {
     refuse_idle_ptxas(&listing.ptxas, &[target])?;
     let (rules, toolchain) = (read(&listing.paths)?, Toolchain { llvm, ptxas: listing.ptxas.as_ref().map(Ptxas::new) });
-    let options = OptimizeOptions { rules: listing.paths.clone(), ..OptimizeOptions::default() };
+    let options = OptimizeOptions {
+        rules: listing.paths.clone(),
+        cache: Cache::from_environment()?,
+        ..OptimizeOptions::default()
+    };
     let (misses, tried) = misses(&rules.rewrites, target, &options, &toolchain)?;
-    let rows = misses
-        .iter()
-        .map(|miss| format!("{}\t{}\t{}\t{}\n", miss.llvm - miss.lanefold, miss.llvm, miss.lanefold, bare(miss.rule)));
-    output::write(None, format!("saving\tllc\tlanefold\trule\n{}", rows.collect::<String>()))?;
-    output::note(format!("{} of the {tried} rules with no condition or open constant beat llc", misses.len()));
+    let rows = misses.iter().map(|miss| {
+        let (saving, rule) = (miss.llvm - miss.lanefold, bare(miss.rule));
+        format!("{saving}\t{}\t{}\t{rule}\t{}\n", miss.llvm, miss.lanefold, miss.times())
+    });
+    output::write(None, format!("saving\tllc\tlanefold\trule\tseen\n{}", rows.collect::<String>()))?;
+    output::note(format!("{} of the {tried} rules that could be tried beat llc", misses.len()));
     Ok(Status::Success)
 }
 
@@ -170,10 +177,10 @@ fn bare(rule: &Rewrite) -> String {
 
 fn derive(premises: &RuleSet, goals: &RuleSet, reach: Reach) -> Result<Status, Error> {
     let opened = premises.rewrites.iter().map(with_open_constants).collect_vec();
-    let (as_written, opened) = (Deriver::new(&premises.rewrites), Deriver::new(&opened));
+    let (as_written, opened) = (by_growth(&premises.rewrites), by_growth(&opened));
     let follows = |goal: &Rewrite| {
         let has_constants = goal.variables.iter().any(|variable| variable.constant);
-        if has_constants { &opened } else { &as_written }.derives(goal, reach)
+        any_derives(if has_constants { &opened } else { &as_written }, goal, reach)
     };
     let verdicts: Vec<bool> = progress::map(&goals.rewrites, follows, |_| {});
     let line = |(goal, &follows): (&Rewrite, &bool)| {

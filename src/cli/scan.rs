@@ -8,6 +8,7 @@ use same_file::Handle;
 
 use super::arguments::{TargetArguments, refuse_idle, refuse_idle_ptxas};
 use super::{Status, output, protect};
+use crate::cache::Cache;
 use crate::error::Error;
 use crate::input;
 use crate::optimize::OptimizeOptions;
@@ -68,7 +69,8 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
     let (sources, status) = readable(&files, target, llc.as_deref())?;
     let has_ir = sources.iter().any(|source| Language::of(source, target) == Ok(Language::Ir));
     refuse_idle("--llc", llc.is_some() && !has_ir, "on assembly")?;
-    let options = OptimizeOptions { function, llc, ptxas, no_tools, rules, ..Default::default() };
+    let cache = if rules.is_empty() { None } else { Cache::from_environment()? };
+    let options = OptimizeOptions { function, llc, ptxas, no_tools, rules, cache, ..Default::default() };
     let progress = ProgressBar::new(0);
     let found = scan(&sources, target, &options, &progress);
     progress.finish_and_clear();

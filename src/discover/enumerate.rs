@@ -27,20 +27,68 @@ const MAX_BLOCKS: usize = 100_000;
 const CHUNK: usize = 2048;
 /// How many expressions are built before the limit on operands is looked at again.
 const BATCH: usize = 32 * CHUNK;
+/// How many parts the classes of one table are dealt into. Shards take whole parts.
+const PARTS: u64 = 1024;
 
-/// Rules that hold on all rows, `witnesses` among them. With a target, each lowers the cost.
-pub fn candidates(workload: &Workload, journal: &Journal, witnesses: &[Witness]) -> Result<Vec<Rewrite>, Error> {
-    let mut candidates = Vec::new();
+/// Classes of one table, whose members are not paired yet.
+pub struct Part<'e> {
+    /// Tells it from every other part of the workload.
+    pub key: (usize, u64),
+    enumeration: &'e Enumeration<'e>,
+    classes: Vec<&'e [Member]>,
+    conditions: &'e [Expr],
+    /// Rows that need not meet the conditions.
+    free: &'e Rows,
+}
+
+/// Hands each table's parts to `visit`, and returns how many expressions there were.
+pub fn enumerate(
+    workload: &Workload,
+    journal: &Journal,
+    witnesses: &[Witness],
+    mut visit: impl FnMut(&[Part]) -> Result<(), Error>,
+) -> Result<usize, Error> {
+    let (mut tables, mut expressions) = (0.., 0);
     for_each_table(workload, witnesses, |grammar, conditions, rows, free| {
         let mut enumeration = Enumeration::new(grammar, workload.pricing.as_ref(), rows);
-        (1..=grammar.size).try_for_each(|size| enumeration.grow(size, journal))?;
-        let needs_condition = |left: &Expr, right: &Expr| free.values(left) != free.values(right);
-        let wanted = |left: &Expr, right: &Expr| conditions.is_empty() || needs_condition(left, right);
-        let pair = |class: &Vec<Member>| enumeration.pair(class, conditions, wanted);
-        candidates.par_extend(enumeration.classes.members.par_iter().flat_map_iter(pair));
-        Ok(())
+        let grown = (1..=grammar.size).try_for_each(|size| enumeration.grow(size, journal));
+        grown.map_err(|cause| locate(workload, grammar, cause))?;
+        let (table, enumeration) = (tables.next().unwrap_or(0), &enumeration);
+        expressions += enumeration.classes.members.iter().map(Vec::len).sum::<usize>();
+        let classes = enumeration.classes.members.iter().filter(|class| class.len() > 1).map(Vec::as_slice);
+        let parts = classes.into_group_map_by(|class| part_of(&class[0].expr)).into_iter();
+        let parts = parts.map(|(part, classes)| Part { key: (table, part), enumeration, classes, conditions, free });
+        visit(&parts.sorted_by_key(|part| part.key).collect_vec())
     })?;
-    Ok(candidates.into_iter().unique_by(shape::identity).collect())
+    Ok(expressions)
+}
+
+/// Classes that differ only in the names of their variables share a part, where their rules are then examined once.
+fn part_of(expr: &Expr) -> u64 {
+    let operators = expr.parts().filter(|part| part.as_variable().is_none()).map(|part| part.op);
+    super::journal::digest(operators.sorted().collect_vec()) % PARTS
+}
+
+impl Part<'_> {
+    /// Rules that hold on all rows. With a target, each lowers the cost.
+    pub fn candidates(&self) -> Vec<Rewrite> {
+        let Enumeration { grammar, pricing, .. } = *self.enumeration;
+        let (mut pricer, mut rules) = (pricing.map(|pricing| pricing.pricer(&grammar.variables)), Vec::new());
+        let wanted =
+            |left: &Expr, right: &Expr| self.conditions.is_empty() || self.free.values(left) != self.free.values(right);
+        for class in &self.classes {
+            let priced = |Member { expr, price }: &Member| Member {
+                expr: expr.clone(),
+                price: price.clone().or_else(|| pricer.as_mut()?.price(expr)),
+            };
+            rules.extend(self.enumeration.pair(&class.iter().map(priced).collect_vec(), self.conditions, wanted));
+        }
+        rules.into_iter().unique_by(shape::essence).collect()
+    }
+}
+
+fn locate(workload: &Workload, grammar: &Grammar, cause: String) -> Error {
+    LineError::new(grammar.line, cause).in_file(&workload.file)
 }
 
 /// Fails if a table is over a limit. That depends on values alone, which cost far less than prices.
@@ -48,8 +96,8 @@ pub fn check_limits(workload: &Workload, journal: &Journal) -> Result<(), Error>
     for_each_table(workload, &[], |grammar, _, rows, _| {
         let mut enumeration = Enumeration::new(grammar, workload.pricing.as_ref(), rows);
         (enumeration.pricing, enumeration.classes.keeps_first_only) = (None, true);
-        (1..grammar.size).try_for_each(|size| enumeration.grow(size, journal))?;
-        enumeration.count(grammar.size)
+        let grown = (1..grammar.size).try_for_each(|size| enumeration.grow(size, journal));
+        grown.and_then(|()| enumeration.count(grammar.size)).map_err(|cause| locate(workload, grammar, cause))
     })
 }
 
@@ -57,19 +105,25 @@ pub fn check_limits(workload: &Workload, journal: &Journal) -> Result<(), Error>
 fn for_each_table(
     workload: &Workload,
     witnesses: &[Witness],
-    mut visit: impl FnMut(&Grammar, &[Expr], Rows, &Rows) -> Result<(), String>,
+    mut visit: impl FnMut(&Grammar, &[Expr], Rows, &Rows) -> Result<(), Error>,
 ) -> Result<(), Error> {
     for grammar in &workload.grammars {
-        let locate = |cause: String| LineError::new(grammar.line, cause).in_file(&workload.file);
         let mut free = Rows::sample(&grammar.variables, &grammar.constants, ROWS);
+        if grammar.variables.iter().all(|variable| variable.sort == Sort::Bool) {
+            free = free.distinct();
+        }
         witnesses.iter().for_each(|witness| free.add(&grammar.variables, witness));
         let unconditional = grammar.assumptions.is_empty().then_some(&[][..]);
         for conditions in grammar.assumptions.chunks(1).chain(unconditional) {
             let rows = if conditions.is_empty() { free.clone() } else { rows_under(grammar, conditions, witnesses) };
-            if rows.count() < LEAST_ROWS {
-                return Err(locate("too few sampled inputs meet one of this table's assumptions".to_owned()));
+            if !conditions.is_empty() && rows.count() < LEAST_ROWS {
+                return Err(locate(
+                    workload,
+                    grammar,
+                    "too few sampled inputs meet one of this table's assumptions".to_owned(),
+                ));
             }
-            visit(grammar, conditions, rows, &free).map_err(locate)?;
+            visit(grammar, conditions, rows, &free)?;
         }
     }
     Ok(())
@@ -202,7 +256,9 @@ impl<'a> Enumeration<'a> {
         let all = all.filter(|(operator, operands)| !is_commuted(operator, operands)).collect_vec();
         let progress = journal.stage("enumerating", all.len());
         let build = |chunk: &[(&Definition, Vec<&Block>)]| {
-            let mut pricer = self.pricing.map(|pricing| pricing.pricer(&self.grammar.variables));
+            // The largest expressions are priced later, and only those that have an equal.
+            let pricing = self.pricing.filter(|_| size < self.grammar.size);
+            let mut pricer = pricing.map(|pricing| pricing.pricer(&self.grammar.variables));
             let one = |(operator, operands): &(&Definition, Vec<&Block>)| {
                 let (exprs, columns): (Vec<Expr>, Vec<&[u32]>) =
                     operands.iter().map(|block| (block.expr.clone(), &block.values[..])).unzip();
@@ -228,7 +284,7 @@ impl<'a> Enumeration<'a> {
             Some(pricing) => {
                 let (left, right) = member.price.as_ref().zip(best.price.as_ref())?;
                 left.saving(right).filter(|_| wanted(&member.expr, &best.expr))?;
-                pricing.credit(rewrite(&member.expr, &best.expr)?, left, right, "enumerated")
+                pricing.credit(rewrite(&member.expr, &best.expr)?, left, right)
             }
         };
         class.iter().filter_map(rule).collect()

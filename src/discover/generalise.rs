@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::rows::{Rows, Witness};
 use super::shape::{self, word};
+use super::widths;
 use crate::rule::{Expr, MAX_VARIABLES, Operator, Rewrite, Sort, Variable, Vocabulary};
 
 const ROWS: usize = 1024;
@@ -15,6 +16,7 @@ const ROWS: usize = 1024;
 const LEAST_ROWS: usize = 16;
 /// How many forms of each step are left to the prover.
 const FALLBACKS: usize = 2;
+const OPEN_CONSTANTS: usize = 3;
 
 /// The conditions that a rule may get. `docs/discover.md` lists them too.
 #[rustfmt::skip]
@@ -27,7 +29,7 @@ const CONDITIONS: [&str; 20] = [
 /// How a constant on the right may follow from one on the left.
 const RELATIONS: [&str; 5] = ["k", "(neg k)", "(not k)", "(add k 1)", "(add k -1)"];
 
-fn parse(text: &str) -> (Expr, Vec<Variable>) {
+pub fn parse(text: &str) -> (Expr, Vec<Variable>) {
     let mut variables = Vec::new();
     (Vocabulary::prelude().parse(text, &mut variables).expect("the lists are well formed"), variables)
 }
@@ -47,6 +49,22 @@ pub fn generalise(rule: &Rewrite) -> Result<Vec<Rewrite>, Witness> {
     let weaker = weaker.iter().filter_map(|conditions| trial.variant(&rule.left, &rule.right, conditions));
     let forms = open.into_iter().chain(weaker).filter(|form| shape::identity(form) != shape::identity(rule));
     Ok(forms.unique_by(shape::identity).chain([rule.clone()]).collect())
+}
+
+/// The same with up to three constants opened, or with the constants of one width opened together.
+pub fn generalise_fully(rule: &Rewrite) -> Result<Vec<Rewrite>, Witness> {
+    let mut forms = generalise(rule)?;
+    for _ in 1..OPEN_CONSTANTS {
+        let wider = generalise(&forms[0]).ok().and_then(|wider| wider.into_iter().next());
+        let Some(wider) = wider.filter(|wider| wider.variables.len() > forms[0].variables.len()) else { break };
+        forms.insert(0, wider);
+    }
+    let as_found = forms.iter().find(|form| form.variables.len() == rule.variables.len()).unwrap_or(rule);
+    if let Some(any_width) = widths::for_other_widths(as_found) {
+        let more_open = forms.iter().take_while(|form| form.variables.len() >= any_width.variables.len()).count();
+        forms.insert(more_open, any_width);
+    }
+    Ok(forms)
 }
 
 fn first_failure(premise: &[bool], conclusion: &[bool]) -> Option<usize> {
@@ -141,7 +159,7 @@ fn weakest<T>(supported: impl Iterator<Item = (usize, T)>) -> Vec<T> {
 }
 
 /// `expr` with an image in place of each constant word that has one.
-fn replace(expr: &Expr, image: &mut impl FnMut(u32) -> Option<Expr>) -> Expr {
+pub fn replace(expr: &Expr, image: &mut impl FnMut(u32) -> Option<Expr>) -> Expr {
     match expr.op {
         Operator::Word(value) => image(value).unwrap_or(word(value)),
         op => Expr { op, args: expr.args.iter().map(|arg| replace(arg, image)).collect() },

@@ -21,7 +21,7 @@ use serde_json::Value;
 use super::Workload;
 use crate::error::Error;
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// How a header begins.
 const START: &[u8] = br#"{"version":"#;
 /// The key of the entry that ends a finished shard.
@@ -161,9 +161,20 @@ impl Journal {
     ) -> Result<Vec<T>, Error> {
         let Shard { number, count } = self.header.shard.unwrap_or(Shard { number: 1, count: 1 });
         let own = items.iter().skip(number - 1).step_by(count).collect_vec();
-        let progress = self.stage(stage, own.len());
+        self.map(stage, &own, |item| key(item), |item| compute(item))
+    }
+
+    /// The results of all `items`, in a shard too.
+    pub(super) fn map<I: Sync, K: Hash, T: Serialize + DeserializeOwned + Send>(
+        &self,
+        stage: &'static str,
+        items: &[I],
+        key: impl Fn(&I) -> K + Sync,
+        compute: impl Fn(&I) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let progress = self.stage(stage, items.len());
         let one = |item| self.recall((stage, key(item)), || compute(item)).inspect(|_| progress.inc(1));
-        own.into_par_iter().with_max_len(1).map(one).collect()
+        items.par_iter().with_max_len(1).map(one).collect()
     }
 
     /// The result under `key`, which is computed and stored unless it is there.

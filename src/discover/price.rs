@@ -62,10 +62,10 @@ impl Pricing {
     }
 
     /// `rule` with its saving and origin, if its right side has fewer instructions and costs less.
-    pub fn credit(&self, rule: Rewrite, left: &Price, right: &Price, method: &str) -> Option<Rewrite> {
+    pub fn credit(&self, rule: Rewrite, left: &Price, right: &Price) -> Option<Rewrite> {
         let saving = left.saving(right)?;
-        let origin = format!("{method}: {} => {}", left.names(), right.names());
-        let record = Record { savings: vec![(self.target, saving)], origin: Some(origin) };
+        let origin = format!("enumerated: {} => {}", left.names(), right.names());
+        let record = Record { savings: vec![(self.target, saving)], origin: Some(origin), ..Record::default() };
         Some(Rewrite { only: Some(Family::of(self.target)), record, ..rule })
     }
 

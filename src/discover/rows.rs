@@ -32,6 +32,17 @@ impl Witness {
 impl Rows {
     /// Rows that lean to corners, and to the constants and the ties of `exprs`.
     pub fn sample<'e>(variables: &[Variable], exprs: impl IntoIterator<Item = &'e Expr>, count: usize) -> Rows {
+        let facts = variables.iter().map(|variable| Facts::unknown(variable.sort)).collect_vec();
+        Rows::sample_under(variables, &facts, exprs, count)
+    }
+
+    /// The same for variables of which these `facts` are known.
+    pub fn sample_under<'e>(
+        variables: &[Variable],
+        facts: &[Facts],
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        count: usize,
+    ) -> Rows {
         let mut circuit = Circuit::default();
         for (index, variable) in variables.iter().enumerate() {
             circuit.add(Operator::Var(index as u16, variable.sort), &[]);
@@ -39,8 +50,7 @@ impl Rows {
         for expr in exprs {
             circuit.add_expr(expr, &mut |_, index| index);
         }
-        let facts = variables.iter().map(|variable| Facts::unknown(variable.sort)).collect_vec();
-        let mut columns = search::sample(&circuit, &facts, count, 0);
+        let mut columns = search::sample(&circuit, facts, count, 0);
         columns.truncate(variables.len());
         Rows(columns)
     }
@@ -64,10 +74,19 @@ impl Rows {
         }
     }
 
+    /// Each row once.
+    pub fn distinct(&self) -> Rows {
+        let rows = (0..self.count()).unique_by(|&row| self.0.iter().map(|column| column[row]).collect_vec());
+        self.only(&rows.collect_vec())
+    }
+
+    fn only(&self, rows: &[usize]) -> Rows {
+        Rows(self.0.iter().map(|column| rows.iter().map(|&row| column[row]).collect()).collect())
+    }
+
     /// The first `most` rows where all `conditions` hold.
     pub fn meeting(&self, conditions: &[Expr], most: usize) -> Rows {
-        let rows = self.holds(conditions).into_iter().positions(|holds| holds).take(most).collect_vec();
-        Rows(self.0.iter().map(|column| rows.iter().map(|&row| column[row]).collect()).collect())
+        self.only(&self.holds(conditions).into_iter().positions(|holds| holds).take(most).collect_vec())
     }
 
     pub fn holds(&self, conditions: &[Expr]) -> Vec<bool> {

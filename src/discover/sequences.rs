@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::waves::{Digests, Waves, agreement};
-use super::{Journal, Workload, shape};
+use super::{Counts, Journal, Workload, shape};
 use crate::error::{Error, LineError};
 use crate::prove::{Budget, Verdict, prove};
 use crate::rule::{Origin, Peephole, Record, WaveCondition};
@@ -35,7 +35,7 @@ struct Search {
     observed: Vec<Span>,
 }
 
-pub fn discover(workload: &Workload, journal: &Journal) -> Result<Vec<Peephole>, Error> {
+pub fn discover(workload: &Workload, journal: &Journal, counts: &mut Counts) -> Result<Vec<Peephole>, Error> {
     let Some(&(line, _)) = workload.templates.first() else { return Ok(Vec::new()) };
     let Some(Target(Machine::Gcn(chip))) = workload.pricing.as_ref().map(|pricing| pricing.target) else {
         return Err(LineError::new(line, "peepholes are for AMD targets").in_file(&workload.file));
@@ -57,25 +57,42 @@ pub fn discover(workload: &Workload, journal: &Journal) -> Result<Vec<Peephole>,
     let pairs = pairs.filter(|(first, last)| search.is_chain(first, last)).collect_vec();
 
     let key = |(first, last): &(&Step, &Step)| (first.lines.clone(), last.lines.clone());
-    let found = journal.share("peepholes", &pairs, key, |(first, last)| {
+    let tried = journal.share("peepholes", &pairs, key, |(first, last)| {
         proven(search.proposals(first, last, &rights), workload.budget)
     })?;
-    Ok(shape::read(&found.concat())?.peepholes)
+    counts.enumerated += pairs.len();
+    for Tried { kept, refuted, unknown } in &tried {
+        counts.candidates += kept.len() + refuted + unknown;
+        counts.refuted += refuted;
+        counts.unknown_peepholes += unknown;
+    }
+    Ok(shape::read(&tried.into_iter().flat_map(|it| it.kept).collect_vec())?.peepholes)
 }
 
-/// Those that are proven, but for any that another one, under no more conditions, is as good as.
-fn proven(proposals: Vec<(Peephole, usize)>, budget: Budget) -> Vec<String> {
-    let mut kept: Vec<(Peephole, usize)> = Vec::new();
+/// What became of the proposals for one pair.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Tried {
+    kept: Vec<String>,
+    refuted: usize,
+    unknown: usize,
+}
+
+/// Keeps those that are proven, but for any that another one, under no more conditions, is as good as.
+fn proven(proposals: Vec<(Peephole, usize)>, budget: Budget) -> Tried {
+    let (mut kept, mut tried) = (Vec::<(Peephole, usize)>::new(), Tried::default());
     for (peephole, writes) in proposals {
         let covers = |(other, other_writes): &(Peephole, usize)| {
             *other_writes <= writes && other.conditions.iter().all(|condition| peephole.conditions.contains(condition))
         };
-        let holds = |(mut terms, claim)| matches!(prove(&mut terms, &claim, (), budget), Verdict::Proven(_));
-        if !kept.iter().any(covers) && peephole_obligation(&peephole).is_ok_and(holds) {
-            kept.push((peephole, writes));
+        let obligation = (!kept.iter().any(covers)).then(|| peephole_obligation(&peephole).ok()).flatten();
+        match obligation.map(|(mut terms, claim)| prove(&mut terms, &claim, (), budget)) {
+            Some(Verdict::Proven(_)) => kept.push((peephole, writes)),
+            Some(Verdict::Refuted(_)) => tried.refuted += 1,
+            Some(Verdict::Unknown(_)) => tried.unknown += 1,
+            None => {}
         }
     }
-    kept.iter().map(|(peephole, _)| peephole.to_string()).collect()
+    Tried { kept: kept.iter().map(|(peephole, _)| peephole.to_string()).collect(), ..tried }
 }
 
 impl Search {
@@ -178,7 +195,7 @@ impl Search {
                     right: right.lines.clone(),
                     dead: (live..state.len()).filter(differs).map(|at| self.observed[at]).collect(),
                     conditions: conditions.clone(),
-                    record: Record { savings, origin: Some("enumerated".to_owned()) },
+                    record: Record { savings, origin: Some("enumerated".to_owned()), ..Record::default() },
                 };
                 proposals.push((peephole, right.writes.len()));
             }

@@ -19,7 +19,7 @@ pub fn rewrite(left: &Expr, right: &Expr, conditions: &[Expr], variables: &[Vari
         let kind = |variable: &Variable| (variable.sort, variable.constant);
         let letters = match kind(variable) {
             (Sort::Bool, _) => "pqr",
-            (Sort::Word, true) => "kj",
+            (Sort::Word, true) => "kjih",
             (Sort::Word, false) => "abcd",
         };
         let earlier = renamed.iter().filter(|other| kind(other) == kind(variable)).count();
@@ -46,6 +46,26 @@ pub fn identity(rule: &Rewrite) -> (Expr, Expr, Vec<Expr>, Vec<(bool, bool)>) {
     (rule.left.clone(), rule.right.clone(), rule.conditions.clone(), marks)
 }
 
+/// The same, but mostly equal too for rules that differ in the order of commuting operands. Of the rules that make one
+/// left side lighter, any will do: their right sides are equal by rules about lighter terms.
+pub fn essence(rule: &Rewrite) -> impl std::hash::Hash + Eq + use<> {
+    fn ordered(expr: &Expr, whole: &Expr) -> Expr {
+        let mut args = expr.args.iter().map(|arg| ordered(arg, whole)).collect_vec();
+        let key = |part: &Expr| match part.as_variable() {
+            Some(_) => (None, whole.parts().filter(|&other| other == part).count()),
+            None => (Some(part.op), 0),
+        };
+        if expr.op.commutes() {
+            args[..2].sort_by_key(|arg| arg.parts().map(key).collect_vec());
+        }
+        Expr { op: expr.op, args }
+    }
+    let (left, right) = (ordered(&rule.left, &rule.left), ordered(&rule.right, &rule.left));
+    let (left, right, conditions, marks) =
+        identity(rewrite(&left, &right, &rule.conditions, &rule.variables).as_ref().unwrap_or(rule));
+    ((weight(&right) >= weight(&left)).then_some(right), left, conditions, marks)
+}
+
 /// Reads rules that a journal holds as text.
 pub fn read(texts: &[String]) -> Result<RuleSet, Error> {
     let mut rules = RuleSet::default();
@@ -55,6 +75,11 @@ pub fn read(texts: &[String]) -> Result<RuleSet, Error> {
 
 pub fn word(value: u32) -> Expr {
     Expr::leaf(Operator::Word(value))
+}
+
+/// Its operators. Negating a Boolean is none, so that Boolean `or` weighs as much as `and`.
+pub fn weight(expr: &Expr) -> usize {
+    expr.parts().filter(|part| !part.args.is_empty() && part.op != Operator::BoolNot).count()
 }
 
 pub fn size(expr: &Expr) -> usize {

@@ -12,6 +12,7 @@ use super::price::Pricing;
 use crate::error::{Error, LineError};
 use crate::prove::Budget;
 use crate::rule::{Definition, Expr, Family, Operator, Rewrite, RuleSet, Sort, Variable, Vocabulary};
+use crate::search::Depth;
 use crate::source::Source;
 use crate::target::Target;
 
@@ -65,6 +66,25 @@ struct HarvestTable {
     files: Vec<PathBuf>,
     #[serde(default)]
     least_functions: usize,
+    searched: Option<usize>,
+    exhausted: Option<usize>,
+    places: Option<usize>,
+}
+
+/// The code to take fragments from.
+pub struct Harvest {
+    /// Files and folders, relative to the workload.
+    paths: Vec<PathBuf>,
+    pub sources: Vec<Source>,
+    /// How many functions a fragment must be in.
+    pub least_functions: usize,
+    /// `Plain` cuts fragments from the code as it is written, and `Rules` from what the written rules make of it.
+    pub depth: Depth,
+    /// How many of the most frequent fragments are searched, and for how many of those every short program is tried.
+    pub searched: usize,
+    pub exhausted: usize,
+    /// How many of its places a rule names.
+    pub places: usize,
 }
 
 pub struct Workload {
@@ -77,14 +97,12 @@ pub struct Workload {
     pub(super) pricing: Option<Pricing>,
     given: Given,
     pub(super) rounds: usize,
-    /// How hard the last pass tries to derive each kept rule from the others.
+    /// How hard each candidate is tried against the rules before it.
     pub(super) reach: Reach,
     /// It is small, so that `rules check` is quick on whatever is kept.
     pub(super) budget: Budget,
     pub(super) grammars: Vec<Grammar>,
-    pub(super) harvested: Vec<Source>,
-    /// How many functions a lemma must have paid in.
-    pub(super) least_functions: usize,
+    pub(super) harvest: Option<Harvest>,
     /// Instruction templates, each with its line.
     pub(super) templates: Vec<(u32, String)>,
 }
@@ -103,19 +121,21 @@ pub struct Grammar {
 impl Workload {
     pub fn read(path: &Path) -> Result<Workload, Error> {
         let source = Source::read(path)?;
-        let (mut workload, files) = Workload::parse(&source)?;
-        let folder = path.parent().unwrap_or(path);
-        workload.harvested = files.iter().map(|file| Source::read(folder.join(file))).try_collect()?;
+        let (mut workload, folder) = (Workload::parse(&source)?, path.parent().unwrap_or(path));
+        if let Some(Harvest { paths, sources, .. }) = &mut workload.harvest {
+            *sources = paths.iter().map(|path| sources_at(&folder.join(path))).flatten_ok().try_collect()?;
+        }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         workload.name = stem.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "_");
-        let texts = workload.harvested.iter().chain([&source]).map(|source| &source.text).collect_vec();
+        let texts =
+            workload.harvest.iter().flat_map(|it| &it.sources).chain([&source]).map(|it| &it.text).collect_vec();
         let given = workload.given().map(super::shape::identity).collect_vec();
         workload.stamp = digest((env!("CARGO_PKG_VERSION"), texts, given));
         Ok(Workload { file: source.name, ..workload })
     }
 
-    /// With the files to harvest, which are not read yet.
-    pub fn parse(source: &Source) -> Result<(Workload, Vec<PathBuf>), Error> {
+    /// The files to harvest are not read yet.
+    pub fn parse(source: &Source) -> Result<Workload, Error> {
         Text(&source.text).workload().map_err(|error| error.in_file(&source.name))
     }
 
@@ -124,6 +144,20 @@ impl Workload {
         let family = self.pricing.as_ref().map(|pricing| Family::of(pricing.target));
         rules.iter().filter(move |rule| rule.only.is_none() || rule.only == family)
     }
+}
+
+/// A file, or the IR, PTX and assembly in a folder and below.
+fn sources_at(path: &Path) -> Result<Vec<Source>, Error> {
+    if !path.is_dir() {
+        return Ok(vec![Source::read(path)?]);
+    }
+    let is_code = |path: &Path| path.extension().is_some_and(|it| ["ll", "ptx", "s"].iter().any(|code| it == *code));
+    let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter();
+    let files: Vec<_> = entries.filter_ok(|entry| is_code(entry.path())).try_collect().map_err(Error::new)?;
+    if files.is_empty() {
+        return Err(Error::new(format!("{}: this folder has no .ll, .ptx or .s file", path.display())));
+    }
+    files.iter().map(|entry| Source::read(entry.path())).collect()
 }
 
 /// A workload's text, which gives errors their lines.
@@ -143,8 +177,7 @@ impl Text<'_> {
         value.ok_or_else(|| self.error(item, format!("`{name}` must be between 1 and {most}")))
     }
 
-    /// The workload, and the files that it harvests.
-    fn workload(&self) -> Result<(Workload, Vec<PathBuf>), LineError> {
+    fn workload(&self) -> Result<Workload, LineError> {
         let file: WorkloadFile = toml::from_str(self.0)
             .map_err(|error| LineError::new(error.span().map_or(0, |span| self.line(span.start)), error.message()))?;
         if *file.version.get_ref() != FORMAT_VERSION {
@@ -162,9 +195,16 @@ impl Text<'_> {
         if file.enumerate.is_empty() && !has_target_work {
             return Err(LineError::new(0, "there is nothing to do; add [[enumerate]], [harvest] or `peepholes`"));
         }
-        let (files, least_functions) =
-            file.harvest.map(|table| (table.files, table.least_functions)).unwrap_or_default();
-        let workload = Workload {
+        let harvest = file.harvest.map(|table| Harvest {
+            paths: table.files,
+            sources: Vec::new(),
+            least_functions: table.least_functions,
+            depth: if file.given == Given::Written { Depth::Rules } else { Depth::Plain },
+            searched: table.searched.unwrap_or(1000),
+            exhausted: table.exhausted.unwrap_or(100),
+            places: table.places.unwrap_or(3),
+        });
+        Ok(Workload {
             name: String::new(),
             file: String::new(),
             stamp: 0,
@@ -174,15 +214,13 @@ impl Text<'_> {
             reach: Reach(file.reach.map_or(Ok(200), |reach| self.bounded(&reach, "reach", MAX_REACH))?),
             budget: Budget { work: file.work.unwrap_or(Budget::quick().work), ..Budget::default() },
             grammars: file.enumerate.iter().map(|table| self.grammar(table)).try_collect()?,
-            harvested: Vec::new(),
-            least_functions,
+            harvest,
             templates: file
                 .peepholes
                 .into_iter()
                 .map(|text| (self.line(text.span().start), text.into_inner()))
                 .collect(),
-        };
-        Ok((workload, files))
+        })
     }
 
     fn grammar(&self, table: &GrammarTable) -> Result<Grammar, LineError> {

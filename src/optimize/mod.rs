@@ -1,9 +1,11 @@
 //! The way from a specification to proven code.
 
 mod assume;
+mod extension;
 mod goal;
 mod indexed;
 mod module;
+mod more_rules;
 mod options;
 mod ranking;
 #[cfg(test)]
@@ -12,12 +14,15 @@ mod tests;
 use std::time::Duration;
 
 pub use assume::assume;
+pub use extension::Extended;
 pub use module::{Optimized, OptimizedFunction, is_wanted, optimize, optimize_and_report, read_ir, read_module};
+pub use more_rules::remember_as_passed;
 pub use options::{Form, OptimizeOptions, Setup};
 pub use ranking::pareto_front;
 
 use crate::codegen::{self, Generator};
 use crate::prove::{Proven, Verdict};
+use crate::rule::RuleSet;
 use crate::search::{Candidate, Depth, Engine, Search, timed};
 use crate::target::Machine;
 use crate::verify::{Specification, prove_code};
@@ -26,6 +31,8 @@ use crate::verify::{Specification, prove_code};
 pub struct Optimizer<'r> {
     pub setup: &'r Setup,
     engine: Engine<'r>,
+    /// The same with the user's rules too.
+    with_more_rules: Option<Engine<'r>>,
 }
 
 /// The cheapest code for a function that could be proven.
@@ -57,9 +64,12 @@ pub enum Unproven {
 
 impl<'r> Optimizer<'r> {
     pub fn new(setup: &'r Setup) -> Self {
-        let mut engine = Engine::new(setup.target, &setup.rules, &setup.costs);
-        (engine.as_trees, engine.recognises) = (setup.as_trees, setup.recognises);
-        Optimizer { setup, engine }
+        let engine = |rules: &'r RuleSet| {
+            let mut engine = Engine::new(setup.target, rules, &setup.costs);
+            engine.as_trees = setup.as_trees;
+            engine
+        };
+        Optimizer { setup, engine: engine(&setup.rules), with_more_rules: setup.more_rules.as_ref().map(engine) }
     }
 
     pub fn target(&self) -> crate::target::Target {
@@ -119,9 +129,9 @@ impl<'r> Optimizer<'r> {
         limit: u32,
         mut depth: Depth,
     ) -> Result<Option<Optimum<'r>>, Unproven> {
-        let mut proof_time = Duration::ZERO;
+        let (mut proof_time, mut may_extend) = (Duration::ZERO, true);
         loop {
-            let search = self.search(searched, depth)?;
+            let Extended { search, beaten } = self.search_extended(searched, depth, may_extend)?;
             let (candidate, measured) = ranking::best(self, specification, &search)?;
             if measured.unwrap_or(candidate.code.instructions) >= limit {
                 return Ok(None);
@@ -138,6 +148,10 @@ impl<'r> Optimizer<'r> {
             depth = match (verdict, search.depth) {
                 (Verdict::Proven(proof), _) => {
                     return Ok(Some(Optimum { proof, text, candidate, measured, search, proof_time }));
+                }
+                _ if beaten.is_some() => {
+                    may_extend = false;
+                    depth
                 }
                 (Verdict::Refuted(_), Depth::Proposals) => Depth::ProvenProposals,
                 (_, Depth::Proposals | Depth::ProvenProposals) => Depth::Rules,
@@ -160,9 +174,7 @@ impl<'r> Optimizer<'r> {
 
     /// The search alone. Its candidates are not proven.
     pub fn search(&self, specification: &Specification, depth: Depth) -> Result<Search<'r>, Unproven> {
-        let mut terms = specification.terms.clone();
-        let goal = goal::goal(&mut terms, specification);
-        self.engine.search(&mut terms, &goal, self.generator(specification), depth).map_err(Unproven::Unsupported)
+        Ok(self.search_extended(specification, depth, true)?.search)
     }
 
     /// Parses the printed function again, and proves that.

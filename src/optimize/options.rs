@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use crate::cache::Cache;
 use crate::codegen::Costs;
 use crate::error::Error;
-use crate::prove::{Budget, Encoding, Verdict};
+use crate::prove::{Budget, Encoding};
 use crate::rule::{Expr, Family, Operator, RuleSet};
 use crate::search::Depth;
 use crate::source::Source;
 use crate::target::Target;
 use crate::toolchain::Ptxas;
-use crate::verify::check_rules;
 
 /// How to optimize. The default is every function, with the built-in rules and costs.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +27,8 @@ pub struct OptimizeOptions {
     pub cost_table: Option<PathBuf>,
     /// More rule files, or folders of them.
     pub rules: Vec<PathBuf>,
+    /// Do not look code up in the shipped table of discovered rules.
+    pub no_discovered: bool,
     /// On an NVIDIA target, a ptxas that compiles the best few candidates, of which the shortest wins.
     /// For `rewrite`, the ptxas that judges, if not the one that is found.
     pub ptxas: Option<PathBuf>,
@@ -41,7 +42,7 @@ pub struct OptimizeOptions {
     pub no_tools: bool,
     /// For `rewrite`, the least saving, in percent, for which a function may lose occupancy. 100 or more is never.
     pub occupancy_trade: Option<u32>,
-    /// For `rewrite`, where to keep results for later runs. By default nothing is kept.
+    /// Where to keep the results of `rewrite`, and the verdicts on `rules`, for later runs. By default nothing is kept.
     pub cache: Option<Cache>,
     /// The one form that regions of IR may take.
     pub(crate) form: Option<Form>,
@@ -78,6 +79,9 @@ impl OptimizeOptions {
 pub struct Setup {
     pub target: Target,
     pub rules: Cow<'static, RuleSet>,
+    /// `rules` together with the user's, if there are any. They get a search of their own.
+    pub more_rules: Option<RuleSet>,
+    pub uses_table: bool,
     pub costs: Costs,
     pub max_registers: Option<u32>,
     pub ptxas: Option<Ptxas>,
@@ -85,7 +89,6 @@ pub struct Setup {
     pub work: u32,
     pub depth: Depth,
     pub as_trees: bool,
-    pub recognises: bool,
     pub encoding: Encoding,
 }
 
@@ -94,7 +97,9 @@ impl Setup {
         let table = options.cost_table.as_ref().map(Source::read).transpose()?;
         Ok(Setup {
             target,
-            rules: rules(target, &options.rules)?,
+            rules: Cow::Borrowed(RuleSet::for_search(Family::of(target))),
+            more_rules: super::more_rules::read(target, options)?,
+            uses_table: !options.no_discovered,
             costs: Costs::new(
                 target,
                 table.as_ref(),
@@ -105,7 +110,6 @@ impl Setup {
             work: Budget::times(options.budget.unwrap_or(1)).work,
             depth: Depth::default(),
             as_trees: false,
-            recognises: true,
             encoding: Encoding::default(),
         })
     }
@@ -120,26 +124,9 @@ impl Setup {
         let mut setup = Setup::new(target, options)?;
         let compares =
             |side: &Expr| side.parts().any(|part| matches!(part.op, Operator::Compare32(_) | Operator::Compare64(_)));
-        setup.rules.to_mut().rewrites.retain(|rule| compares(&rule.left) == compares(&rule.right));
+        for rules in setup.more_rules.iter_mut().chain([setup.rules.to_mut()]) {
+            rules.rewrites.retain(|rule| compares(&rule.left) == compares(&rule.right));
+        }
         Ok(setup)
     }
-}
-
-/// A false rule could not lead to a false proof, but it would spoil every search that it applies in.
-fn rules(target: Target, paths: &[PathBuf]) -> Result<Cow<'static, RuleSet>, Error> {
-    if paths.is_empty() {
-        return Ok(Cow::Borrowed(RuleSet::for_search(Family::of(target))));
-    }
-    let mut rules = RuleSet::default();
-    paths.iter().try_for_each(|path| rules.add_path(path))?;
-    if let Some(rule) =
-        check_rules(&rules, Some(target)).into_iter().find(|rule| matches!(rule.verdict, Verdict::Refuted(_)))
-    {
-        return Err(Error::new(format!(
-            "{}: rule `{}` is false; `lanefold rules check` shows why",
-            rule.origin, rule.name
-        )));
-    }
-    rules.extend(RuleSet::for_search(Family::of(target)));
-    Ok(Cow::Owned(rules))
 }

@@ -136,6 +136,15 @@ impl Court {
     }
 }
 
+/// Whether some function is shorter under `new`, and none is worse. Without a compiler, the model has said so.
+pub fn is_better(new: &[Option<[Size; 2]>], old: &[Option<[Size; 2]>]) -> bool {
+    let pairs = new.iter().zip(old).filter_map(|(new, old)| Some((new.as_ref()?[1], old.as_ref()?[1]))).collect_vec();
+    tracing::debug!(lengths = ?pairs.iter().map(|(new, old)| (old.instructions, new.instructions)).collect_vec(), "extended");
+    let rule = Rule { occupancy_trade: 100 };
+    let none_is_worse = pairs.iter().all(|&(new, old)| rule.harm(old, new).is_none());
+    pairs.is_empty() || none_is_worse && pairs.iter().any(|(new, old)| new.instructions < old.instructions)
+}
+
 /// The ways to compile `text` that give its functions code, each with its result. Of two, the second overrules the first.
 fn first_runs(
     compiler: Compiler,

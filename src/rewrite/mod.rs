@@ -86,14 +86,22 @@ fn rewrite_program(
     let mut sites = Sites::cut(program, &cutters, options, setup.depth);
     let court = Court::new(compiler, program, &sites, options)
         .map_err(|error| Error::new(format!("{}: {error}", source.name)))?;
-    let (text, report) = loop {
+    let (mut text, sizes) = loop {
         sites.solve(&optimizer, regions);
         let sizes = court.choose(&mut sites);
         match validate(sites.write(&sites.plan(), &[])) {
-            Ok(text) => break (text, sites.report(sizes)),
+            Ok(text) => break (text, sizes),
             Err(failures) => sites.retreat(failures).map_err(|error| error.in_file(&source.name))?,
         }
     };
+    let mut report = sites.report(sizes.clone());
+    if sites.extend()
+        && let new_sizes = court.choose(&mut sites)
+        && court::is_better(&new_sizes, &sizes)
+        && let Ok(shorter) = validate(sites.write(&sites.plan(), &[]))
+    {
+        (text, report) = (shorter, sites.report(new_sizes));
+    }
     if !court.was_disturbed() {
         module.put(&(Some(&*text).filter(|text| *text != program.text()), &report));
     }

@@ -163,6 +163,19 @@ impl<'a, 'r> Sites<'a, 'r> {
             .for_each(|site| site.give_up("its function is left as it is".into()));
     }
 
+    /// Gives each site its extended offer, and returns whether any had one. The judge then starts from the present plan.
+    pub fn extend(&mut self) -> bool {
+        let mut has_changed = false;
+        for site in &mut self.list {
+            let Some(offer) = site.offer.as_ref().and_then(|offer| offer.extended.clone()) else { continue };
+            let form = site.pick.map(|pick| site.choices()[pick].form);
+            site.pick = form.map(|form| offer.choices.iter().position(|choice| choice.form == form).unwrap_or(0));
+            (site.offer, has_changed) = (Some(offer), true);
+        }
+        self.has_retreated |= has_changed;
+        has_changed
+    }
+
     pub fn pick_by_model(&mut self) {
         let is_sure = |site: &Site| site.offer.as_ref().is_some_and(|offer| offer.is_sure);
         let changed: rustc_hash::FxHashSet<usize> =

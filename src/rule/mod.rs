@@ -13,6 +13,7 @@ mod record;
 mod rewrite;
 mod set;
 mod sexp;
+mod table;
 mod tile;
 mod vocabulary;
 
@@ -26,5 +27,6 @@ pub use peephole::{Peephole, WaveCondition};
 pub use record::Record;
 pub use rewrite::{Rewrite, assume_some_lane};
 pub use set::{Origin, RuleSet};
+pub use table::Table;
 pub use tile::{Segment, Slot, Tile};
 pub use vocabulary::{Definition, MAX_VARIABLES, Variable, Vocabulary, print_word};

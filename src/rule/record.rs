@@ -10,6 +10,10 @@ pub struct Record {
     pub savings: Vec<(Target, u32)>,
     /// `(origin "TEXT")`: how the rule was found. A written rule has none.
     pub origin: Option<String>,
+    /// `(seen N)`: how often the harvested code has the left side.
+    pub seen: Option<u32>,
+    /// `(example "EXPR")`: a left side with no condition and no open constant that the rule applies to.
+    pub example: Option<String>,
 }
 
 impl Record {
@@ -21,6 +25,8 @@ impl Record {
                 self.savings.push((read_target(target)?, count));
             }
             ("origin", [text]) => self.origin = Some(text.text()?.to_owned()),
+            ("seen", [count]) => self.seen = Some(count.atom()?.parse().map_err(|_| count.error("expected a count"))?),
+            ("example", [text]) => self.example = Some(text.text()?.to_owned()),
             _ => return Ok(false),
         }
         Ok(true)
@@ -29,7 +35,11 @@ impl Record {
     pub(super) fn clauses(&self) -> impl Iterator<Item = String> {
         let savings = self.savings.iter().map(|&(target, count)| format!("(saving {} {count})", print_target(target)));
         // Text in a rule file has no escapes.
-        savings.chain(self.origin.iter().map(|origin| format!("(origin \"{}\")", origin.replace('"', "'"))))
+        let text = |name, text: &Option<String>| {
+            Some(format!("({name} \"{}\")", text.as_ref()?.replace('"', "'").replace(char::is_control, " ")))
+        };
+        let seen = self.seen.map(|count| format!("(seen {count})"));
+        savings.chain(seen).chain(text("example", &self.example)).chain(text("origin", &self.origin))
     }
 }
 

@@ -52,7 +52,7 @@ impl Rewrite {
                 }
                 ("only", [family]) => only = Some(Family::read(family)?),
                 _ if record.read(clause)? => {}
-                _ => return Err(clause.error("expected one of when, also, only, saving and origin")),
+                _ => return Err(clause.error("expected one of when, also, only, saving, seen, example and origin")),
             }
         }
         if let Some(unbound) = variables.get(left.variables().trailing_ones() as usize) {
@@ -65,6 +65,11 @@ impl Rewrite {
     pub fn is_lanewise(&self) -> bool {
         let others = self.also.iter().flat_map(|(one, other)| [one, other]).chain(&self.conditions);
         [&self.left, &self.right].into_iter().chain(others).all(Expr::is_lanewise)
+    }
+
+    /// Whether the left side is a function by itself, with no condition and no open constant.
+    pub fn is_closed(&self) -> bool {
+        self.conditions.is_empty() && self.variables.iter().all(|variable| !variable.constant)
     }
 
     /// What makes the rule true: in every active lane, for every exec mask with a lane on.

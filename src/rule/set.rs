@@ -63,13 +63,11 @@ impl RuleSet {
         &WRITTEN
     }
 
-    /// What a search uses: the written rules and the discovered rewrites, for `family`. No other file is parsed.
+    /// What a search uses: the written rules for `family`. No other file is parsed.
     pub fn for_search(family: Family) -> &'static RuleSet {
         static SETS: [OnceLock<RuleSet>; 2] = [OnceLock::new(), OnceLock::new()];
-        let file = Path::new(DISCOVERED).join(format!("{family}.rules"));
         let is_wanted = |path: &Path| path.starts_with(ALGEBRA) || path.starts_with(family.to_string());
-        SETS[family as usize]
-            .get_or_init(|| RuleSet::default().with_built_in(is_wanted).with_built_in(|path| path == file))
+        SETS[family as usize].get_or_init(|| RuleSet::default().with_built_in(is_wanted))
     }
 
     fn with_built_in(&self, wanted: impl Fn(&Path) -> bool) -> RuleSet {

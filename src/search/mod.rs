@@ -1,12 +1,15 @@
 //! Finds cheap code: split into limbs, saturate, extract, propose around the best so far, and again.
 //! Nothing here is trusted.
 
+mod alone;
 mod circuit;
 mod explain;
 mod extract;
 mod facts;
+mod fragment;
 mod graph;
 mod idioms;
+mod lookup;
 mod matcher;
 mod mixtures;
 mod node;
@@ -27,8 +30,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use circuit::{Circuit, Gate};
 pub use explain::Explanation;
 pub use facts::Facts;
+pub use fragment::Fragment;
 pub use graph::Graph;
-pub use propose::{Lemma, sample};
+pub use propose::{Lemma, Repertoire, sample};
 pub use saturate::{Limits, Rewriter};
 pub use solution::Solution;
 pub use split::has_code;
@@ -40,7 +44,7 @@ use crate::term::{Term, Terms};
 use extract::{Action, Effort, Tiles};
 use node::Node;
 use products::Regrouped;
-use propose::{Proposer, Repertoire};
+use propose::Proposer;
 use saturate::Application;
 use split::Boundary;
 
@@ -110,8 +114,6 @@ pub struct Engine<'r> {
     idioms: Vec<&'r Idiom>,
     /// Extract trees, not DAGs. It is there to be measured against.
     pub as_trees: bool,
-    /// Whether roundabout operators are replaced before the search, which then has no lemma for them.
-    pub recognises: bool,
 }
 
 /// One function's search, finished.
@@ -143,7 +145,6 @@ impl<'r> Engine<'r> {
             repertoires: units.iter().map(|&unit| Repertoire::new(&rules.tiles, target, unit, &mut forms)).collect(),
             idioms: rules.idioms.iter().filter(|idiom| idiom.only.is_none_or(|only| only == family)).collect(),
             as_trees: false,
-            recognises: true,
         }
     }
 
@@ -161,7 +162,7 @@ impl<'r> Engine<'r> {
             return Err(too_large(size));
         }
         let (mut graph, mut goal) = (Graph::default(), goal.clone());
-        if matches!(depth, Depth::Proposals | Depth::ProvenProposals) && self.recognises {
+        if matches!(depth, Depth::Proposals | Depth::ProvenProposals) {
             recognise::recognise(terms, &mut goal, &self.idioms);
         }
         let boundary = split::split(&mut graph, terms, &goal, Family::of(self.target))?;

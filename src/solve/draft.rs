@@ -35,8 +35,11 @@ pub struct Drafter<'a, 'r> {
 impl<'r> Drafter<'_, 'r> {
     /// At least one, the least burdensome first.
     pub fn drafts(&self, depth: Depth) -> Result<Vec<Draft<'r>>, Unproven> {
+        self.drafts_of(self.optimizer.search(&self.specification, depth)?.candidates)
+    }
+
+    pub(super) fn drafts_of(&self, candidates: Vec<Candidate<'r>>) -> Result<Vec<Draft<'r>>, Unproven> {
         let Specification { target, signature, terms, results, .. } = &self.specification;
-        let search = self.optimizer.search(&self.specification, depth)?;
         let words = |types: &[&Type], index: usize| {
             let before = |count: usize| types[..count].iter().map(|ty| ty.bits().div_ceil(32) as usize).sum::<usize>();
             before(index)..before(index + 1)
@@ -59,7 +62,7 @@ impl<'r> Drafter<'_, 'r> {
         let burden = |draft: &Draft| {
             (draft.assembly.is_none(), draft.assembly.as_ref().map_or(draft.instructions, Assembly::burden))
         };
-        let drafts = search.candidates.into_iter().take(ASSEMBLED).map(draft).sorted_by_key(burden).collect_vec();
+        let drafts = candidates.into_iter().take(ASSEMBLED).map(draft).sorted_by_key(burden).collect_vec();
         let crowded = || Unproven::Unsupported("its values do not fit in the target's registers".to_owned());
         Some(drafts).filter(|drafts| !drafts.is_empty()).ok_or_else(crowded)
     }

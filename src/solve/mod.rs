@@ -14,9 +14,9 @@ pub use effort::{MAX_PROPOSED_SHAPE, depths};
 pub use estimate::compiled_length;
 pub use stored::StoredOffer;
 
-use crate::optimize::{Form, Optimizer, Unproven};
+use crate::optimize::{Extended, Form, Optimizer, Unproven};
 use crate::region::{Region, Shape};
-use crate::search::Depth;
+use crate::search::{Candidate, Depth};
 use crate::verify::specify_shape;
 
 /// One way to write a replacement.
@@ -35,6 +35,8 @@ pub struct Offer<'r> {
     pub saved: i64,
     /// Whether that is more than a compiler could make up.
     pub is_sure: bool,
+    /// Shorter code from the table or from the user's rules. It is tried once the module is finished without it.
+    pub extended: Option<Arc<Offer<'r>>>,
 }
 
 /// A region with the code for it. Its values are named by its number.
@@ -55,7 +57,20 @@ pub fn solve<'r>(
     let specification = specify_shape(shape, optimizer.target()).map_err(Unproven::Unsupported)?;
     let drafter = Drafter { optimizer, specification, carried: &shape.carried, surroundings: shape.surroundings };
     let before = compiled_length(shape, optimizer.plain_length(&drafter.specification)?);
-    let drafts = drafter.drafts(depth)?.into_iter().map(Arc::new).collect_vec();
+    let Extended { search, beaten } = optimizer.search_extended(&drafter.specification, depth, true)?;
+    let best = offer(&drafter, search.candidates, before, forms)?;
+    let Some(own) = beaten else { return Ok(best) };
+    let extended = (!best.choices.is_empty()).then(|| Arc::new(best));
+    Ok(Offer { extended, ..offer(&drafter, own, before, forms)? })
+}
+
+fn offer<'r>(
+    drafter: &Drafter<'_, 'r>,
+    candidates: Vec<Candidate<'r>>,
+    before: u32,
+    forms: &[Form],
+) -> Result<Offer<'r>, Unproven> {
+    let drafts = drafter.drafts_of(candidates)?.into_iter().map(Arc::new).collect_vec();
     let (best, registers) = (&drafts[0], |draft: &Draft| draft.assembly.as_ref().map_or(u32::MAX, |it| it.registers));
 
     let likely = drafter.likely_form(best);
@@ -72,5 +87,6 @@ pub fn solve<'r>(
         choices: choices.into_iter().map(|(draft, form)| Choice { draft: draft.clone(), form }).collect(),
         saved: i64::from(before) - i64::from(best.instructions),
         is_sure: drafter.surely_pays(best, before),
+        extended: None,
     })
 }

@@ -16,6 +16,7 @@ pub struct StoredOffer {
     choices: Vec<(StoredDraft, Form)>,
     saved: i64,
     is_sure: bool,
+    extended: Option<Box<StoredOffer>>,
 }
 
 /// Of its solution it has the circuit, which is all that writing it needs.
@@ -29,14 +30,17 @@ struct StoredDraft {
 }
 
 impl StoredOffer {
-    pub fn new(Offer { choices, saved, is_sure }: &Offer) -> Self {
+    pub fn new(Offer { choices, saved, is_sure, extended }: &Offer) -> Self {
         let choices = choices.iter().map(|Choice { draft, form }| (StoredDraft::new(draft), *form)).collect();
-        StoredOffer { choices, saved: *saved, is_sure: *is_sure }
+        let extended = extended.as_ref().map(|offer| Box::new(StoredOffer::new(offer)));
+        StoredOffer { choices, saved: *saved, is_sure: *is_sure, extended }
     }
 
     pub fn into_offer<'r>(self) -> Offer<'r> {
         let choice = |(draft, form): (StoredDraft, Form)| Choice { draft: Arc::new(draft.into_draft()), form };
-        Offer { choices: self.choices.into_iter().map(choice).collect(), saved: self.saved, is_sure: self.is_sure }
+        let (choices, extended) = (self.choices.into_iter().map(choice).collect(), self.extended);
+        let extended = extended.map(|stored| Arc::new(stored.into_offer()));
+        Offer { choices, saved: self.saved, is_sure: self.is_sure, extended }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use super::{Folder, project};
+use super::{Folder, Run, lanefold, project};
 
 /// Rewrites with and without conditions, a harvest, and peepholes.
 const MIXED: &str = r#"
@@ -64,7 +64,7 @@ fn finds_carry_ins_round_trips_conditions_and_lemmas_with_no_rule_given() {
     for expected in [
         "(add ?a (zext ?p:bool)) (sum ?a 0 ?p)",
         "(when (ule ?a 1))",
-        "harvested from 1 function:",
+        "harvested from 1 function: lemma.ll:2",
         &format!(r#"{round_trip} "s_and_b64 s[6:7], s[0:1], exec" (dead scc v2) (saving"#),
         &format!(r#"{round_trip} "s_mov_b64 s[6:7], s[0:1]" (dead v2) (when (inactive-zero s[0:1]))"#),
     ] {
@@ -163,4 +163,96 @@ size = 12
     let run = folder.write("w.toml", workload).lanefold("discover w.toml --out o");
     run.expect(2, "w.toml:8: size 11 is over the limit of 100000 distinct operands");
     assert_eq!(folder.read("o/w.journal").lines().count(), 1, "the journal has work in it");
+}
+
+#[test]
+fn a_harvest_counts_the_instances_of_one_general_rule() {
+    let function = |mask: u32| {
+        format!(
+            "define i32 @f{mask}(i32 %a) {{
+  %any = or i32 %a, {mask}
+  %both = and i32 %a, {mask}
+  %sum = add i32 %any, %both
+  ret i32 %sum
+}}\n"
+        )
+    };
+    let folder = Folder::new();
+    folder.write("a.ll", function(1234) + &function(77)).write("b.ll", function(4321));
+    folder.write("w.toml", "version = 1\ntarget = 'gfx900'\n[harvest]\nfiles = ['.']");
+    folder.lanefold("discover w.toml --out whole").expect(0, "0 refuted, 0 unknown, 2 follow from others, 1 kept");
+    let rules = folder.read("whole/w.rules");
+    for expected in ["?k:const", "(seen 3)", "harvested from 3 functions: a.ll:1 a.ll:7 b.ll:1"] {
+        assert!(rules.contains(expected), "no {expected} in\n{rules}");
+    }
+    folder.write("b.ll", "define i32 @f(");
+    folder.lanefold("discover w.toml --out whole").expect(2, "b.ll:1: ");
+}
+
+#[test]
+fn the_general_rule_is_kept_and_not_its_instances() {
+    let folder = Folder::new();
+    let rules = found(folder.write("w.toml", fs::read(project("benches/workloads/bool.toml")).unwrap()));
+    for general in ["(xor ?p:bool false) ?p ", "(and ?p:bool ?p) ?p "] {
+        assert!(rules.contains(general), "no {general} in\n{rules}");
+    }
+    for instance in ["(xor false (", "(xor true (", "(and ?p:bool (and ?p "] {
+        assert!(!rules.contains(instance), "{instance} in\n{rules}");
+    }
+}
+
+#[test]
+fn shifts_commute_and_a_spent_budget_is_reported() {
+    let workload = |operators| format!("[[enumerate]]\noperators = {operators}\nvariables = ['a', 'b', 'c']\nsize = 5");
+    let folder = Folder::new();
+    let rules = found(folder.write("w.toml", format!("version = 1\n{}", workload("['shl']"))));
+    assert!(rules.contains("(shl (shl ?a ?b) ?c) (shl (shl ?a ?c) ?b)"), "{rules}");
+
+    folder.write("w.toml", format!("version = 1\nwork = 1\n{}", workload("['shl', 'mul']")));
+    let run = folder.lanefold("discover w.toml --out whole");
+    run.expect(0, "ran out of budget").expect(0, "(rule unknown (mul ?a (shl ?b ?c)) ");
+}
+
+#[test]
+fn shards_of_identities_give_the_same_file() {
+    let folder = Folder::new();
+    let whole = found(folder.write("w.toml", fs::read(project("benches/workloads/bool.toml")).unwrap()));
+    for shard in ["1/2", "2/2"] {
+        folder.lanefold(&format!("discover w.toml --out shards --shard {shard}")).expect(0, "finished");
+    }
+    folder.lanefold("rules merge w.toml shards --out merged").expect(0, "going on from");
+    assert_eq!(folder.read("merged/w.rules"), whole);
+}
+
+/// Rules such as these flood an e-graph: each makes room for the next.
+#[test]
+fn more_true_rules_never_give_longer_code() {
+    let table = "operators = ['umin', 'usub-sat', 'uadd-sat', 'add', 'sub', 'not', 'ult', 'select']
+        variables = ['a', 'b']\nconstants = [0, 1, -1]\nsize = 5";
+    let folder = Folder::new();
+    found(
+        folder.write("w.toml", format!("version = 1\ntarget = 'gfx1100'\ngiven = 'written'\n[[enumerate]]\n{table}")),
+    );
+    let identities = project("rewrites/discovered/identities/bv32.rules");
+    fs::copy(identities, folder.0.path().join("whole/identities.rules")).unwrap();
+    for flags in ["", "--rules whole"] {
+        let mut command = lanefold(&format!("opt --target gfx1100 {flags} -e"));
+        command.arg("(add (lshr a 4) (zext (ne (and a 15) 0)))").current_dir(&folder.0);
+        Run::of(&mut command).expect(0, " 3 instructions in all");
+    }
+}
+
+#[test]
+fn the_table_shortens_what_the_search_leaves() {
+    let module = "define void @f(ptr addrspace(1) %out, i32 %a, i32 %b, i32 %c, i32 %d) {
+  %both = and i32 %a, %b
+  %some = and i32 %both, 32768
+  %none = icmp eq i32 %some, 0
+  %picked = select i1 %none, i32 %c, i32 %d
+  store i32 %picked, ptr addrspace(1) %out
+  ret void
+}";
+    let folder = Folder::new();
+    folder.write("f.ll", module).lanefold("opt f.ll --target gfx1100 --emit ir").expect(0, "5 -> 4 instructions");
+    folder.lanefold("opt f.ll --target gfx1100 --emit ir --no-discovered").expect(0, "the file is unchanged");
 }

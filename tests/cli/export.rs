@@ -152,9 +152,9 @@ fn cvc5_confirms_the_obligations() {
 /// A seeded sample of all rules, with those whose conditions are about every lane.
 #[test]
 fn no_script_of_a_true_rule_is_satisfiable() {
-    for (target, seed, hard) in [("gfx900", 1, "scc-from-mask,wave64-12,"), ("sm_90", 2, "")] {
+    for (target, seed, hard) in [("gfx900", 1, "scc-from-mask,"), ("sm_90", 2, "")] {
         let folder = Folder::new();
-        let files: &[&str] = if target == "sm_90" { &["ptx"] } else { &["gcn", "wave64"] };
+        let files: &[&str] = if target == "sm_90" { &["ptx"] } else { &["gcn"] };
         let listed = folder.lanefold("rules list").stdout;
         let rows = listed.lines().map(|row| row.split('\t').collect_vec());
         let names =

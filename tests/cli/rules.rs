@@ -9,7 +9,10 @@ fn check(rules: &str) -> Run {
 #[test]
 fn every_shipped_rule_is_proven() {
     Run::of(&mut lanefold("rules check")).expect(0, "rules proven");
-    Run::of(&mut lanefold("rules check rewrites/discovered/identities")).expect(0, "rules proven");
+    Run::of(&mut lanefold(
+        "rules check rewrites/discovered/identities rewrites/discovered/table rewrites/discovered/kernels",
+    ))
+    .expect(0, "rules proven");
 }
 
 #[test]
@@ -59,7 +62,7 @@ fn the_list_shows_savings_and_origins() {
     run.expect(0, "add-zero\t-\trewrites/algebra/carry.rules:")
         .expect(0, "\t1 on sm_90\trewrites/discovered/ptx.rules:");
     let discovered: Vec<&str> = run.stdout.lines().filter(|line| line.contains("rewrites/discovered/")).collect();
-    assert!(discovered.len() >= 300 && discovered.iter().filter(|line| line.contains("(when ")).count() >= 30);
+    assert!(discovered.len() >= 150 && discovered.iter().filter(|line| line.contains("(when ")).count() >= 30);
     assert!(discovered.iter().all(|line| line.split('\t').nth(1).is_some_and(|saving| saving.contains(" on "))));
 }
 
@@ -86,4 +89,30 @@ fn derive_says_which_rules_follow() {
     let run = folder.write("a.rules", premises).write("b.rules", goals).lanefold("rules derive a.rules b.rules");
     run.expect(3, "follows\t(rule twice").expect(3, "follows\t(rule small").expect(3, "not derived\t(rule any");
     folder.lanefold("rules derive a.rules a.rules").expect(0, "3 of 3");
+}
+
+#[test]
+fn the_list_tries_a_general_rule_on_its_example_and_ranks_by_all_places() {
+    let rules = r#"(lanefold-rules 1)
+        (rule rare (ult ?a (neg ?a)) (slt 0 ?a))
+        (rule common (eq (xor ?a ?k:const) ?a) (eq ?k 0) (seen 9) (example "(eq ?a (xor ?a ?b))"))"#;
+    let run = Folder::new().write("my.rules", rules).lanefold("rules list my.rules --target gfx900 --llc llc-22");
+    let first = run.expect(0, "2 of the 2 rules").stdout.lines().nth(1).unwrap();
+    assert!(first.contains("(rule common") && first.ends_with("\t9"), "{first}");
+}
+
+#[test]
+fn opt_checks_a_rule_once_and_refuses_a_false_one() {
+    let folder = Folder::new();
+    let opt = |rule: &str| {
+        folder.write("my.rules", format!("(lanefold-rules 1) (rule mine {rule})"));
+        let mut command = lanefold("opt --target gfx900 --rules my.rules -e");
+        command.arg("(not a)").current_dir(&folder.0).env("LANEFOLD_LOG", "lanefold::optimize::more_rules=debug");
+        Run::of(command.env("LANEFOLD_CACHE", folder.0.path().join("cache")))
+    };
+    opt("(sub (or ?a ?b) ?a) (and ?b (not ?a))").expect(0, "checked=1");
+    opt("(sub (or ?a ?b) ?a) (and ?b (not ?a))").expect(0, "checked=0");
+    for _ in 0..2 {
+        opt("(sub (or ?a ?b) ?a) (and ?b ?a)").expect(2, "my.rules:1: rule `mine` is false");
+    }
 }

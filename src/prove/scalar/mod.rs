@@ -2,6 +2,7 @@
 
 mod algebra;
 mod bitvector;
+mod counts;
 mod division;
 mod dots;
 mod exhaust;
@@ -226,6 +227,14 @@ impl Portfolio<'_> {
     fn decide(&mut self, goal: Term) -> Answer<Model> {
         let size = self.terms.cone([goal]).len();
         tracing::trace!(size, "simplified");
+        let mut fails = |terms: &mut Terms, case: Term| {
+            let case = limbs::split(terms, case, WideShifts::ByLimbs);
+            let case = Portfolio { terms, algebra: Algebra::default(), work: self.work }.simplify(case);
+            terms.is_zero(case)
+        };
+        if counts::fails_at_each_count(self.terms, goal, &mut fails) {
+            return Answer::Impossible;
+        }
         let first_tries = match size {
             ..=MOST_FOR_FIRST_TRY => {
                 self.attempt(goal, self.work.min(FIRST_TRY)).or_else(|| self.attempt_narrowed(goal))

@@ -109,7 +109,6 @@ pub fn remap<'a>(
                     root: roots[smaller.outputs[index]],
                     method: "truth table",
                     identity: left.zip(right),
-                    facts: Vec::new(),
                 });
             }
         }

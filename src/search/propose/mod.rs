@@ -27,7 +27,7 @@ pub use repertoire::Repertoire;
 pub use samples::sample;
 
 use super::explain::node_of;
-use super::{Facts, Gate, Graph, Node, Solution};
+use super::{Gate, Graph, Node, Solution};
 use crate::codegen::ONE_INSTRUCTION;
 use crate::rule::{Expr, Operator, Sort};
 use crate::term::{Term, Terms};
@@ -56,8 +56,6 @@ pub struct Lemma {
     pub method: &'static str,
     /// Both sides over the leaves of the cut, unless they are too large to write out.
     pub identity: Option<(Expr, Expr)>,
-    /// What was known of each leaf.
-    pub facts: Vec<Facts>,
 }
 
 /// How a function's search stands. It lasts over all rounds.
@@ -140,7 +138,6 @@ impl<'a> Proposer<'a> {
                         root: root_node(graph, &window, &proposal),
                         method,
                         identity,
-                        facts: window.inputs.clone(),
                     }));
                 }
             }
