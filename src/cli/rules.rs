@@ -143,7 +143,7 @@ fn list(rules: &RuleSet) -> Result<Status, Error> {
     let tiles = rules
         .tiles
         .iter()
-        .map(|tile| row(&tile.name, &tile.origin, &Record::default(), format!("a target rule for {}", tile.family)));
+        .map(|tile| row(&tile.name, &tile.origin, &Record::default(), format!("a tile for {}", tile.family)));
     let peepholes = rules.peepholes.iter().map(|rule| {
         row(&rule.name, &rule.origin, &rule.record, Peephole { record: Record::default(), ..rule.clone() }.to_string())
     });

@@ -16,7 +16,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Form {
+pub struct Encoding {
     pub cost: Cost,
     /// Whether SCC or the carry flag is overwritten, as a result or otherwise.
     pub writes_flag: bool,
@@ -33,7 +33,7 @@ pub type Kinds = SmallVec<[Kind; 6]>;
 pub struct Forms<'c> {
     target: Target,
     costs: &'c Costs,
-    known: FxHashMap<(*const Tile, Kinds), Option<Form>>,
+    known: FxHashMap<(*const Tile, Kinds), Option<Encoding>>,
 }
 
 impl<'c> Forms<'c> {
@@ -42,10 +42,10 @@ impl<'c> Forms<'c> {
     }
 
     /// `kinds` has an entry for each of the tile's variables.
-    pub fn form(&mut self, tile: &Tile, kinds: &[Kind]) -> Option<Form> {
+    pub fn form(&mut self, tile: &Tile, kinds: &[Kind]) -> Option<Encoding> {
         let key = (std::ptr::from_ref(tile), self.typical(tile, kinds));
         *self.known.entry(key).or_insert_with(|| {
-            let program = Program::of_tile(tile, kinds, Form::default());
+            let program = Program::of_tile(tile, kinds, Encoding::default());
             match self.target.0 {
                 Machine::Gcn(chip) => gcn::form(&program, chip, self.costs),
                 Machine::Ptx(chip) => ptx::form(&program, chip, self.costs),
@@ -78,7 +78,7 @@ impl<'c> Forms<'c> {
 
 impl<'r> Program<'r> {
     /// The tile alone, reading a value for each distinct register among `kinds`.
-    pub fn of_tile(tile: &'r Tile, kinds: &[Kind], form: Form) -> Program<'r> {
+    pub fn of_tile(tile: &'r Tile, kinds: &[Kind], form: Encoding) -> Program<'r> {
         let mut program = Program::default();
         let registers = kinds.iter().filter(|kind| matches!(kind, Kind::Register(..))).unique().collect_vec();
         let operand = |kind: &Kind| match *kind {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use super::allocate::{self, Allocation, Register, VCC};
-use super::{Around, Body, Code, Cost, Costs, Form, Operand, Operation, Program, Registers};
+use super::{Around, Body, Code, Cost, Costs, Encoding, Operand, Operation, Program, Registers};
 use crate::rule::{Home, Segment, Slot, Sort};
 use crate::target::Signature;
 use crate::target::gcn::{self, Gcn, Instruction};
@@ -101,7 +101,7 @@ impl<'r> Allocation<'r> {
 }
 
 /// The form of a program's one operation, if the chip can encode it.
-pub(super) fn form(program: &Program, chip: Gcn, costs: &Costs) -> Option<Form> {
+pub(super) fn form(program: &Program, chip: Gcn, costs: &Costs) -> Option<Encoding> {
     let operation = &program.operations[0];
     let encode = |masks_in_vcc| {
         Instruction::portable(&spell(operation, chip, &Allocation::apart(program, masks_in_vcc)?), chip).ok()
@@ -110,7 +110,7 @@ pub(super) fn form(program: &Program, chip: Gcn, costs: &Costs) -> Option<Form> 
     let (anywhere, in_vcc) = (encode(false), has_mask.then(|| encode(true)).flatten());
     let needs_vcc = anywhere.is_none();
     let instruction = in_vcc.or(anywhere)?;
-    Some(Form {
+    Some(Encoding {
         // Ties go to the instruction with no result to spare.
         cost: cost(&instruction, costs) + SPARE_RESULT * (operation.results.len() as Cost - 1),
         writes_flag: instruction.writes_scc(),

@@ -11,7 +11,7 @@ mod schedule;
 
 pub use allocate::{Allocation, Register, VCC};
 pub use cost::{Cost, Costs, ONE_INSTRUCTION};
-pub use form::{Form, Forms, Kind, Kinds};
+pub use form::{Encoding, Forms, Kind, Kinds};
 pub use pressure::Registers;
 pub use program::{Operand, Operation, Program, Value};
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Form;
+use super::Encoding;
 use crate::rule::{Home, Slot, Tile};
 use crate::target::Place;
 
@@ -35,7 +35,7 @@ impl Operand {
 #[derive(Clone, Debug)]
 pub struct Operation<'r> {
     pub tile: &'r Tile,
-    pub form: Form,
+    pub form: Encoding,
     /// One for each of the tile's variables.
     pub operands: SmallVec<[Operand; 6]>,
     /// One for each of the tile's results, used or not.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Body, Code, Cost, Costs, Form, ONE_INSTRUCTION, Operand, Operation, Program, pressure};
+use super::{Body, Code, Cost, Costs, Encoding, ONE_INSTRUCTION, Operand, Operation, Program, pressure};
 use crate::rule::{Home, Segment, Slot, print_word};
 use crate::target::ptx::{self, Instruction, Ptx};
 
@@ -98,7 +98,7 @@ impl<'p, 'r> Speller<'p, 'r> {
 
 /// The form of a program's one operation. A SASS instruction holds one constant besides zero, so
 /// a second one must come from a register, where it is paid for.
-pub(super) fn form(program: &Program, chip: Ptx, costs: &Costs) -> Option<Form> {
+pub(super) fn form(program: &Program, chip: Ptx, costs: &Costs) -> Option<Encoding> {
     let operation = &program.operations[0];
     let tile = operation.tile;
     let is_high_half = |index| tile.pairs().any(|(_, high)| high == Slot::Variable(index));
@@ -118,7 +118,7 @@ pub(super) fn form(program: &Program, chip: Ptx, costs: &Costs) -> Option<Form> 
     };
     // Ties go to the shorter PTX.
     let cost = cost + (instructions.len() + tile.results.len()) as Cost;
-    Some(Form { cost, writes_flag: instructions.iter().any(Instruction::writes_carry), ..Form::default() })
+    Some(Encoding { cost, writes_flag: instructions.iter().any(Instruction::writes_carry), ..Encoding::default() })
 }
 
 pub(super) fn assemble(program: Program<'_>, chip: Ptx) -> Code<'_> {

@@ -148,7 +148,7 @@ impl Member {
 }
 
 /// An expression that larger ones are built from.
-struct Block {
+struct Subterm {
     expr: Expr,
     values: Vec<u32>,
 }
@@ -177,7 +177,7 @@ struct Enumeration<'a> {
     rows: Rows,
     classes: Classes,
     /// By size, then by sort.
-    blocks: Vec<[Vec<Block>; 2]>,
+    blocks: Vec<[Vec<Subterm>; 2]>,
     expressions: usize,
 }
 
@@ -196,7 +196,7 @@ impl<'a> Enumeration<'a> {
 
     /// Counts the expressions of `size` against the limit, before any is built.
     fn count(&mut self, size: usize) -> Result<(), String> {
-        let count = |(_, pools): (_, Vec<&[Block]>)| pools.iter().fold(1, |all, pool| pool.len().saturating_mul(all));
+        let count = |(_, pools): (_, Vec<&[Subterm]>)| pools.iter().fold(1, |all, pool| pool.len().saturating_mul(all));
         self.expressions = self.shapes(size).map(count).fold(self.expressions, usize::saturating_add);
         within(size, self.expressions, MAX_EXPRESSIONS, "expressions")
     }
@@ -212,14 +212,15 @@ impl<'a> Enumeration<'a> {
         };
         if size == 1 { accept(self.leaves()) } else { self.applications(size, journal, accept) }?;
         self.classes = classes;
-        let mut blocks: [Vec<Block>; 2] = Default::default();
+        let mut blocks: [Vec<Subterm>; 2] = Default::default();
         if size < self.grammar.size {
             let cheapest =
                 self.classes.members[first_new..].iter().filter_map(|class| class.iter().min_by_key(|m| m.rank()));
             let is_wanted =
                 |member: &&Member| size == 1 || self.builds_on_new_constants || !member.expr.args.is_empty();
             for Member { expr, .. } in cheapest.filter(is_wanted) {
-                blocks[expr.sort() as usize].push(Block { expr: expr.clone(), values: self.rows.values(expr).into() });
+                blocks[expr.sort() as usize]
+                    .push(Subterm { expr: expr.clone(), values: self.rows.values(expr).into() });
             }
         }
         self.blocks.push(blocks);
@@ -233,7 +234,7 @@ impl<'a> Enumeration<'a> {
     }
 
     /// Each operator with the blocks that its operands come from, for each way to share out `size`.
-    fn shapes(&self, size: usize) -> impl Iterator<Item = (&Definition, Vec<&[Block]>)> {
+    fn shapes(&self, size: usize) -> impl Iterator<Item = (&Definition, Vec<&[Subterm]>)> {
         self.grammar.operators.iter().flat_map(move |operator| {
             let sizes = operator.parameters.iter().map(|_| 1..size).multi_cartesian_product();
             sizes.filter(move |sizes| sizes.iter().sum::<usize>() + 1 == size).map(move |sizes| {
@@ -255,11 +256,11 @@ impl<'a> Enumeration<'a> {
         });
         let all = all.filter(|(operator, operands)| !is_commuted(operator, operands)).collect_vec();
         let progress = journal.stage("enumerating", all.len());
-        let build = |chunk: &[(&Definition, Vec<&Block>)]| {
+        let build = |chunk: &[(&Definition, Vec<&Subterm>)]| {
             // The largest expressions are priced later, and only those that have an equal.
             let pricing = self.pricing.filter(|_| size < self.grammar.size);
             let mut pricer = pricing.map(|pricing| pricing.pricer(&self.grammar.variables));
-            let one = |(operator, operands): &(&Definition, Vec<&Block>)| {
+            let one = |(operator, operands): &(&Definition, Vec<&Subterm>)| {
                 let (exprs, columns): (Vec<Expr>, Vec<&[u32]>) =
                     operands.iter().map(|block| (block.expr.clone(), &block.values[..])).unzip();
                 let expr = operator.body.substitute(&exprs);
@@ -321,7 +322,7 @@ impl Built {
 }
 
 /// Whether the same expression is also built with its first two operands the other way round.
-fn is_commuted(operator: &Definition, operands: &[&Block]) -> bool {
+fn is_commuted(operator: &Definition, operands: &[&Subterm]) -> bool {
     let body = &operator.body;
     let is_plain = || body.args[..2].iter().map(Expr::as_variable).eq([Some(0), Some(1)]);
     body.op.commutes() && is_plain() && operands[0].expr > operands[1].expr

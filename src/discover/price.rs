@@ -1,4 +1,4 @@
-//! What an expression costs as it is written: its cheapest cover by target rules, with no rewrite.
+//! What an expression costs as it is written: its cheapest cover by tiles, with no rewrite.
 
 use std::hash::BuildHasher;
 use std::rc::Rc;
@@ -23,7 +23,7 @@ pub struct Pricing {
 }
 
 #[derive(Clone)]
-struct Step {
+struct Covering {
     tile: &'static Tile,
     cost: Cost,
     /// A digest of each result with its home, the wanted one first.
@@ -32,7 +32,7 @@ struct Step {
 
 /// The instructions of one expression.
 #[derive(Clone, Default)]
-pub struct Price(Vec<Step>);
+pub struct Price(Vec<Covering>);
 
 /// The cheapest way into each home.
 type Covers = [Option<Price>; Home::COUNT];
@@ -84,9 +84,9 @@ impl Price {
         (saving > 0 && cheaper.cost() < self.cost()).then_some(saving)
     }
 
-    /// On PTX a target rule stands for any number of SASS instructions, which its cost tells.
+    /// On PTX a tile stands for any number of SASS instructions, which its cost tells.
     fn instructions(&self) -> u32 {
-        let count = |step: &Step| match step.tile.family {
+        let count = |step: &Covering| match step.tile.family {
             Family::Gcn => 1,
             Family::Ptx => (step.cost + ONE_INSTRUCTION / 2) / ONE_INSTRUCTION,
         };
@@ -98,7 +98,7 @@ impl Price {
     }
 
     /// A value that is used twice, or a sum and its carry, is paid for once.
-    fn add(&mut self, step: &Step) {
+    fn add(&mut self, step: &Covering) {
         if !self.0.iter().any(|earlier| earlier.results.contains(&step.results[0])) {
             self.0.retain(|earlier| !step.results.contains(&earlier.results[0]));
             self.0.push(step.clone());
@@ -159,7 +159,7 @@ impl Pricer<'_> {
         }
     }
 
-    /// Tries a target rule with each way to supply its operands.
+    /// Tries a tile with each way to supply its operands.
     fn offer(
         &mut self,
         covers: &mut Covers,
@@ -186,7 +186,7 @@ impl Pricer<'_> {
             let Some(form) = self.forms.form(tile, &kinds) else { continue };
             let mut price = Price::default();
             choice.iter().filter_map(|&(_, price)| price).flat_map(|price| &price.0).for_each(|step| price.add(step));
-            price.add(&Step { tile, cost: form.cost, results: results.clone() });
+            price.add(&Covering { tile, cost: form.cost, results: results.clone() });
             for home in [home].into_iter().chain((home == Home::CleanMask).then_some(Home::Mask)) {
                 if covers[home as usize].as_ref().is_none_or(|best| price.cost() < best.cost()) {
                     covers[home as usize] = Some(price.clone());

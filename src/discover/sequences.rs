@@ -21,7 +21,7 @@ const SCC: usize = 4;
 
 /// No instruction or one, with the state that it leaves by itself.
 #[derive(Clone, Default)]
-struct Step {
+struct Single {
     lines: Vec<String>,
     statements: Vec<Statement>,
     reads: Vec<Span>,
@@ -45,8 +45,8 @@ pub fn discover(workload: &Workload, journal: &Journal, counts: &mut Counts) -> 
     let search = Search { observed: [&[chip.exec()][..], &results, &[Span::SCC], &scratch].concat(), waves };
     let steps = search.steps(&workload.templates).map_err(|error| error.in_file(&workload.file))?;
 
-    let nothing = Step { state: search.waves.run(&[], &search.observed).unwrap_or_default(), ..Step::default() };
-    let reads_inputs = |step: &&Step| !step.reads.iter().any(|span| scratch.contains(span));
+    let nothing = Single { state: search.waves.run(&[], &search.observed).unwrap_or_default(), ..Single::default() };
+    let reads_inputs = |step: &&Single| !step.reads.iter().any(|span| scratch.contains(span));
     let rights = [&nothing].into_iter().chain(steps.iter().flatten()).filter(reads_inputs).collect_vec();
     let entry =
         search.waves.run(&[], &search.waves.banks.map(|bank| [bank.inputs[0], bank.inputs[1], bank.scratch]).concat());
@@ -56,7 +56,7 @@ pub fn discover(workload: &Workload, journal: &Journal, counts: &mut Counts) -> 
     let pairs = firsts.cartesian_product(useful.iter().map(|[_, last]| last));
     let pairs = pairs.filter(|(first, last)| search.is_chain(first, last)).collect_vec();
 
-    let key = |(first, last): &(&Step, &Step)| (first.lines.clone(), last.lines.clone());
+    let key = |(first, last): &(&Single, &Single)| (first.lines.clone(), last.lines.clone());
     let tried = journal.share("peepholes", &pairs, key, |(first, last)| {
         proven(search.proposals(first, last, &rights), workload.budget)
     })?;
@@ -97,7 +97,7 @@ fn proven(proposals: Vec<(Peephole, usize)>, budget: Budget) -> Tried {
 
 impl Search {
     /// Each distinct instruction of the templates, writing the scratch register and writing the result.
-    fn steps(&self, templates: &[(u32, String)]) -> Result<Vec<[Step; 2]>, LineError> {
+    fn steps(&self, templates: &[(u32, String)]) -> Result<Vec<[Single; 2]>, LineError> {
         let mut steps = Vec::new();
         for (line, template) in templates {
             let words = template.split([' ', '\t', ',']).filter(|word| !word.is_empty());
@@ -108,7 +108,7 @@ impl Search {
                 return Err(LineError::new(*line, format!("over the limit of {MAX_INSTRUCTIONS} instructions")));
             }
             let both = |text: &String| Ok([self.step(text, false)?, self.step(text, true)?]);
-            let tried: Vec<Result<[Step; 2], String>> = texts.par_iter().map(both).collect();
+            let tried: Vec<Result<[Single; 2], String>> = texts.par_iter().map(both).collect();
             // The chip cannot encode every choice of operands, but it must take some.
             let (valid, causes): (Vec<_>, Vec<_>) = tried.into_iter().partition_result();
             if valid.is_empty() {
@@ -127,7 +127,7 @@ impl Search {
         }
     }
 
-    fn step(&self, text: &str, is_last: bool) -> Result<Step, String> {
+    fn step(&self, text: &str, is_last: bool) -> Result<Single, String> {
         let text = self.waves.banks.iter().fold(text.to_owned(), |text, bank| {
             text.replace(&format!("!{}", bank.name), &if is_last { bank.result } else { bank.scratch }.to_string())
         });
@@ -145,17 +145,17 @@ impl Search {
             return Err("an instruction may write only !mask, !sgpr, !vgpr, exec and SCC".to_owned());
         }
         let state = self.waves.run(&statements, &self.observed).ok_or("this instruction needs a wait")?;
-        Ok(Step { lines, statements, reads, writes, state })
+        Ok(Single { lines, statements, reads, writes, state })
     }
 
     /// Whether the step is more than a copy or a constant, which other passes remove.
-    fn computes_something(&self, step: &Step, inputs: &[Digests]) -> bool {
+    fn computes_something(&self, step: &Single, inputs: &[Digests]) -> bool {
         let written = self.observed.iter().position(|span| step.writes.contains(span));
         written.is_some_and(|index| !step.state[index].iter().all_equal() && !inputs.contains(&step.state[index]))
     }
 
     /// Whether `last` uses what `first` wrote, and the two take their inputs in order.
-    fn is_chain(&self, first: &Step, last: &Step) -> bool {
+    fn is_chain(&self, first: &Single, last: &Single) -> bool {
         let mut reads = first.reads.iter().chain(&last.reads);
         last.reads.iter().any(|span| first.writes.contains(span))
             && self.waves.banks.iter().all(|bank| {
@@ -167,13 +167,13 @@ impl Search {
 
     /// The peepholes that the waves allow, weakest condition first, each with how many registers
     /// its right side writes.
-    fn proposals(&self, first: &Step, last: &Step, rights: &[&Step]) -> Vec<(Peephole, usize)> {
+    fn proposals(&self, first: &Single, last: &Single, rights: &[&Single]) -> Vec<(Peephole, usize)> {
         let statements = [first, last].map(|step| step.statements.clone()).concat();
         let Some(state) = self.waves.run(&statements, &self.observed) else { return Vec::new() };
         let is_read =
             |span: &Span| first.reads.contains(span) || last.reads.contains(span) || *span == self.observed[0];
         let live = if last.writes == [Span::SCC] { SCC + 1 } else { SCC };
-        let agreeing = |right: &Step| (0..live).fold(!0, |set, at| set & agreement(&state[at], &right.state[at]));
+        let agreeing = |right: &Single| (0..live).fold(!0, |set, at| set & agreement(&state[at], &right.state[at]));
         let rights =
             rights.iter().filter(|right| right.reads.iter().all(is_read)).map(|&right| (right, agreeing(right)));
         let rights = rights.sorted_by_key(|(right, _)| right.writes.len()).collect_vec();

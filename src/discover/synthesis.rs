@@ -38,7 +38,7 @@ const LOGIC: [&str; 10] = [
 ];
 
 /// What one instruction computes.
-struct Step {
+struct Computation {
     value: Expr,
     sorts: Vec<Sort>,
     conditions: Vec<Expr>,
@@ -48,7 +48,7 @@ struct Step {
 }
 
 /// The steps of the vector unit, and of the scalar unit if there is one.
-pub struct Synthesizer(Vec<Vec<Step>>);
+pub struct Synthesizer(Vec<Vec<Computation>>);
 
 struct Value {
     expr: Expr,
@@ -81,11 +81,15 @@ impl Synthesizer {
             let repertoire = Repertoire::new(&setup.rules.tiles, setup.target, unit, &mut forms);
             let own = repertoire.steps.iter().map(|step| {
                 let needs_constant = (0..step.arity).map(|operand| step.needs_constant(operand)).collect();
-                Step { conditions: step.tile.conditions.clone(), needs_constant, ..Step::new(step.value.clone()) }
+                Computation {
+                    conditions: step.tile.conditions.clone(),
+                    needs_constant,
+                    ..Computation::new(step.value.clone())
+                }
             });
             let listed = WITH_BOOLEANS.iter().chain(if is_gcn { &[][..] } else { &LOGIC });
             let parse = |text: &&str| Vocabulary::prelude().parse(text, &mut Vec::new()).expect("the lists are sound");
-            own.chain(listed.map(parse).map(Step::new)).collect()
+            own.chain(listed.map(parse).map(Computation::new)).collect()
         };
         Synthesizer([Home::Vector, Home::Scalar][..1 + usize::from(is_gcn)].iter().map(steps).collect())
     }
@@ -125,7 +129,7 @@ impl Synthesizer {
 
 impl Synthesis {
     /// Tries `step` on each first instruction and any of the pool, where the two read all of `variables`.
-    fn finish_with(&mut self, step: &Step, pool: &[Value], chunks: &[Chunk], variables: u64) {
+    fn finish_with(&mut self, step: &Computation, pool: &[Value], chunks: &[Chunk], variables: u64) {
         let is_open = |&hole: &usize| !step.needs_constant[hole] && step.symmetries.iter().all(|pair| pair.1 != hole);
         for hole in (0..step.sorts.len()).filter(is_open) {
             for operands in step.operands(pool, Some(hole)) {
@@ -181,8 +185,8 @@ impl Synthesis {
     }
 }
 
-impl Step {
-    fn new(value: Expr) -> Step {
+impl Computation {
+    fn new(value: Expr) -> Computation {
         let leaves = value.parts().filter_map(|part| Some((part.as_variable()?, part.sort()))).sorted_by_key(|it| it.0);
         let sorts = leaves.dedup().map(|(_, sort)| sort).collect_vec();
         let mut rng = fastrand::Rng::with_seed(0);
@@ -196,7 +200,7 @@ impl Step {
         let symmetries =
             pairs.filter(|&(one, other)| sorts[one] == sorts[other] && swapped(one, other) == swapped(0, 0));
         let symmetries = symmetries.collect();
-        Step { needs_constant: vec![false; sorts.len()], conditions: Vec::new(), symmetries, sorts, value }
+        Computation { needs_constant: vec![false; sorts.len()], conditions: Vec::new(), symmetries, sorts, value }
     }
 
     /// The value, with what it computes from constant operands worked out.
@@ -238,7 +242,7 @@ impl<'v> Chunk<'v> {
 }
 
 /// One instruction for each new list of values that the steps make of the pool, sorted by kind.
-fn first_instructions(steps: &[Step], pool: &[Value]) -> Vec<Value> {
+fn first_instructions(steps: &[Computation], pool: &[Value]) -> Vec<Value> {
     let mut seen: FxHashSet<_> = pool.iter().map(|value| (value.expr.sort(), value.rows)).collect();
     let mut firsts = Vec::new();
     for step in steps.iter().sorted_by_key(|step| step.sorts.len()) {

@@ -96,7 +96,7 @@ impl Statistics {
     }
 }
 
-/// A line for each rewrite, lemma and target rule that the code rests on.
+/// A line for each rewrite, lemma and tile that the code rests on.
 pub fn explanation(explanation: &Explanation) -> String {
     let times = |count: usize| if count > 1 { format!(" x{count}") } else { String::new() };
     let rewrites = explanation

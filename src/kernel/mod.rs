@@ -84,7 +84,7 @@ pub struct Kernel {
     /// Whether a compiler may move code that changes the carry flag, as it does inline assembly in IR.
     pub has_loose_carry: bool,
     /// Why no change to the function can be shown to be right.
-    pub hindrance: Option<&'static str>,
+    pub why_unchangeable: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -277,7 +277,7 @@ impl Event {
 
 impl Kernel {
     pub fn new(target: Target) -> Self {
-        let (values, steps, blocks, frame, has_poison, has_loose_carry, hindrance) = Default::default();
+        let (values, steps, blocks, frame, has_poison, has_loose_carry, why_unchangeable) = Default::default();
         let terms = Terms::new(target.lanes());
         Kernel {
             target,
@@ -289,7 +289,7 @@ impl Kernel {
             frame,
             has_poison,
             has_loose_carry,
-            hindrance,
+            why_unchangeable,
         }
     }
 

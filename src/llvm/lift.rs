@@ -20,7 +20,7 @@ impl Module {
         let near_carries = carry::near_open_carries(self, &kernels);
         let types: FxHashSet<String> = self.type_names().map(names::plain).collect();
         for (function, kernel) in self.functions.iter().zip(&mut kernels) {
-            kernel.hindrance = if near_carries.contains(function.name.as_str()) {
+            kernel.why_unchangeable = if near_carries.contains(function.name.as_str()) {
                 Some("inline assembly in or around it passes the carry flag in a way that cannot be followed")
             } else {
                 self.naming_hindrance(function, &types)

@@ -38,6 +38,10 @@ impl<'r> Optimizer<'r> {
         let wins = more.search.candidates.first().is_some_and(|it| {
             it.code.instructions <= best.instructions && generator.rank(&it.code) < generator.rank(best)
         });
-        Ok(if wins { Extended { search: more.search, beaten: own.beaten.or(Some(own.search.candidates)) } } else { own })
+        Ok(if wins {
+            Extended { search: more.search, beaten: own.beaten.or(Some(own.search.candidates)) }
+        } else {
+            own
+        })
     }
 }

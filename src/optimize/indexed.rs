@@ -87,7 +87,8 @@ impl Finder<'_> {
     fn write(&mut self, start: usize) -> Option<Vec<String>> {
         let (index, _, new, _) = self.replacement(self.goal.outputs[start].1)?;
         let (new_words, mut olds) = (self.words(new), Vec::new());
-        for (_, word) in self.goal.outputs[start..].to_vec() {
+        for output in start..self.goal.outputs.len() {
+            let word = self.goal.outputs[output].1;
             let (position, part) = (olds.len() / new_words.len().max(1), olds.len() % new_words.len().max(1));
             let Some((.., old)) =
                 self.replacement(word).filter(|it| (it.0, it.1, it.2) == (index, position as u64, new))

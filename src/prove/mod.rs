@@ -18,7 +18,7 @@ use itertools::Itertools;
 
 pub use claim::{Check, Claim};
 pub use counterexample::{Counterexample, Reading, TraceLine};
-pub use scalar::{Algebra, Atom, Definition, Form, Range, WIDEST_PRODUCT};
+pub use scalar::{Algebra, Atom, Definition, LinearForm, Range, WIDEST_PRODUCT};
 
 use crate::term::{Op, Role, Term, Terms};
 use lanes::{Flat, Lanes};

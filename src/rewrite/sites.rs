@@ -46,7 +46,7 @@ pub struct Sites<'a, 'r> {
     wanted: Vec<bool>,
     pub list: Vec<Site<'r>>,
     /// For each function, why it is left as it is, if that is for want of a proof.
-    hindrances: Vec<Option<String>>,
+    reasons: Vec<Option<String>>,
     pub has_retreated: bool,
 }
 
@@ -74,11 +74,11 @@ impl<'a, 'r> Sites<'a, 'r> {
             .zip(&wanted)
             .map(|(cutter, &is_wanted)| if is_wanted { cutter.regions() } else { Vec::new() })
             .collect();
-        let hindrance = |(cutter, regions): (&Cutter, &Vec<Region>)| {
-            cutter.analysis.kernel.hindrance.filter(|_| !regions.is_empty()).map(str::to_owned)
+        let why_unchangeable = |(cutter, regions): (&Cutter, &Vec<Region>)| {
+            cutter.analysis.kernel.why_unchangeable.filter(|_| !regions.is_empty()).map(str::to_owned)
         };
-        let hindrances = cutters.iter().zip(&cut).map(hindrance).collect_vec();
-        let regions = cut.into_iter().enumerate().filter(|&(function, _)| hindrances[function].is_none());
+        let reasons = cutters.iter().zip(&cut).map(why_unchangeable).collect_vec();
+        let regions = cut.into_iter().enumerate().filter(|&(function, _)| reasons[function].is_none());
         let regions = regions
             .flat_map(|(function, regions)| regions.into_iter().map(move |region| (function, region)))
             .collect_vec();
@@ -97,7 +97,7 @@ impl<'a, 'r> Sites<'a, 'r> {
             cutters,
             wanted,
             list: regions.into_iter().zip(&shapes).map(site).collect(),
-            hindrances,
+            reasons,
             has_retreated: false,
         }
     }
@@ -156,7 +156,7 @@ impl<'a, 'r> Sites<'a, 'r> {
     }
 
     fn leave(&mut self, function: usize, cause: &str) {
-        self.hindrances[function] = Some(cause.to_owned());
+        self.reasons[function] = Some(cause.to_owned());
         self.list
             .iter_mut()
             .filter(|site| site.function == function)
@@ -301,7 +301,7 @@ impl<'a, 'r> Sites<'a, 'r> {
                 .into_iter()
                 .sorted_by(|one, other| (&one.1, &one.0).cmp(&(&other.1, &other.0)))
                 .collect(),
-            doubts: self.hindrances.iter().enumerate().filter_map(doubt).collect(),
+            doubts: self.reasons.iter().enumerate().filter_map(doubt).collect(),
         }
     }
 }

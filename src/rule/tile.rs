@@ -1,4 +1,4 @@
-//! Target rules, or tiles: instructions, with the value that each of their results has.
+//! Tiles: instructions, with the value that each of their results has.
 
 use std::sync::Arc;
 

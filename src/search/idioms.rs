@@ -11,7 +11,7 @@ use crate::term::{Batch, Column, Role, Spread, Term, Terms, ones};
 const ROWS: usize = 64;
 
 /// The width of a cut's words, and how many words and Booleans it has.
-type Shape = (u32, usize, usize);
+type CutKind = (u32, usize, usize);
 
 /// The idioms for one shape of cut, by their values.
 struct Shelf<'r> {
@@ -23,7 +23,7 @@ struct Shelf<'r> {
 /// Each shelf is made when it is first needed.
 pub struct Catalogue<'r> {
     idioms: &'r [&'r Idiom],
-    shelves: FxHashMap<Shape, Shelf<'r>>,
+    shelves: FxHashMap<CutKind, Shelf<'r>>,
 }
 
 impl<'r> Catalogue<'r> {
@@ -64,7 +64,7 @@ fn spelled(terms: &mut Terms, idiom: &Idiom, [a, b, p]: [Term; 3], swaps: bool, 
 }
 
 impl<'r> Shelf<'r> {
-    fn new(idioms: &[&'r Idiom], (width, words, booleans): Shape) -> Self {
+    fn new(idioms: &[&'r Idiom], (width, words, booleans): CutKind) -> Self {
         let (mut terms, mut batch, inputs) = (Terms::new(1), Batch::new(ROWS), samples(width));
         let variables = [width, width, 1].map(|bits| terms.fresh("leaf", bits, Spread::PerLane, Role::Input));
         variables.iter().zip(&inputs).for_each(|(&variable, column)| batch.set(variable, column.clone()));

@@ -23,7 +23,7 @@ pub struct Pattern<'r> {
     pub expr: &'r Expr,
     conditions: &'r [Expr],
     roots: SmallVec<[Test; 2]>,
-    steps: Vec<Step>,
+    steps: Vec<NodeTest>,
     /// Where each variable is first met.
     variables: Vec<Option<Slot>>,
     slots: usize,
@@ -32,7 +32,7 @@ pub struct Pattern<'r> {
 }
 
 #[derive(Clone, Debug)]
-struct Step {
+struct NodeTest {
     class: Slot,
     op: Operator,
     commutes: bool,
@@ -115,7 +115,7 @@ impl<'r> Pattern<'r> {
         }
         let first = self.slots;
         let operands = expr.args.iter().map(|arg| self.test(arg, variables)).collect();
-        self.steps.push(Step { class, op: expr.op, commutes: expr.op.commutes(), first, operands });
+        self.steps.push(NodeTest { class, op: expr.op, commutes: expr.op.commutes(), first, operands });
         expr.args.iter().enumerate().rev().for_each(|(index, arg)| self.compile(arg, first + index, variables));
     }
 
@@ -135,7 +135,7 @@ impl<'r> Pattern<'r> {
         found
     }
 
-    fn run(&self, graph: &Graph, steps: &[Step], reached: &mut [Id], found: &mut Vec<Bindings>) {
+    fn run(&self, graph: &Graph, steps: &[NodeTest], reached: &mut [Id], found: &mut Vec<Bindings>) {
         let Some((step, rest)) = steps.split_first() else {
             let bindings: Bindings = self.variables.iter().flatten().map(|&slot| reached[slot]).collect();
             if !found.contains(&bindings) && self.conditions.iter().all(|condition| graph.holds(condition, &bindings)) {

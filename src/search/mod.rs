@@ -232,7 +232,7 @@ impl<'r> Engine<'r> {
                 repertoires: &self.repertoires,
                 always_prove: depth == Depth::ProvenProposals,
                 banks: 48,
-                patience: 2,
+                undecided_proofs_left: 2,
                 memory: propose::Memory::default(),
             };
             let mut spent = 0;

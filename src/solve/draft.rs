@@ -33,7 +33,7 @@ pub struct Drafter<'a, 'r> {
 }
 
 impl<'r> Drafter<'_, 'r> {
-    /// At least one, the least burdensome first.
+    /// At least one, the best first.
     pub fn drafts(&self, depth: Depth) -> Result<Vec<Draft<'r>>, Unproven> {
         self.drafts_of(self.optimizer.search(&self.specification, depth)?.candidates)
     }
@@ -59,10 +59,10 @@ impl<'r> Drafter<'_, 'r> {
             let instructions = assembly.as_ref().map_or(code.instructions, |block| block.instructions);
             Draft { solution, assembly, instructions, sees_lanes }
         };
-        let burden = |draft: &Draft| {
-            (draft.assembly.is_none(), draft.assembly.as_ref().map_or(draft.instructions, Assembly::burden))
+        let rank = |draft: &Draft| {
+            (draft.assembly.is_none(), draft.assembly.as_ref().map_or(draft.instructions, Assembly::rank))
         };
-        let drafts = candidates.into_iter().take(ASSEMBLED).map(draft).sorted_by_key(burden).collect_vec();
+        let drafts = candidates.into_iter().take(ASSEMBLED).map(draft).sorted_by_key(rank).collect_vec();
         let crowded = || Unproven::Unsupported("its values do not fit in the target's registers".to_owned());
         Some(drafts).filter(|drafts| !drafts.is_empty()).ok_or_else(crowded)
     }

@@ -127,8 +127,8 @@ impl<'k> Pairing<'k> {
     fn check_outline(&self) -> Result<(), Failure> {
         let (source, candidate) = (self.source.kernel, self.candidate);
         let refuse = |cause: &str| Err(self.failure(None, cause.to_owned()));
-        if let Some(hindrance) = source.hindrance.or(candidate.hindrance) {
-            return refuse(hindrance);
+        if let Some(why_unchangeable) = source.why_unchangeable.or(candidate.why_unchangeable) {
+            return refuse(why_unchangeable);
         }
         if source.frame != candidate.frame {
             return refuse("its header or its declarations differ from the source's");

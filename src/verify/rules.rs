@@ -1,10 +1,10 @@
-//! Proves rules. A target rule is spelled out, read back, and run on the machine model.
+//! Proves rules. A tile is spelled out, read back, and run on the machine model.
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::gcn::{LiveOut, claim_equal};
-use crate::codegen::{self, Allocation, Form, Kind, Operand, Program};
+use crate::codegen::{self, Allocation, Encoding, Kind, Operand, Program};
 use crate::prove::{Budget, Check, Claim, Verdict, prove};
 use crate::rule::{
     Expr, Home, Operator, Origin, Peephole, RuleSet, Sort, Tile, Variable, WaveCondition, assume_some_lane,
@@ -118,7 +118,7 @@ fn instance_obligations(tile: &Tile, target: Target) -> Result<Vec<Obligation>, 
             Sort::Bool => Kind::Register(tile.boolean_home(index), index as u8),
         };
         let program =
-            Program::of_tile(tile, &tile.variables.iter().enumerate().map(kind).collect_vec(), Form::default());
+            Program::of_tile(tile, &tile.variables.iter().enumerate().map(kind).collect_vec(), Encoding::default());
         let mut terms = Terms::new(target.lanes());
         let run = match target.0 {
             Machine::Gcn(chip) => run_on_gcn(&mut terms, &program, chip),

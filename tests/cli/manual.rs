@@ -64,7 +64,7 @@ macro_rules! pages {
 }
 
 // The launcher's tests follow build.md.
-pages!(benchmarks, costs, discover, gcn, input, kernels, opt, products, rules, scan, walkthrough);
+pages!(benchmarks, costs, discover, gcn, input, kernels, opt, products, rules, scan, verify, walkthrough);
 
 #[test]
 fn the_readme_runs_and_its_first_command_prints_the_code_that_is_shown() {

@@ -71,7 +71,8 @@ fn llvm_mc_accepts_printed_modules_with_their_pairs() {
         let names = (0..600 * scale()).map(|_| pairable[sampler.rng.usize(..pairable.len())]).collect_vec();
         let body = names.iter().filter_map(|name| sampler.instruction(name)).collect_vec();
         let signatures = headers.map(signature);
-        let text = module_text(gcn, &signatures.each_ref().map(|signature| function_text(gcn, signature, &body)));
+        let text =
+            module_text(gcn, &signatures.each_ref().map(|signature| function_text(gcn, signature, &body, [&[], &[]])));
         let listing = llvm_mc(gcn, "-show-encoding", &text);
         assert_eq!(listing.contains("v_dual_"), gcn.generation() >= 11 && gcn.lanes == 32, "{}", label(gcn));
         let read = Module::parse(&text, gcn).unwrap().functions;

@@ -173,7 +173,7 @@ fn llc_adds_no_wait_to_printed_functions() {
             let header = format!("{} i32 @f{number}()", if number.is_multiple_of(2) { "" } else { "amdgpu_ps" });
             let chosen = (0..24).map(|_| names[sampler.rng.usize(..names.len())]).collect_vec();
             let body = chosen.iter().filter_map(|name| sampler.instruction(name)).collect_vec();
-            function_text(gcn, &signature(&header), &body)
+            function_text(gcn, &signature(&header), &body, [&[], &[]])
         };
         let functions = (0..150 * scale()).map(&mut function).collect_vec();
         faults.extend(waits_that_llc_adds(gcn, &module_text(gcn, &functions)));

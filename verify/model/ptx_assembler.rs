@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::ptx_probe::{self as probe, INPUT_WORDS, Probe};
 use crate::target::Obstacle;
-use crate::target::ptx::{Form, Instruction, Module, Ptx, execute, module_text};
+use crate::target::ptx::{Instruction, Module, Ptx, Variant, execute, module_text};
 use crate::term::{Role, Terms};
 use crate::toolchain::{Ptxas, as_kernels, sass_functions};
 
@@ -18,7 +18,7 @@ pub fn architecture(name: &str) -> Ptx {
 /// A probe of each form that `ptx` has.
 pub fn probes(ptx: Ptx) -> Vec<Probe> {
     let mut random = Rng::with_seed(1);
-    let all = Form::all().map(|form| Probe::new(form, &mut random));
+    let all = Variant::all().map(|form| Probe::new(form, &mut random));
     all.filter(|probe| Instruction::parse_one(&probe.instruction, ptx).is_ok()).collect()
 }
 
@@ -33,7 +33,7 @@ fn ptxas_accepts_every_form_on_every_architecture() {
         let code = probes(ptx).iter().map(|probe| probe.text(None)).join("");
         assemble(ptx, &code).unwrap_or_else(|error| panic!("{}: {error}", ptx.name()));
     }
-    assert_eq!(probes(architecture("sm_90")).len(), Form::all().count());
+    assert_eq!(probes(architecture("sm_90")).len(), Variant::all().count());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::target::Place;
-use crate::target::ptx::{Form, Function, Kind, Of, Ptx, Slot, Type, execute, module_text};
+use crate::target::ptx::{Function, Kind, Of, Ptx, Slot, Type, Variant, execute, module_text};
 use crate::term::{Batch, Column, Role, Terms, ones};
 
 /// Each operand is made of its own four input words.
@@ -14,7 +14,7 @@ const OUTPUT_WORDS: usize = 120;
 
 /// One instruction between code that feeds it from `%in0` up and code that keeps what it wrote.
 pub struct Probe {
-    pub form: &'static Form,
+    pub form: &'static Variant,
     pub instruction: String,
     /// How many words it leaves, from `%out0` up.
     pub outputs: usize,
@@ -24,7 +24,7 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub fn new(form: &'static Form, random: &mut Rng) -> Probe {
+    pub fn new(form: &'static Variant, random: &mut Rng) -> Probe {
         let mut probe =
             Probe { form, instruction: String::new(), outputs: 0, before: vec![], after: vec![], inputs: 0 };
         let operands = form.slots().map(|slot| probe.operand(slot, random)).join(", ");

@@ -27,11 +27,7 @@ pub fn assembly(
     surroundings: Surroundings,
 ) -> Option<Assembly> {
     let orders = [Some(program.clone()), input_by_input(program)];
-    orders
-        .iter()
-        .flatten()
-        .filter_map(|order| in_order(order, chip, carried, surroundings))
-        .min_by_key(Assembly::burden)
+    orders.iter().flatten().filter_map(|order| in_order(order, chip, carried, surroundings)).min_by_key(Assembly::rank)
 }
 
 /// The order that finishes all work on the first inputs before it starts on the next. For a long
@@ -76,7 +72,7 @@ fn in_order(program: &Program, chip: Gcn, carried: &[(usize, usize)], surroundin
     let results = allocation.program.outputs[..program.outputs.len()].iter().map(result).collect();
     let results = or_else_log(results, "a result is in no register")?;
     let inputs = program.inputs.iter().map(|&(place, _)| Register::of(place)).collect();
-    let mut block = Block { chip, body, inputs, results, surroundings };
+    let mut block = AsmBlock { chip, body, inputs, results, surroundings };
     let registers =
         block.spans().into_iter().flat_map(Span::registers).filter(|it| it.file == File::Vector).unique().count();
     block.copy_results_out_of_vcc()?;
@@ -104,7 +100,7 @@ fn with_free_results<'r>(program: &Program<'r>, carried: &[(usize, usize)]) -> P
     free
 }
 
-struct Block {
+struct AsmBlock {
     chip: Gcn,
     body: Vec<Instruction>,
     inputs: Vec<Register>,
@@ -130,7 +126,7 @@ fn lines(body: &[Instruction], named: &Named, operands: &[Span]) -> Vec<String> 
     body.iter().map(|each| REGISTER.replace_all(&each.to_string(), rename).into_owned()).collect()
 }
 
-impl Block {
+impl AsmBlock {
     fn spans(&self) -> BTreeSet<Span> {
         self.body.iter().flat_map(|each| each.reads().chain(each.writes())).filter(is_numbered).collect()
     }

@@ -74,7 +74,7 @@ impl Assembly {
     }
 
     /// Smaller is better. Registers count once they could cost occupancy.
-    pub fn burden(&self) -> u32 {
+    pub fn rank(&self) -> u32 {
         self.instructions + 2 * self.registers.saturating_sub(24)
     }
 

@@ -44,7 +44,7 @@ pub struct Source {
 }
 
 /// One form of a left side.
-struct Form<'a> {
+struct LeftSide<'a> {
     nodes: &'a Nodes,
     root: &'a Spelling<'a>,
     steps: Vec<(&'a Spelling<'a>, &'a Entry)>,
@@ -66,13 +66,13 @@ impl Nodes {
             .into_iter()
             .map(|left| self.dialect.all(&as_compilers_spell(&left), &rule.variables));
         let (spellings, failures): (Vec<_>, Vec<String>) = lefts.partition_result();
-        let forms = spellings.iter().flatten().map(|root| Form { nodes: self, root, steps: root.steps() });
+        let forms = spellings.iter().flatten().map(|root| LeftSide { nodes: self, root, steps: root.steps() });
         let forms = forms.filter(|form| form.has_strict_bounds(&rule.variables)).take(MAX_FORMS).collect_vec();
         let Some(first) = forms.first() else {
             return Err(failures.into_iter().next().unwrap_or("llc makes its compare with a constant strict".into()));
         };
         first.require_reachable(&rule.variables)?;
-        let text = |form: &Form| Ok(form.text(form.root, &form.guarded(rule, code, model)?));
+        let text = |form: &LeftSide| Ok(form.text(form.root, &form.guarded(rule, code, model)?));
         let texts: Vec<String> = forms.iter().map(text).collect::<Result<_, String>>()?;
         let is_single = |index: &usize| {
             texts[0].split([' ', ',', ')']).filter(|word| **word == format!("$src{index}")).count() == 1
@@ -109,7 +109,7 @@ pub fn is_extension(expr: &Expr) -> bool {
     expr.op == Select && matches!((expr.args[1].op, expr.args[2].op), (Word(1 | u32::MAX), Word(0)))
 }
 
-impl<'a> Form<'a> {
+impl<'a> LeftSide<'a> {
     /// The node's line of the dialect. A sum whose carry is tested has become one node with it.
     fn node(&self, step: &Spelling) -> &'static str {
         if self.is_tested(step) { CARRY_TEST } else { step.entry.map_or("", |entry| entry.columns[0]) }

@@ -1,6 +1,6 @@
 //! The operands of loads, stores and address arithmetic. What cannot be read here is left out.
 
-use super::Context;
+use super::Declarations;
 use super::attributes::{attributes, range};
 use super::constant::constant;
 use super::cursor::Cursor;
@@ -10,7 +10,7 @@ use super::types::starts_type;
 use crate::llvm::instruction::{Access, Content, Literal, Operand};
 use crate::target::Type;
 
-pub fn read(opcode: &str, mut rest: Cursor, names: &Names, context: &Context) -> Option<Access> {
+pub fn read(opcode: &str, mut rest: Cursor, names: &Names, context: &Declarations) -> Option<Access> {
     let types = &context.types;
     let operand = |mut item: Cursor| {
         let ty = types.read(&mut item).ok()?;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::Context;
+use super::Declarations;
 use super::attributes::{attributes, properties};
 use super::cursor::{Cursor, Fault, Parsed};
 use super::lexer::{Kind, Statements, Token};
@@ -87,7 +87,7 @@ pub fn read_body<'a>(
     }
 }
 
-pub fn read<'a>(header: &[Token<'a>], mut body: Statements<'a>, context: &Context) -> Result<Function, LineError> {
+pub fn read<'a>(header: &[Token<'a>], mut body: Statements<'a>, context: &Declarations) -> Result<Function, LineError> {
     let mut statements = Vec::new();
     let end = read_body(&header[0], &mut body, |statement| statements.push(statement))?;
     let mut names = Names::default();
@@ -112,7 +112,7 @@ fn if_modelled(line: u32, ty: Parsed<Type>) -> Result<Option<Type>, LineError> {
 fn read_header<'a>(
     header: &'a [Token<'a>],
     end: usize,
-    context: &Context,
+    context: &Declarations,
     names: &mut Names<'a>,
 ) -> Result<Function, LineError> {
     let (line, types) = (header[0].line, &context.types);
@@ -253,7 +253,7 @@ fn read_instruction(
     result: Option<ValueId>,
     function: &mut Function,
     names: &Names,
-    context: &Context,
+    context: &Declarations,
 ) -> Result<Instruction, LineError> {
     let (name, word, rest) = opcode(tokens);
     let opening = &tokens[if name.is_some() { 2 } else { 0 }..tokens.len() - rest.0.len()];

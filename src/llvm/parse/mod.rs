@@ -25,7 +25,7 @@ use types::Types;
 
 /// What functions refer to, wherever in the module it stands.
 #[derive(Default)]
-struct Context<'a> {
+struct Declarations<'a> {
     types: Types<'a>,
     /// The same types where they are only measured, for a whole run.
     large_types: Types<'a>,
@@ -54,7 +54,7 @@ impl Whole {
 
     /// Without a triple, only what every use of a module needs is read.
     fn read(text: &str, triple: Option<&str>) -> Result<Whole, LineError> {
-        let mut context = Context::default();
+        let mut context = Declarations::default();
         let (mut definitions, mut frame, mut globals) = (Vec::new(), Vec::new(), Vec::new());
         let mut statements = Statements::new(text);
         loop {
@@ -97,7 +97,7 @@ impl Whole {
     }
 }
 
-impl<'a> Context<'a> {
+impl<'a> Declarations<'a> {
     fn note(&mut self, statement: &[Token<'a>]) -> Result<(), LineError> {
         let first = statement[0];
         let word = |index: usize| statement.get(index).map_or("", |token| token.text);

@@ -1,6 +1,6 @@
 //! What follows an opcode. Types are checked here, so that giving a meaning cannot fail on them.
 
-use super::Context;
+use super::Declarations;
 use super::attributes::{attributes, flags, properties, range};
 use super::constant::{constant, is_decimal};
 use super::cursor::{Cursor, Fault, Parsed, unmodelled};
@@ -79,11 +79,16 @@ pub struct OperationReader<'a> {
     pub(super) instruction: &'a mut Instruction,
     result_type: Option<Type>,
     names: &'a Names<'a>,
-    pub(super) context: &'a Context<'a>,
+    pub(super) context: &'a Declarations<'a>,
 }
 
 impl<'a> OperationReader<'a> {
-    pub fn new(mut rest: Cursor<'a>, instruction: &'a mut Instruction, names: &'a Names, context: &'a Context) -> Self {
+    pub fn new(
+        mut rest: Cursor<'a>,
+        instruction: &'a mut Instruction,
+        names: &'a Names,
+        context: &'a Declarations,
+    ) -> Self {
         let Cursor(tokens) = rest.until(|token| token.kind == Kind::Metadata);
         let cursor = Cursor(if rest.is_done() { tokens } else { &tokens[..tokens.len().saturating_sub(1)] });
         OperationReader { cursor, attachments: rest, instruction, result_type: None, names, context }

@@ -3,7 +3,7 @@
 use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 
-use super::Context;
+use super::Declarations;
 use super::attributes::{properties, range};
 use super::constant::constant;
 use super::cursor::{Cursor, Parsed, unmodelled};
@@ -243,7 +243,7 @@ pub fn address(first: Token, cursor: &mut Cursor, ty: &Type, types: &Types, stor
     }
 }
 
-impl Context<'_> {
+impl Declarations<'_> {
     pub(super) fn storage(&self) -> Storage {
         self.types.storage.unwrap_or_default()
     }

@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::{Runner, Step};
+use super::{Runner, Running};
 use crate::llvm::Scalar;
 use crate::llvm::module::Attributes;
 use crate::machine::{Contact, Followed, Passed, Port, Signal, World, symbol};
@@ -37,10 +37,10 @@ impl Runner<'_> {
         &self,
         convention: Option<&str>,
         properties: &[String],
-        step: &Step,
+        step: &Running,
         world: &mut dyn World,
     ) -> Followed<Vec<Scalar>> {
-        let Step { instruction, when, .. } = *step;
+        let Running { instruction, when, .. } = *step;
         let (callee, first) = match &instruction.callee {
             Some(name) => (symbol(world, &self.spelled(name.trim_start_matches('\u{1}')), 64), 0),
             None => (self.require_defined(step.operands[0][0], when, world)?, 1),
@@ -83,7 +83,7 @@ impl Runner<'_> {
         &self,
         convention: Option<&str>,
         properties: &[String],
-        step: &Step,
+        step: &Running,
         first: usize,
     ) -> Followed<Signature> {
         let instruction = step.instruction;

@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use super::{Runner, Step};
+use super::{Runner, Running};
 use crate::llvm::Scalar;
 use crate::llvm::instruction::element;
 use crate::machine::{Followed, World, float, float_name, loose_float};
@@ -63,7 +63,7 @@ pub fn widen_bfloats(scalars: &[Scalar], ty: &Type, world: &mut dyn World) -> Ve
     scalars.iter().map(widen).collect()
 }
 
-fn type_name(ty: &Type, step: &Step, is_signed: bool) -> Followed<String> {
+fn type_name(ty: &Type, step: &Running, is_signed: bool) -> Followed<String> {
     match element(ty) {
         Type::Float(16) if step.instruction.has_bfloat() => Ok("bf16".into()),
         Type::Float(bits) => Ok(format!("f{bits}")),
@@ -76,7 +76,7 @@ fn type_name(ty: &Type, step: &Step, is_signed: bool) -> Followed<String> {
 
 impl Runner<'_> {
     /// An instruction of arithmetic or conversion.
-    pub(super) fn arithmetic(&self, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn arithmetic(&self, step: &Running, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         let (opcode, from) = (&*step.instruction.opcode, &step.instruction.operands[0].ty);
         let (modifier, is_signed) = match opcode {
             "fadd" | "fsub" | "fmul" | "fdiv" | "frem" => return self.each_float(&opcode[1..], true, step, world),
@@ -108,7 +108,7 @@ impl Runner<'_> {
     pub(super) fn float_intrinsic(
         &self,
         name: &str,
-        step: &Step,
+        step: &Running,
         world: &mut dyn World,
     ) -> Option<Followed<Vec<Scalar>>> {
         if !matches!(element(step.ty), Type::Float(_)) || step.operands.is_empty() {
@@ -131,7 +131,13 @@ impl Runner<'_> {
     }
 
     /// Applies the operation and modifiers in `words` to each element.
-    fn each_float(&self, words: &str, follows_mode: bool, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    fn each_float(
+        &self,
+        words: &str,
+        follows_mode: bool,
+        step: &Running,
+        world: &mut dyn World,
+    ) -> Followed<Vec<Scalar>> {
         let (ty, width, mut words) = (type_name(step.ty, step, true)?, element(step.ty).bits(), words.split('.'));
         let operation = words.next().unwrap_or_default();
         let flushes = follows_mode && width == 32 && self.flushes();

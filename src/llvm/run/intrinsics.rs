@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::{Runner, Step, defined};
+use super::{Runner, Running, defined};
 use crate::llvm::Scalar;
 use crate::llvm::instruction::Operand;
 use crate::llvm::whole::Manner;
@@ -49,7 +49,7 @@ fn stem(mut name: &str) -> &str {
 
 impl Runner<'_> {
     /// `name` is without `llvm.`.
-    pub(super) fn intrinsic(&mut self, name: &str, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn intrinsic(&mut self, name: &str, step: &Running, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         let known = match (stem(name), &step.operands.concat()[..]) {
             ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", _) => {
                 Some(self.copy(step, world).map(|()| Vec::new()))
@@ -72,7 +72,7 @@ impl Runner<'_> {
         known.unwrap_or_else(|| Err(format!("a call to @llvm.{name:.200} is not modelled")))
     }
 
-    fn amd(&self, name: &str, abi: &Abi, step: &Step, world: &mut dyn World) -> Option<Followed<Vec<Scalar>>> {
+    fn amd(&self, name: &str, abi: &Abi, step: &Running, world: &mut dyn World) -> Option<Followed<Vec<Scalar>>> {
         let (operands, when) = (step.operands.concat(), step.when);
         if let Some(input) = Implicit::read_by(name) {
             return Some(abi.value(input, world).map(|bits| defined(world, [bits])));
@@ -117,7 +117,7 @@ impl Runner<'_> {
         })
     }
 
-    fn buffer(&self, usage: &BufferUse, abi: &Abi, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    fn buffer(&self, usage: &BufferUse, abi: &Abi, step: &Running, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         let words = |scalars: &Vec<Scalar>, world: &mut dyn World| {
             let terms = world.terms();
             let bytes = scalars.iter().flat_map(|&scalar| split_bytes(terms, scalar)).collect_vec();
@@ -145,7 +145,7 @@ impl Runner<'_> {
         Ok(defined(world, bits))
     }
 
-    fn nvidia(&self, name: &str, step: &Step, world: &mut dyn World) -> Option<Followed<Vec<Scalar>>> {
+    fn nvidia(&self, name: &str, step: &Running, world: &mut dyn World) -> Option<Followed<Vec<Scalar>>> {
         let (operands, when) = (step.operands.concat(), step.when);
         if let Some(register) = name.strip_prefix("read.ptx.sreg.") {
             let value =

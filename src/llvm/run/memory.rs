@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::origin::{Root, address_space};
-use super::{Runner, Step, defined};
+use super::{Runner, Running, defined};
 use crate::llvm::instruction::{Content, Literal, Operand, element};
 use crate::llvm::whole::{Address, Manner};
 use crate::llvm::{Interpreter, Scalar, Side};
@@ -20,7 +20,7 @@ const LONGEST_COPY: u64 = 4096;
 /// The largest `alloca`.
 const MAX_OWN_BYTES: u64 = 1 << 17;
 
-pub fn offset(strides: &[u64], bytes: u64, step: &Step, world: &mut dyn World) -> Vec<Scalar> {
+pub fn offset(strides: &[u64], bytes: u64, step: &Running, world: &mut dyn World) -> Vec<Scalar> {
     let width = element(step.ty).bits();
     // A buffer's descriptor is no address.
     if width > 64 {
@@ -123,7 +123,13 @@ impl Runner<'_> {
         Ok(world.terms().add(start, bytes))
     }
 
-    pub(super) fn allocate(&self, bytes: u64, align: u64, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn allocate(
+        &self,
+        bytes: u64,
+        align: u64,
+        step: &Running,
+        world: &mut dyn World,
+    ) -> Followed<Vec<Scalar>> {
         let position = self.function.blocks[0].instructions.iter().position(|it| std::ptr::eq(it, step.instruction));
         let position = position.filter(|_| bytes <= MAX_OWN_BYTES && align <= 1 << 12);
         let position = position.ok_or("an `alloca` that is large, or outside the first block, is not modelled")?;
@@ -131,7 +137,7 @@ impl Runner<'_> {
         Ok(defined(world, [address]))
     }
 
-    pub(super) fn cast(&self, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn cast(&self, step: &Running, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         let (operand, width) = (&step.instruction.operands[0], element(step.ty).bits());
         let [from, to] = [&operand.ty, step.ty].map(|ty| self.space_numbered(address_space(ty).unwrap_or(u32::MAX)));
         let (from, to, is_amd) = (from?, to?, self.interface.abi.is_some());
@@ -223,7 +229,7 @@ impl Runner<'_> {
         world.demand(access.when, within, "the access is within its variable")
     }
 
-    fn step_access(&self, position: usize, manner: Manner, step: &Step, world: &mut dyn World) -> Followed<Access> {
+    fn step_access(&self, position: usize, manner: Manner, step: &Running, world: &mut dyn World) -> Followed<Access> {
         self.access(&step.instruction.operands[position], step.operands[position][0], manner, step.when, world)
     }
 
@@ -259,12 +265,12 @@ impl Runner<'_> {
         Ok(scalars)
     }
 
-    pub(super) fn load(&self, manner: Manner, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    pub(super) fn load(&self, manner: Manner, step: &Running, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         let access = self.step_access(0, manner, step, world)?;
         self.load_value(step.ty, &access, true, world)
     }
 
-    pub(super) fn store(&self, manner: Manner, step: &Step, world: &mut dyn World) -> Followed<()> {
+    pub(super) fn store(&self, manner: Manner, step: &Running, world: &mut dyn World) -> Followed<()> {
         let (start, mut scalars) = (self.step_access(1, manner, step, world)?, &step.operands[0][..]);
         for run in self.whole.storage.runs(&step.instruction.operands[0].ty) {
             let own = scalars.split_off(..run.count).expect("the runs cover the type");
@@ -291,7 +297,7 @@ impl Runner<'_> {
         &self,
         operation: &str,
         manner: Manner,
-        step: &Step,
+        step: &Running,
         world: &mut dyn World,
     ) -> Followed<Vec<Scalar>> {
         let ty = &step.instruction.operands[1].ty;
@@ -309,8 +315,8 @@ impl Runner<'_> {
     }
 
     /// `memcpy`, `memmove` and `memset`.
-    pub(super) fn copy(&self, step: &Step, world: &mut dyn World) -> Followed<()> {
-        let Step { instruction, operands, .. } = step;
+    pub(super) fn copy(&self, step: &Running, world: &mut dyn World) -> Followed<()> {
+        let Running { instruction, operands, .. } = step;
         let [_, source, count, is_volatile] = operands.concat()[..] else {
             return Err("this call is not modelled".into());
         };

@@ -39,7 +39,7 @@ pub struct Runner<'a> {
 }
 
 /// The instruction that is running, with the values of its operands.
-struct Step<'a> {
+struct Running<'a> {
     instruction: &'a Instruction,
     operands: Vec<Vec<Scalar>>,
     ty: &'a Type,
@@ -197,7 +197,7 @@ impl<'a> Runner<'a> {
             Some(phi) => vec![self.read(self.incoming[&phi], ty, when, world).ok_or("the phi has no value here")?],
             None => instruction.operands.iter().map(|it| self.operand(it, when, world)).try_collect()?,
         };
-        let mut step = Step { instruction, operands, ty, when };
+        let mut step = Running { instruction, operands, ty, when };
         let result = match &instruction.operation {
             Operation::Phi => step.operands.concat(),
             Operation::Freeze => {
@@ -234,7 +234,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    fn effect(&mut self, effect: &Effect, step: &Step, world: &mut dyn World) -> Followed<Vec<Scalar>> {
+    fn effect(&mut self, effect: &Effect, step: &Running, world: &mut dyn World) -> Followed<Vec<Scalar>> {
         match effect {
             Effect::Load(manner) => self.load(*manner, step, world),
             Effect::Store(manner) => self.store(*manner, step, world).map(|()| Vec::new()),

@@ -10,7 +10,7 @@ use num_traits::{One, Signed};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::LIMB;
-use super::form::{Atom, Form, Range, power};
+use super::form::{Atom, LinearForm, Range, power};
 use super::words::{self, Samples};
 use crate::term::Term;
 
@@ -19,19 +19,19 @@ pub enum Definition {
     /// The unsigned value of a variable, or of an operator that has no arithmetic meaning here.
     Opaque(Term),
     /// A form under a name, so that its parts do not spread.
-    Alias(Form),
+    Alias(LinearForm),
     /// A form divided by this power of two, rounded down.
-    Floor(Form, u32),
+    Floor(LinearForm, u32),
     /// A form divided by this positive number, rounded down.
-    Quotient(Form, BigInt),
-    Product(Form, Form),
+    Quotient(LinearForm, BigInt),
+    Product(LinearForm, LinearForm),
     /// The bitwise "and" of two forms that are never negative.
-    And(Form, Form),
+    And(LinearForm, LinearForm),
 }
 
 /// A form that has two values: `if_clear`, or `if_set` where the form `bit` is 1 and not 0.
 pub struct Switch {
-    pub bit: Form,
+    pub bit: LinearForm,
     pub if_clear: BigInt,
     pub if_set: BigInt,
 }
@@ -40,11 +40,11 @@ pub struct Switch {
 pub struct Algebra {
     atoms: Vec<(Definition, Range)>,
     /// The atom for each definition, or a form that it turned out to equal.
-    defined: FxHashMap<Definition, Form>,
+    defined: FxHashMap<Definition, LinearForm>,
     /// By core. Parts cancel, so these are often far tighter than the atoms' ranges suggest.
-    ranges: FxHashMap<Form, Range>,
+    ranges: FxHashMap<LinearForm, Range>,
     /// Only for sums of products: each atom's samples, and the forms that were written over words.
-    samples: Option<(Vec<Samples>, FxHashSet<Form>)>,
+    samples: Option<(Vec<Samples>, FxHashSet<LinearForm>)>,
 }
 
 impl Algebra {
@@ -59,7 +59,7 @@ impl Algebra {
     }
 
     /// Records the range that `form` has over words, if its samples are such that this may be news.
-    pub(super) fn look_closely(&mut self, form: &Form, is_promising: impl Fn(&Samples) -> bool) {
+    pub(super) fn look_closely(&mut self, form: &LinearForm, is_promising: impl Fn(&Samples) -> bool) {
         if let Some((atoms, seen)) = &mut self.samples
             && is_promising(&words::sample(atoms, form))
             && seen.insert(form.clone())
@@ -69,7 +69,7 @@ impl Algebra {
     }
 
     /// Records that `form` is an unsigned number of this width, and that nothing carries out of it.
-    pub fn word(&mut self, form: Form, width: u32) -> Form {
+    pub fn word(&mut self, form: LinearForm, width: u32) -> LinearForm {
         let form = self.bounded(form, Range::unsigned(width));
         self.floor(&form, width);
         form
@@ -80,20 +80,20 @@ impl Algebra {
         &self.atoms
     }
 
-    pub fn define(&mut self, definition: Definition, range: Range) -> Form {
+    pub fn define(&mut self, definition: Definition, range: Range) -> LinearForm {
         let atom: Atom = self.atoms.len();
         let form = self.defined.entry(definition).or_insert_with_key(|definition| {
             if let Some((atoms, _)) = &mut self.samples {
                 atoms.push(words::sample_atom(atoms, definition, &range));
             }
             self.atoms.push((definition.clone(), range.clone()));
-            Form::atom(atom)
+            LinearForm::atom(atom)
         });
         let form = form.clone();
         self.bounded(form, range)
     }
 
-    pub fn range(&self, form: &Form) -> Range {
+    pub fn range(&self, form: &LinearForm) -> Range {
         if let Some(value) = form.as_constant() {
             return Range::between(value.clone(), value.clone());
         }
@@ -101,7 +101,7 @@ impl Algebra {
         self.core_range(&core).affine(&scale, &form.constant)
     }
 
-    fn core_range(&self, core: &Form) -> Range {
+    fn core_range(&self, core: &LinearForm) -> Range {
         self.ranges.get(core).cloned().unwrap_or_else(|| {
             let parts = core.parts.iter().map(|(atom, factor)| self.atoms[*atom].1.affine(factor, &BigInt::ZERO));
             parts.fold(Range::unsigned(0), |sum, part| sum.plus(&part))
@@ -109,14 +109,14 @@ impl Algebra {
     }
 
     /// Records that `form` is always within `range`. Returns it, or the one value that it can have.
-    pub fn bounded(&mut self, form: Form, range: Range) -> Form {
+    pub fn bounded(&mut self, form: LinearForm, range: Range) -> LinearForm {
         if form.as_constant().is_some() {
             return form;
         }
         let (scale, core) = form.factor();
         let range = self.core_range(&core).meet(range.preimage(&scale, &form.constant));
         assert!(range.low <= range.high, "a form has no possible value");
-        let only = (range.low == range.high).then(|| Form::constant(&range.low * scale + &form.constant));
+        let only = (range.low == range.high).then(|| LinearForm::constant(&range.low * scale + &form.constant));
         match core.as_atom() {
             Some(atom) => self.atoms[atom].1 = range,
             None => drop(self.ranges.insert(core, range)),
@@ -124,7 +124,7 @@ impl Algebra {
         only.unwrap_or(form)
     }
 
-    pub fn as_switch(&self, form: &Form) -> Option<Switch> {
+    pub fn as_switch(&self, form: &LinearForm) -> Option<Switch> {
         let (scale, core) = form.as_constant().is_none().then(|| form.factor())?;
         let Range { low, high } = self.core_range(&core);
         let value = |core: &BigInt| core * &scale + &form.constant;
@@ -136,20 +136,20 @@ impl Algebra {
     }
 
     /// `left + factor * right`.
-    pub fn sum(&mut self, left: &Form, factor: impl Into<BigInt>, right: &Form) -> Form {
+    pub fn sum(&mut self, left: &LinearForm, factor: impl Into<BigInt>, right: &LinearForm) -> LinearForm {
         let factor = factor.into();
         let range = self.range(left).plus(&self.range(right).affine(&factor, &BigInt::ZERO));
         self.bounded(left.plus(&factor, right), range)
     }
 
     /// `form` modulo `2^bits`.
-    pub fn wrap(&mut self, form: &Form, bits: u32) -> Form {
+    pub fn wrap(&mut self, form: &LinearForm, bits: u32) -> LinearForm {
         let excess = self.floor(form, bits);
         self.bounded(form.plus(&-power(bits), &excess), Range::unsigned(bits))
     }
 
     /// `form` divided by `2^bits`, rounded down.
-    pub fn floor(&mut self, form: &Form, bits: u32) -> Form {
+    pub fn floor(&mut self, form: &LinearForm, bits: u32) -> LinearForm {
         // Among columns, a floor by fewer bits than a word would be a second name for a carry.
         let twos =
             Some(form.twos(bits)).filter(|&twos| twos == bits || bits < LIMB || !self.is_for_products()).unwrap_or(0);
@@ -184,23 +184,23 @@ impl Algebra {
     }
 
     /// The floor, if the form's range leaves it linear.
-    fn plain_floor(&self, form: &Form, bits: u32) -> Option<Form> {
+    fn plain_floor(&self, form: &LinearForm, bits: u32) -> Option<LinearForm> {
         let range = self.range(form).shifted_right(bits);
         if range.low == range.high {
-            return Some(Form::constant(range.low));
+            return Some(LinearForm::constant(range.low));
         }
         let Switch { bit, if_clear, if_set } = self.as_switch(form)?;
         Some(bit.affine((if_set >> bits) - (&if_clear >> bits), if_clear >> bits))
     }
 
-    fn floor_of_rest(&mut self, rest: &Form, bits: u32) -> Form {
+    fn floor_of_rest(&mut self, rest: &LinearForm, bits: u32) -> LinearForm {
         if let Some(plain) = self.plain_floor(rest, bits) {
             return plain;
         }
         // floor((r + floor(x / m)) / n) = floor((m r + x) / m n), and -floor(x / m) = floor((m - 1 - x) / m).
         let nested = rest.parts.iter().find_map(|(atom, sign)| match &self.atoms[*atom].0 {
             Definition::Floor(inner, more) if sign.magnitude().is_one() && bits + more <= LIMB => {
-                let others = rest.plus(&-sign, &Form::atom(*atom));
+                let others = rest.plus(&-sign, &LinearForm::atom(*atom));
                 let rounding = if sign.is_negative() { power(*more) - 1 } else { BigInt::ZERO };
                 Some((others.affine(power(*more), rounding).plus(sign, inner), bits + more))
             }
@@ -214,7 +214,7 @@ impl Algebra {
     }
 
     /// The product, with one atom for the product of the two cores.
-    pub fn product(&mut self, left: &Form, right: &Form) -> Form {
+    pub fn product(&mut self, left: &LinearForm, right: &LinearForm) -> LinearForm {
         for (form, other) in [(left, right), (right, left)] {
             if let Some(factor) = other.as_constant() {
                 return form.affine(factor.clone(), 0);
@@ -238,7 +238,7 @@ impl Algebra {
     }
 
     /// `if_set` where the form `bit` is 1, and `if_clear` where it is 0.
-    pub fn select(&mut self, bit: &Form, if_set: &Form, if_clear: &Form) -> Form {
+    pub fn select(&mut self, bit: &LinearForm, if_set: &LinearForm, if_clear: &LinearForm) -> LinearForm {
         let difference = self.sum(if_set, -1, if_clear);
         let step = self.product(bit, &difference);
         let Range { low, high } = self.range(if_set);

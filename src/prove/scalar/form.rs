@@ -9,7 +9,7 @@ use num_traits::{One, Signed, Zero};
 pub type Atom = usize;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Form {
+pub struct LinearForm {
     /// Sorted by atom, with no coefficient 0.
     pub parts: Vec<(Atom, BigInt)>,
     pub constant: BigInt,
@@ -19,13 +19,13 @@ pub fn power(exponent: u32) -> BigInt {
     BigInt::one() << exponent
 }
 
-impl Form {
-    pub fn constant(value: impl Into<BigInt>) -> Form {
-        Form { parts: Vec::new(), constant: value.into() }
+impl LinearForm {
+    pub fn constant(value: impl Into<BigInt>) -> LinearForm {
+        LinearForm { parts: Vec::new(), constant: value.into() }
     }
 
-    pub fn atom(atom: Atom) -> Form {
-        Form { parts: vec![(atom, BigInt::one())], constant: BigInt::ZERO }
+    pub fn atom(atom: Atom) -> LinearForm {
+        LinearForm { parts: vec![(atom, BigInt::one())], constant: BigInt::ZERO }
     }
 
     pub fn as_constant(&self) -> Option<&BigInt> {
@@ -40,33 +40,33 @@ impl Form {
     }
 
     /// `self + factor * other`.
-    pub fn plus(&self, factor: &BigInt, other: &Form) -> Form {
+    pub fn plus(&self, factor: &BigInt, other: &LinearForm) -> LinearForm {
         let pairs = self.parts.iter().merge_join_by(&other.parts, |left, right| left.0.cmp(&right.0));
         let parts = pairs.map(|pair| match pair {
             EitherOrBoth::Left(own) => own.clone(),
             EitherOrBoth::Right((atom, added)) => (*atom, factor * added),
             EitherOrBoth::Both((atom, own), (_, added)) => (*atom, own + factor * added),
         });
-        Form {
+        LinearForm {
             parts: parts.filter(|part| !part.1.is_zero()).collect(),
             constant: &self.constant + factor * &other.constant,
         }
     }
 
     /// `factor * self + offset`.
-    pub fn affine(&self, factor: impl Into<BigInt>, offset: impl Into<BigInt>) -> Form {
-        Form::constant(offset).plus(&factor.into(), self)
+    pub fn affine(&self, factor: impl Into<BigInt>, offset: impl Into<BigInt>) -> LinearForm {
+        LinearForm::constant(offset).plus(&factor.into(), self)
     }
 
     /// Applies `change` to each coefficient, and sets the constant.
-    pub fn map(&self, change: impl Fn(&BigInt) -> BigInt, constant: BigInt) -> Form {
+    pub fn map(&self, change: impl Fn(&BigInt) -> BigInt, constant: BigInt) -> LinearForm {
         let parts = self.parts.iter().map(|(atom, coefficient)| (*atom, change(coefficient)));
-        Form { parts: parts.filter(|part| !part.1.is_zero()).collect(), constant }
+        LinearForm { parts: parts.filter(|part| !part.1.is_zero()).collect(), constant }
     }
 
     /// `(scale, core)` with `self = scale * core + self.constant`. All forms that differ only by a
     /// factor and an offset have the same core. `self` must not be constant.
-    pub fn factor(&self) -> (BigInt, Form) {
+    pub fn factor(&self) -> (BigInt, LinearForm) {
         let mut divisor = self.parts.iter().map(|part| part.1.magnitude()).min().expect("the form has atoms").clone();
         for (_, coefficient) in &self.parts {
             if !divisor.is_one() && !coefficient.magnitude().is_multiple_of(&divisor) {
@@ -86,7 +86,7 @@ impl Form {
 
     /// `(quotient, rest)` with `self = 2^bits * quotient + rest`, where the rest's coefficients are
     /// nearest to 0 and its constant is least without being negative.
-    pub fn divide(&self, bits: u32) -> (Form, Form) {
+    pub fn divide(&self, bits: u32) -> (LinearForm, LinearForm) {
         let below_half = power(bits - 1) - 1;
         let quotient = self.map(|coefficient| (coefficient + &below_half) >> bits, &self.constant >> bits);
         let rest = self.plus(&-power(bits), &quotient);

@@ -11,7 +11,7 @@ use z3::Solver;
 use z3::ast::{Bool, Int};
 
 use super::algebra::{Algebra, Definition, Switch};
-use super::form::{Atom, Form, Range, power};
+use super::form::{Atom, LinearForm, Range, power};
 use super::{Answer, Model, solver};
 use crate::term::{Op, Term, Terms};
 
@@ -52,7 +52,7 @@ struct Encoder<'a> {
 
 impl Encoder<'_> {
     /// The logic at the top of `goal` stays logic.
-    fn formula(&mut self, terms: &Terms, goal: Term, forms: &FxHashMap<Term, Form>) -> Bool {
+    fn formula(&mut self, terms: &Terms, goal: Term, forms: &FxHashMap<Term, LinearForm>) -> Bool {
         let mut encoded: FxHashMap<Term, Bool> = FxHashMap::default();
         let mut pending = vec![goal];
         while let Some(term) = pending.pop() {
@@ -108,7 +108,7 @@ impl Encoder<'_> {
     }
 
     /// Exact in the top bit, where tests for signed overflow look, and bounded below it.
-    fn is_like_and(&mut self, value: &Int, left: &Form, right: &Form) -> Bool {
+    fn is_like_and(&mut self, value: &Int, left: &LinearForm, right: &LinearForm) -> Bool {
         let bits = self.algebra.range(left).high.max(self.algebra.range(right).high).bits();
         let top = number(&power(bits.max(1) as u32 - 1));
         let [(value_top, value), (left_top, left), (right_top, right)] =
@@ -120,12 +120,12 @@ impl Encoder<'_> {
         value_top.eq(left_top & right_top) & value.le(&left) & value.le(&right) & (left + right - &value).lt(&top)
     }
 
-    fn is_quotient(&mut self, value: &Int, form: &Form, divisor: &BigInt) -> Bool {
+    fn is_quotient(&mut self, value: &Int, form: &LinearForm, divisor: &BigInt) -> Bool {
         let rest = self.sum(form) - number(divisor) * value;
         rest.ge(0) & rest.lt(number(divisor))
     }
 
-    fn sum(&mut self, form: &Form) -> Int {
+    fn sum(&mut self, form: &LinearForm) -> Int {
         let mut parts = vec![number(&form.constant)];
         for (atom, coefficient) in &form.parts {
             let value = self.atoms.entry(*atom).or_insert_with(|| Int::new_const(format!("a{atom}")));
@@ -134,7 +134,7 @@ impl Encoder<'_> {
         Int::add(&parts)
     }
 
-    fn bounded(&mut self, form: &Form) -> Int {
+    fn bounded(&mut self, form: &LinearForm) -> Int {
         let value = self.sum(form);
         self.assert_within(&value, &self.algebra.range(form));
         value

@@ -6,7 +6,7 @@ use num_traits::{One, Signed, Zero};
 use rustc_hash::FxHashMap;
 
 use super::algebra::{Algebra, Definition, Switch};
-use super::form::{Form, Range, power};
+use super::form::{LinearForm, Range, power};
 use crate::term::{Node, Op, Term, Terms};
 
 /// Beyond these sizes a form is kept behind an atom, which can only lose a proof.
@@ -19,7 +19,7 @@ const DEEPEST_SUM: u32 = 2;
 
 impl Algebra {
     /// The form of `root`. Those of all terms on the way are kept in `known`.
-    pub fn form(&mut self, terms: &Terms, root: Term, known: &mut FxHashMap<Term, Form>) -> Form {
+    pub fn form(&mut self, terms: &Terms, root: Term, known: &mut FxHashMap<Term, LinearForm>) -> LinearForm {
         let mut pending = vec![root];
         while let Some(term) = pending.pop() {
             let args = &terms.node(term).args;
@@ -33,7 +33,7 @@ impl Algebra {
         known[&root].clone()
     }
 
-    fn meaning(&mut self, terms: &Terms, term: Term, known: &FxHashMap<Term, Form>) -> Form {
+    fn meaning(&mut self, terms: &Terms, term: Term, known: &FxHashMap<Term, LinearForm>) -> LinearForm {
         let node = terms.node(term);
         let args = node.args.iter().map(|arg| &known[arg]).collect_vec();
         let (width, last_width) = (node.width, node.args.last().map_or(0, |&arg| terms.width(arg)));
@@ -58,7 +58,13 @@ impl Algebra {
     }
 
     /// Equal to `term` modulo its width. Wrapping `a + b + carry` once shows that at most 1 carries out.
-    fn unwrapped_sum(&mut self, terms: &Terms, term: Term, known: &FxHashMap<Term, Form>, depth: u32) -> Form {
+    fn unwrapped_sum(
+        &mut self,
+        terms: &Terms,
+        term: Term,
+        known: &FxHashMap<Term, LinearForm>,
+        depth: u32,
+    ) -> LinearForm {
         let node = terms.node(term);
         if depth == 0 || !matches!(node.op, Op::Add | Op::Sub) {
             return known[&term].clone();
@@ -68,7 +74,7 @@ impl Algebra {
     }
 
     /// Where a carry is added in a second step, teaches the algebra that only one of the two steps can carry out.
-    fn note_second_step(&mut self, terms: &Terms, node: &Node, known: &FxHashMap<Term, Form>) {
+    fn note_second_step(&mut self, terms: &Terms, node: &Node, known: &FxHashMap<Term, LinearForm>) {
         let below = |term: Term, op: Op| Some(terms.node(term)).filter(|node| node.op == op)?.args.last().copied();
         let sign = if node.op == Op::Add { 1 } else { -1 };
         for (word, carry) in [(node.args[0], node.args[1]), (node.args[1], node.args[0])] {
@@ -84,7 +90,7 @@ impl Algebra {
     }
 
     /// An operator whose operands all follow one Boolean has two values, which are computed.
-    fn tabulate(&mut self, node: &Node, args: &[&Form], last_width: u32) -> Option<Form> {
+    fn tabulate(&mut self, node: &Node, args: &[&LinearForm], last_width: u32) -> Option<LinearForm> {
         let (mut shared_bit, mut rows) = (None, [Vec::new(), Vec::new()]);
         for arg in args {
             let values = match arg.as_constant() {
@@ -104,10 +110,10 @@ impl Algebra {
         Some(bit.affine(if_set - &if_clear, if_clear))
     }
 
-    fn operator(&mut self, node: &Node, args: &[&Form], last_width: u32) -> Option<Form> {
+    fn operator(&mut self, node: &Node, args: &[&LinearForm], last_width: u32) -> Option<LinearForm> {
         let width = node.width;
         Some(match (&node.op, args) {
-            (Op::Const(value), []) => Form::constant(value.clone()),
+            (Op::Const(value), []) => LinearForm::constant(value.clone()),
             (Op::Not, [value]) => value.affine(-1, power(width) - 1),
             (Op::And, [left, right]) => self.and(left, right, width),
             (Op::Or | Op::Xor, [left, right]) => {
@@ -147,12 +153,12 @@ impl Algebra {
         })
     }
 
-    fn field(&mut self, value: &Form, low: u32, width: u32) -> Form {
+    fn field(&mut self, value: &LinearForm, low: u32, width: u32) -> LinearForm {
         let upper = self.floor(value, low);
         self.wrap(&upper, width)
     }
 
-    fn quotient(&mut self, value: &Form, divisor: &Form) -> Option<Form> {
+    fn quotient(&mut self, value: &LinearForm, divisor: &LinearForm) -> Option<LinearForm> {
         let divisor = divisor.as_constant().filter(|divisor| divisor.is_positive())?;
         if divisor.magnitude().count_ones() == 1 {
             return Some(self.floor(value, divisor.bits() as u32 - 1));
@@ -165,20 +171,20 @@ impl Algebra {
     }
 
     /// For values less than `2^width` apart.
-    fn less(&mut self, left: &Form, right: &Form, width: u32) -> Form {
+    fn less(&mut self, left: &LinearForm, right: &LinearForm, width: u32) -> LinearForm {
         let difference = self.sum(left, -1, right);
         let less = self.floor(&difference, width).affine(-1, 0);
         self.bounded(less, Range::unsigned(1))
     }
 
-    fn signed(&mut self, value: &Form, width: u32) -> Form {
+    fn signed(&mut self, value: &LinearForm, width: u32) -> LinearForm {
         let sign = self.floor(value, width - 1);
         let range = Range::unsigned(width).affine(&BigInt::one(), &-power(width - 1));
         self.bounded(value.plus(&-power(width), &sign), range)
     }
 
     /// Small forms are multiplied out, so that bits above a narrow factor drop out of a narrow product.
-    fn multiply(&mut self, left: &Form, right: &Form) -> Form {
+    fn multiply(&mut self, left: &LinearForm, right: &LinearForm) -> LinearForm {
         if self.is_for_products() {
             return self.product(left, right);
         }
@@ -196,13 +202,16 @@ impl Algebra {
         let mut total =
             right.affine(left.constant.clone(), -&left.constant * &right.constant).plus(&right.constant, left);
         for ((first, left_factor), (second, right_factor)) in left.parts.iter().cartesian_product(&right.parts) {
-            total = total.plus(&(left_factor * right_factor), &self.product(&Form::atom(*first), &Form::atom(*second)));
+            total = total.plus(
+                &(left_factor * right_factor),
+                &self.product(&LinearForm::atom(*first), &LinearForm::atom(*second)),
+            );
         }
         let range = self.range(left).times(&self.range(right));
         self.bounded(total, range)
     }
 
-    fn and(&mut self, left: &Form, right: &Form, width: u32) -> Form {
+    fn and(&mut self, left: &LinearForm, right: &LinearForm, width: u32) -> LinearForm {
         let most = self.range(left).high.min(self.range(right).high);
         let both = self.arithmetic_and(left, right, width).unwrap_or_else(|| {
             let definition = Definition::And(left.min(right).clone(), left.max(right).clone());
@@ -211,7 +220,7 @@ impl Algebra {
         self.bounded(both, Range::between(BigInt::ZERO, most))
     }
 
-    fn arithmetic_and(&mut self, left: &Form, right: &Form, width: u32) -> Option<Form> {
+    fn arithmetic_and(&mut self, left: &LinearForm, right: &LinearForm, width: u32) -> Option<LinearForm> {
         let is_bit = |range: Range| range.high <= BigInt::one();
         if is_bit(self.range(left)) && is_bit(self.range(right)) {
             return Some(self.both(left, right));
@@ -222,7 +231,7 @@ impl Algebra {
         for (value, mask) in [(left, right), (right, left)] {
             let bits = self.range(value).high.bits() as u32;
             if mask.twos(bits) == bits && (&mask.constant % power(bits)).is_zero() {
-                return Some(Form::constant(0));
+                return Some(LinearForm::constant(0));
             }
             if let Some(mask) = mask.as_constant() {
                 return self.masked(value, mask);
@@ -241,12 +250,12 @@ impl Algebra {
     }
 
     /// The conjunction of two Booleans, which is linear if one of its four cases cannot occur.
-    pub fn both(&mut self, left: &Form, right: &Form) -> Form {
+    pub fn both(&mut self, left: &LinearForm, right: &LinearForm) -> LinearForm {
         let (total, difference) = (self.sum(left, 1, right), self.sum(left, -1, right));
         self.look_closely(&total, |samples| !samples.contains(&0) || !samples.contains(&2));
         let (sum, difference) = (self.range(&total), self.range(&difference));
         match () {
-            () if sum.high <= BigInt::one() => Form::constant(0),
+            () if sum.high <= BigInt::one() => LinearForm::constant(0),
             () if sum.low >= BigInt::one() => total.affine(1, -1),
             () if difference.high <= BigInt::ZERO => left.clone(),
             () if difference.low >= BigInt::ZERO => right.clone(),
@@ -254,9 +263,9 @@ impl Algebra {
         }
     }
 
-    fn masked(&mut self, value: &Form, mask: &BigInt) -> Option<Form> {
+    fn masked(&mut self, value: &LinearForm, mask: &BigInt) -> Option<LinearForm> {
         let edges = Some(edges(mask)).filter(|edges| edges.len() <= MOST_MASK_EDGES && !mask.is_negative())?;
-        Some(edges.chunks(2).fold(Form::constant(0), |kept, run| {
+        Some(edges.chunks(2).fold(LinearForm::constant(0), |kept, run| {
             let field = self.field(value, run[0], run[1] - run[0]);
             self.sum(&kept, power(run[0]), &field)
         }))

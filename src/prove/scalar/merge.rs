@@ -5,7 +5,7 @@ use num_traits::One;
 use rustc_hash::FxHashMap;
 
 use super::algebra::{Algebra, Switch};
-use super::form::Form;
+use super::form::LinearForm;
 use super::table::Tables;
 use crate::term::{Node, Op, Term, Terms};
 
@@ -46,16 +46,16 @@ pub fn merge(
 struct Merger<'a> {
     terms: &'a mut Terms,
     algebra: &'a mut Algebra,
-    forms: FxHashMap<Term, Form>,
-    classes: FxHashMap<(Form, u32), Term>,
+    forms: FxHashMap<Term, LinearForm>,
+    classes: FxHashMap<(LinearForm, u32), Term>,
 }
 
 impl Merger<'_> {
-    fn form(&mut self, root: Term) -> Form {
+    fn form(&mut self, root: Term) -> LinearForm {
         self.algebra.form(self.terms, root, &mut self.forms)
     }
 
-    fn find(&mut self, form: &Form, width: u32) -> Option<Term> {
+    fn find(&mut self, form: &LinearForm, width: u32) -> Option<Term> {
         if let Some(value) = form.as_constant() {
             return Some(self.terms.big_constant(value.to_biguint()?, width));
         }

@@ -31,7 +31,7 @@ use super::{Answer, Budget, Encoding};
 use crate::term::{Batch, Column, Op, Term, Terms};
 pub use algebra::{Algebra, Definition};
 use factors::Factors;
-pub use form::{Atom, Form, Range};
+pub use form::{Atom, LinearForm, Range};
 use limbs::WideShifts;
 pub use limbs::{WIDEST_PRODUCT, has_products};
 use narrow::Spelling;

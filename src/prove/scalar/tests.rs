@@ -6,7 +6,7 @@ use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
 
 use super::algebra::{Algebra, Definition};
-use super::form::Form;
+use super::form::LinearForm;
 use super::sample::Samples;
 use super::*;
 use crate::prove::tests::seeds;
@@ -38,7 +38,7 @@ fn random_terms(seed: u64, count: usize) -> (Terms, Vec<Term>, Term) {
     (terms, generator.pool, all)
 }
 
-fn value_of(form: &Form, atoms: &[BigInt]) -> BigInt {
+fn value_of(form: &LinearForm, atoms: &[BigInt]) -> BigInt {
     form.parts.iter().map(|(atom, coefficient)| coefficient * &atoms[*atom]).sum::<BigInt>() + &form.constant
 }
 

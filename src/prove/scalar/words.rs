@@ -8,7 +8,7 @@ use num_bigint::{BigInt, Sign};
 use num_integer::Integer;
 
 use super::algebra::{Algebra, Definition};
-use super::form::{Form, Range, power};
+use super::form::{LinearForm, Range, power};
 
 /// The most floors that are put in for one bound.
 const MOST_FLOORS: usize = 256;
@@ -23,7 +23,7 @@ fn low_bits(number: &BigInt) -> i128 {
 }
 
 /// The form's samples, given those of each atom.
-pub fn sample(atoms: &[Samples], form: &Form) -> Samples {
+pub fn sample(atoms: &[Samples], form: &LinearForm) -> Samples {
     form.parts.iter().fold([low_bits(&form.constant); 8], |sum, (atom, factor)| {
         let factor = low_bits(factor);
         std::array::from_fn(|row| sum[row].wrapping_add(factor.wrapping_mul(atoms[*atom][row])))
@@ -50,7 +50,7 @@ pub fn sample_atom(atoms: &[Samples], definition: &Definition, range: &Range) ->
 
 /// `2^scale` times a form, as a form without floors plus something within `words`.
 pub struct OverWords {
-    pub rest: Form,
+    pub rest: LinearForm,
     pub words: Range,
     scale: u32,
 }
@@ -64,13 +64,13 @@ impl OverWords {
 }
 
 impl Algebra {
-    pub(super) fn range_in_words(&self, form: &Form) -> Range {
+    pub(super) fn range_in_words(&self, form: &LinearForm) -> Range {
         self.over_words(form, None).range(self)
     }
 
     /// With a `modulus`, the result is that of another form, whose coefficients are congruent and small. Atoms are
     /// integers, so its value is congruent too.
-    pub(super) fn over_words(&self, form: &Form, modulus: Option<&BigInt>) -> OverWords {
+    pub(super) fn over_words(&self, form: &LinearForm, modulus: Option<&BigInt>) -> OverWords {
         let (mut rest, mut words, mut scale) = (form.clone(), Range::unsigned(0), 0);
         let nearest = |number: &BigInt, scale: u32| match modulus.map(|modulus| modulus << scale) {
             Some(modulus) => (number + (&modulus >> 1u8)).mod_floor(&modulus) - (modulus >> 1u8),

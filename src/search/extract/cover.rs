@@ -4,7 +4,7 @@ use egg::Id;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::codegen::{Cost, Form, ONE_INSTRUCTION};
+use crate::codegen::{Cost, Encoding, ONE_INSTRUCTION};
 use crate::rule::{Expr, Home, Operator, Tile};
 use crate::search::Graph;
 use crate::search::graph::SETTLED;
@@ -29,7 +29,7 @@ pub enum Action<'r> {
     View(View),
     Tile {
         tile: &'r Tile,
-        form: Form,
+        form: Encoding,
         bindings: Bindings,
         arguments: SmallVec<[Argument; 4]>,
     },

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cover::{Action, Argument, Candidate, Cover, Demand, View};
-use crate::codegen::{Cost, Form, Forms, Kind, Kinds, ONE_INSTRUCTION};
+use crate::codegen::{Cost, Encoding, Forms, Kind, Kinds, ONE_INSTRUCTION};
 use crate::rule::{Family, Home, OperandForm, Operator, Slot, Sort, Tile};
 use crate::search::matcher::{self, Bindings, Pattern};
 use crate::search::{Boundary, Graph};
@@ -350,7 +350,7 @@ impl<'r> Builder<'_, '_, 'r> {
     fn add_candidate(
         &mut self,
         tile: &'r Tile,
-        form: Form,
+        form: Encoding,
         bindings: &Bindings,
         operands: &[Choice],
         classes: &[Option<Id>],

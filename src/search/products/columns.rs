@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::linear::Linear;
 use super::polynomial::{Addend, Factor, ONE, Polynomial, Value};
-use crate::prove::{Atom, Definition, Form};
+use crate::prove::{Atom, Definition, LinearForm};
 use crate::search::Gate;
 
 /// The most times that a column may have one addend.
@@ -27,7 +27,7 @@ struct Stack {
 pub struct Columns<'a> {
     linear: &'a Linear<'a>,
     /// By their forms modulo a word.
-    words: FxHashMap<Form, Vec<Gate>>,
+    words: FxHashMap<LinearForm, Vec<Gate>>,
     stacks: FxHashMap<Atom, Option<Stack>>,
     /// The words that the source does not have, which are numbered after its gates.
     pub extra: Vec<Polynomial>,
@@ -36,7 +36,7 @@ pub struct Columns<'a> {
 }
 
 /// `form` modulo a word, with small coefficients.
-fn low_word(form: &Form) -> Form {
+fn low_word(form: &LinearForm) -> LinearForm {
     form.divide(32).1
 }
 
@@ -47,12 +47,12 @@ impl<'a> Columns<'a> {
         Columns { linear, words, stacks: FxHashMap::default(), extra: Vec::new(), to_close: Vec::new() }
     }
 
-    pub fn polynomial(&mut self, form: &Form) -> Option<Polynomial> {
+    pub fn polynomial(&mut self, form: &LinearForm) -> Option<Polynomial> {
         Some(self.stack(&low_word(form))?.sum.normalized())
     }
 
     /// The columns up to the one that has this total.
-    fn stack(&mut self, column: &Form) -> Option<Stack> {
+    fn stack(&mut self, column: &LinearForm) -> Option<Stack> {
         let (mut addends, mut carries, mut is_sum) = (Vec::new(), Vec::new(), true);
         for (atom, factor) in &column.parts {
             let copies = usize::try_from(factor).ok().filter(|&copies| copies <= MOST_COPIES);

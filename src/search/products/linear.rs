@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Source;
 use super::polynomial::{Addend, Factor, ONE};
-use crate::prove::{Algebra, Atom, Definition, Form, Range};
+use crate::prove::{Algebra, Atom, Definition, LinearForm, Range};
 use crate::rule::Operator;
 use crate::search::Gate;
 use crate::term::{Role, Spread, Terms};
@@ -27,11 +27,11 @@ pub struct Linear<'a> {
     standings: &'a [Standing],
     pub algebra: Algebra,
     /// `None` for a gate that is not arithmetic.
-    pub forms: Vec<Option<Form>>,
+    pub forms: Vec<Option<LinearForm>>,
     /// Whether a product goes into it other than through a closed word.
     pub has_product: Vec<bool>,
     pub addends: FxHashMap<Atom, Addend>,
-    atoms: FxHashMap<Addend, Form>,
+    atoms: FxHashMap<Addend, LinearForm>,
     /// Gives the algebra a name for each addend.
     names: Terms,
     /// Atoms that were made for a gate that turned out to be no carry.
@@ -80,7 +80,7 @@ impl<'a> Linear<'a> {
         }
     }
 
-    fn atom(&mut self, addend: Addend) -> Form {
+    fn atom(&mut self, addend: Addend) -> LinearForm {
         if let Some(known) = self.atoms.get(&addend) {
             return known.clone();
         }
@@ -92,15 +92,15 @@ impl<'a> Linear<'a> {
         form
     }
 
-    fn operand(&mut self, gate: Gate) -> Form {
+    fn operand(&mut self, gate: Gate) -> LinearForm {
         match (self.source.constant(gate), &self.forms[gate]) {
-            (Some(value), _) => Form::constant(value),
+            (Some(value), _) => LinearForm::constant(value),
             (None, Some(form)) if self.is_open(gate) => form.clone(),
             _ => self.atom([Factor::Value(gate), ONE]),
         }
     }
 
-    fn form(&mut self, gate: Gate) -> Option<Form> {
+    fn form(&mut self, gate: Gate) -> Option<LinearForm> {
         use Operator::*;
         let (op, args) = (self.source.circuit.op(gate), self.source.circuit.args(gate));
         let constant = |index: usize| self.source.constant(args[index]);
@@ -110,7 +110,7 @@ impl<'a> Linear<'a> {
                 Some(factors) => self.atom(factors),
                 None => self.operand(other_than(1)?),
             },
-            Sum | Carry => args.iter().fold(Form::constant(0), |total, &arg| {
+            Sum | Carry => args.iter().fold(LinearForm::constant(0), |total, &arg| {
                 let operand = self.operand(arg);
                 self.algebra.sum(&total, 1, &operand)
             }),
@@ -136,7 +136,7 @@ impl<'a> Linear<'a> {
     }
 
     /// Logic on two carries is a sum if they exclude each other.
-    fn logic(&mut self, op: Operator, args: [Gate; 2]) -> Option<Form> {
+    fn logic(&mut self, op: Operator, args: [Gate; 2]) -> Option<LinearForm> {
         args.iter().all(|&arg| self.is_open(arg)).then_some(())?;
         let [left, right] = args.map(|arg| self.operand(arg));
         [&left, &right].iter().all(|form| self.algebra.range(form).high <= BigInt::one()).then_some(())?;
@@ -150,7 +150,7 @@ impl<'a> Linear<'a> {
     }
 
     /// A sum is below its operand exactly if it has carried, and so is `!a` below `b`.
-    fn carry_by_compare(&mut self, [left, right, borrow]: [Gate; 3]) -> Option<Form> {
+    fn carry_by_compare(&mut self, [left, right, borrow]: [Gate; 3]) -> Option<LinearForm> {
         let (own, borrow) = (self.forms[left].clone()?, self.operand(borrow));
         let is_complement = self.source.circuit.op(left) == Operator::Not;
         let rights = [Some(self.operand(right)), self.forms[right].clone()];
@@ -165,7 +165,7 @@ impl<'a> Linear<'a> {
         })
     }
 
-    fn without_new_atoms(&mut self, make: impl FnOnce(&mut Algebra) -> Form) -> Option<Form> {
+    fn without_new_atoms(&mut self, make: impl FnOnce(&mut Algebra) -> LinearForm) -> Option<LinearForm> {
         let (count, form) = (self.algebra.atoms().len(), make(&mut self.algebra));
         let new = form.parts.iter().map(|&(atom, _)| atom).filter(|&atom| atom >= count);
         self.strays.extend(new);

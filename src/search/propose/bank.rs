@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::repertoire::{Repertoire, Step};
+use super::repertoire::{Repertoire, WordTile};
 use super::window::Window;
 use crate::rule::{Expr, Operator, Sort};
 use crate::search::Gate;
@@ -27,7 +27,7 @@ pub fn bits_where(rows: &Rows, other: &Rows, test: impl Fn(u32, u32) -> bool) ->
 enum Recipe {
     Gate(Gate),
     Constant(u32),
-    Step(u16, [u8; 3]),
+    WordTile(u16, [u8; 3]),
     /// This value where a Boolean holds, and 0 elsewhere.
     Widened(usize, u32),
 }
@@ -137,7 +137,7 @@ impl<'a> Bank<'a> {
                 Expr::new(Operator::Select, [self.booleans[boolean].expr.clone(), yes, no])
             }
             Recipe::Constant(value) => Expr::leaf(Operator::Word(value)),
-            Recipe::Step(step, operands) => self.repertoire.steps[usize::from(step)]
+            Recipe::WordTile(step, operands) => self.repertoire.steps[usize::from(step)]
                 .value
                 .substitute(&operands.map(|operand| self.expr(operand.into()))),
         }
@@ -159,7 +159,7 @@ impl<'a> Bank<'a> {
     }
 
     /// The operands from the pool that `step` can take, as far as their places show.
-    fn operands<'s>(&self, step: &'s Step) -> impl Iterator<Item = [usize; 3]> + use<'s> {
+    fn operands<'s>(&self, step: &'s WordTile) -> impl Iterator<Item = [usize; 3]> + use<'s> {
         let (variables, pool) = (self.variables, self.pool);
         let [first, second, third] = std::array::from_fn(|index| match index {
             _ if index >= step.arity => 0..1,
@@ -172,22 +172,22 @@ impl<'a> Bank<'a> {
     }
 
     /// The operands that `step` can take besides the one at `hole`, which is left at 0.
-    pub fn operands_around<'s>(&'s self, step: &'s Step, hole: usize) -> impl Iterator<Item = [usize; 3]> + 's {
+    pub fn operands_around<'s>(&'s self, step: &'s WordTile, hole: usize) -> impl Iterator<Item = [usize; 3]> + 's {
         self.operands(step).filter(move |&operands| operands[hole] == 0 && self.meets_conditions(step, operands))
     }
 
-    fn meets_conditions(&self, step: &Step, operands: [usize; 3]) -> bool {
+    fn meets_conditions(&self, step: &WordTile, operands: [usize; 3]) -> bool {
         let holds = |condition: &Expr| condition.evaluate_rows(&|index| self.words[operands[index]].rows) == [1; ROWS];
         step.tile.conditions.iter().all(holds)
     }
 
-    fn apply_step(&mut self, index: usize, step: &Step) {
+    fn apply_step(&mut self, index: usize, step: &WordTile) {
         for operands in self.operands(step) {
             let used = &operands[..step.arity];
             if used.iter().any(|&operand| operand < self.variables) && self.meets_conditions(step, operands) {
                 let rows = step.value.evaluate_rows(&|index| self.words[operands[index]].rows);
                 let cost = 1 + used.iter().map(|&operand| self.words[operand].cost).sum::<u32>();
-                self.add_word(rows, cost, Recipe::Step(index as u16, operands.map(|operand| operand as u8)));
+                self.add_word(rows, cost, Recipe::WordTile(index as u16, operands.map(|operand| operand as u8)));
             }
         }
     }

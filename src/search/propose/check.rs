@@ -18,22 +18,22 @@ const MAX_PROVEN_GATES: usize = 256;
 
 /// What may be assumed in one window, in terms of its inputs.
 #[derive(Default)]
-pub struct Context {
+pub struct Premises {
     /// The term of each input that is one of the function's own.
     pub inputs: Vec<Option<Term>>,
     pub assumptions: Vec<Term>,
 }
 
-impl Context {
+impl Premises {
     /// Keeps those of `assumptions` that speak of `inputs` alone.
-    pub fn new(terms: &Terms, inputs: Vec<Option<Term>>, assumptions: &[Term]) -> Context {
+    pub fn new(terms: &Terms, inputs: Vec<Option<Term>>, assumptions: &[Term]) -> Premises {
         let is_local = |&&assumption: &&Term| {
             terms
                 .cone([assumption])
                 .into_iter()
                 .all(|term| terms.node(term).op.is_lanewise() || inputs.contains(&Some(term)))
         };
-        Context { assumptions: assumptions.iter().filter(is_local).copied().collect(), inputs }
+        Premises { assumptions: assumptions.iter().filter(is_local).copied().collect(), inputs }
     }
 
     /// Samples that meet the assumptions. One that too few samples meet is given up.
@@ -83,8 +83,14 @@ impl<'w> Conjecture<'w> {
         self.circuit.expr(self.sides[0], 200).zip(self.circuit.expr(self.sides[1], 200))
     }
 
-    /// Each proof that runs out of budget takes one from `patience`. With none left, doubt means no.
-    pub fn holds(&self, terms: &mut Terms, context: &mut Context, always_prove: bool, patience: &mut u32) -> bool {
+    /// Each proof that runs out of budget takes one from `undecided_proofs_left`. With none left, doubt means no.
+    pub fn holds(
+        &self,
+        terms: &mut Terms,
+        context: &mut Premises,
+        always_prove: bool,
+        undecided_proofs_left: &mut u32,
+    ) -> bool {
         if always_prove && self.circuit.size() > MAX_PROVEN_GATES {
             return false;
         }
@@ -101,12 +107,12 @@ impl<'w> Conjecture<'w> {
         if !always_prove && !(0..self.circuit.size()).any(is_stuck) {
             return true;
         }
-        let verdict = (*patience > 0).then(|| self.prove(terms, context));
-        *patience -= u32::from(matches!(verdict, Some(Verdict::Unknown(_))));
+        let verdict = (*undecided_proofs_left > 0).then(|| self.prove(terms, context));
+        *undecided_proofs_left -= u32::from(matches!(verdict, Some(Verdict::Unknown(_))));
         matches!(verdict, Some(Verdict::Proven(_)))
     }
 
-    fn prove(&self, terms: &mut Terms, context: &Context) -> Verdict<()> {
+    fn prove(&self, terms: &mut Terms, context: &Premises) -> Verdict<()> {
         let mut claim = Claim { assumptions: context.assumptions.clone(), ..Claim::default() };
         let mut inputs = Vec::new();
         for (index, facts) in self.window.inputs.iter().enumerate() {

@@ -32,7 +32,7 @@ use crate::codegen::ONE_INSTRUCTION;
 use crate::rule::{Expr, Operator, Sort};
 use crate::term::{Term, Terms};
 use bank::{Bank, Focus};
-use check::{Conjecture, Context};
+use check::{Conjecture, Premises};
 use shortlist::Shortlist;
 use window::Window;
 
@@ -71,14 +71,14 @@ pub struct Proposer<'a> {
     /// How many more banks may be built.
     pub banks: usize,
     /// How many more proofs of lemmas may run out of budget.
-    pub patience: u32,
+    pub undecided_proofs_left: u32,
     pub memory: Memory,
 }
 
 #[derive(Default)]
 pub struct Memory {
     /// What was proposed for a focus with these values. The limbs of a wide value repeat one.
-    barren: rustc_hash::FxHashSet<u64>,
+    tried: rustc_hash::FxHashSet<u64>,
     shrunk: bitwise::Shrunk,
     conjectures: FxHashMap<u64, bool>,
     /// The length up to which every program was tried for the result, and the constants that they were over.
@@ -115,7 +115,7 @@ impl<'a> Proposer<'a> {
                     .find(|&input| class(input) == Some(window.classes[leaf]))
                     .map(|input| self.inputs[input])
             };
-            let mut context = Context::new(self.terms, (0..window.inputs.len()).map(own).collect(), &self.assumptions);
+            let mut context = Premises::new(self.terms, (0..window.inputs.len()).map(own).collect(), &self.assumptions);
             window.values = context.sample(self.terms, &window.circuit, &window.inputs, WINDOW_ROWS, 0);
             let targets = targets
                 .into_iter()
@@ -154,7 +154,7 @@ impl<'a> Proposer<'a> {
 
     /// Whether no new conjecture could be accepted.
     fn is_spent(&self) -> bool {
-        self.always_prove && self.patience == 0
+        self.always_prove && self.undecided_proofs_left == 0
     }
 
     /// Merges the proposal into the target's class if it is new and holds.
@@ -162,7 +162,7 @@ impl<'a> Proposer<'a> {
         &mut self,
         graph: &mut Graph,
         window: &Window,
-        context: &mut Context,
+        context: &mut Premises,
         target: Gate,
         proposal: &Expr,
     ) -> Option<Option<(Expr, Expr)>> {
@@ -174,8 +174,9 @@ impl<'a> Proposer<'a> {
         let key =
             identity.as_ref().map(|identity| FxBuildHasher.hash_one((identity, &window.inputs, &context.assumptions)));
         let known = key.and_then(|key| self.memory.conjectures.get(&key).copied());
-        let holds =
-            known.unwrap_or_else(|| conjecture.holds(self.terms, context, self.always_prove, &mut self.patience));
+        let holds = known.unwrap_or_else(|| {
+            conjecture.holds(self.terms, context, self.always_prove, &mut self.undecided_proofs_left)
+        });
         self.memory.conjectures.extend(key.map(|key| (key, holds)));
         holds.then(|| {
             let class = graph.add_expr(proposal, &window.classes);
@@ -210,7 +211,7 @@ impl<'a> Proposer<'a> {
         let focus = focus(window, gate, &kept.collect_vec(), &boundary);
         let shape =
             focus.variables.iter().chain([&gate]).map(|&gate| (&window.values[gate], focus.costs[gate])).collect_vec();
-        if !self.memory.barren.insert(FxBuildHasher.hash_one((&shape, saving))) {
+        if !self.memory.tried.insert(FxBuildHasher.hash_one((&shape, saving))) {
             return Vec::new();
         }
         self.banks -= 1;

@@ -7,7 +7,7 @@ use crate::rule::{Expr, Home, Operator, Sort, Tile};
 use crate::target::Target;
 
 /// An instruction from words to a word.
-pub struct Step<'r> {
+pub struct WordTile<'r> {
     pub tile: &'r Tile,
     pub value: &'r Expr,
     pub arity: usize,
@@ -17,7 +17,7 @@ pub struct Step<'r> {
 
 /// What one unit of the target can do in one instruction.
 pub struct Repertoire<'r> {
-    pub steps: Vec<Step<'r>>,
+    pub steps: Vec<WordTile<'r>>,
     /// By truth table: the bitwise instruction on three variables that has it.
     pub tables: Vec<Option<Expr>>,
     pub has_permute: bool,
@@ -87,7 +87,7 @@ impl<'r> Repertoire<'r> {
             .map(<(usize, usize)>::from)
             .filter(|&(one, other)| unconditional && swapped(one, other) == swapped(0, 0))
             .collect();
-        self.steps.push(Step { tile, value, arity: tile.bound, symmetries });
+        self.steps.push(WordTile { tile, value, arity: tile.bound, symmetries });
 
         if unconditional && value.parts().all(|part| part.op.is_bitwise() || part.as_variable().is_some()) {
             let operands = (0..3)
@@ -112,7 +112,7 @@ impl<'r> Repertoire<'r> {
     }
 }
 
-impl Step<'_> {
+impl WordTile<'_> {
     /// Whether `operands` are the first among their equivalent orders.
     pub fn is_ordered(&self, operands: &[usize]) -> bool {
         self.symmetries.iter().all(|&(one, other)| operands[one] <= operands[other])

@@ -63,7 +63,7 @@ impl Function {
         lifter.code.labels.push(lifter.code.steps.len());
         let end = Step::new(self.line, "the end", kernel::Action::Event(Event::new(Reach::Fence)));
         lifter.add(end, &Use { reads: results(self, &lifter.unread), ..Use::default() }, None);
-        lifter.kernel.hindrance = Some("assembly does not say where its results are");
+        lifter.kernel.why_unchangeable = Some("assembly does not say where its results are");
         lifter.code.lift(lifter.kernel)
     }
 }

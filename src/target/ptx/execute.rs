@@ -9,7 +9,7 @@ use super::Instruction;
 use super::instruction::Access;
 use super::operand::Operand;
 use super::syntax::{Function, Register, Statement, Variable};
-use super::table::{Context, Flags};
+use super::table::{Flags, Operation};
 use super::types::{Kind, Type};
 use crate::error::LineError;
 use crate::target::{Obstacle, Place};
@@ -161,7 +161,7 @@ impl<'a> Thread<'a> {
             return Err(self.undeclared(name));
         }
         let inputs: Vec<Term> = inputs.iter().map(|access| self.read(access.operand, access.ty)).try_collect()?;
-        let mut context = Context { terms: self.terms, form, flags: self.flags, undefined: self.outcome.undefined };
+        let mut context = Operation { terms: self.terms, form, flags: self.flags, undefined: self.outcome.undefined };
         let values = (form.entry.meaning)(&mut context, &inputs);
         let flags = context.flags;
         self.flags = Flags {

@@ -10,7 +10,7 @@ use super::types::{Kind, Type};
 
 /// One spelling of one entry.
 #[derive(Debug)]
-pub struct Form {
+pub struct Variant {
     pub entry: &'static Entry,
     /// The mnemonic, modifiers and types, in the manual's order.
     pub words: Vec<&'static str>,
@@ -18,11 +18,11 @@ pub struct Form {
     pub cost_class: String,
 }
 
-static FORMS: LazyLock<Vec<Form>> = LazyLock::new(|| table::entries().flat_map(spellings).collect());
+static FORMS: LazyLock<Vec<Variant>> = LazyLock::new(|| table::entries().flat_map(spellings).collect());
 
-static BY_KEY: LazyLock<FxHashMap<Vec<&str>, Vec<&Form>>> = LazyLock::new(|| {
+static BY_KEY: LazyLock<FxHashMap<Vec<&str>, Vec<&Variant>>> = LazyLock::new(|| {
     let mut by_key: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for form in Form::all() {
+    for form in Variant::all() {
         by_key.entry(key(form.words.clone())).or_default().push(form);
     }
     by_key
@@ -34,7 +34,7 @@ fn key(mut words: Vec<&str>) -> Vec<&str> {
     words
 }
 
-fn spellings(entry: &'static Entry) -> impl Iterator<Item = Form> {
+fn spellings(entry: &'static Entry) -> impl Iterator<Item = Variant> {
     let choices = entry.spelling.iter().map(|group| group.split('|')).multi_cartesian_product();
     choices.map(move |mut words| {
         words.retain(|word| !word.is_empty());
@@ -44,18 +44,18 @@ fn spellings(entry: &'static Entry) -> impl Iterator<Item = Form> {
             Some(64) if !matches!(entry.cost_class, "move" | "parameter") => format!("{}64", entry.cost_class),
             _ => entry.cost_class.to_owned(),
         };
-        Form { entry, words, types, cost_class }
+        Variant { entry, words, types, cost_class }
     })
 }
 
-impl Form {
-    pub fn all() -> impl Iterator<Item = &'static Form> {
+impl Variant {
+    pub fn all() -> impl Iterator<Item = &'static Variant> {
         FORMS.iter()
     }
 
     /// The forms that `opcode` spells. They differ in their operands.
-    pub fn spelled(opcode: &str) -> Vec<&'static Form> {
-        let by_key: &FxHashMap<Vec<&str>, Vec<&'static Form>> = &BY_KEY;
+    pub fn spelled(opcode: &str) -> Vec<&'static Variant> {
+        let by_key: &FxHashMap<Vec<&str>, Vec<&'static Variant>> = &BY_KEY;
         by_key.get(&key(opcode.split('.').collect())).cloned().unwrap_or_default()
     }
 

@@ -1,7 +1,7 @@
 //! Matches an instruction as written to a form of the table, and checks its operands.
 
 use super::Level;
-use super::form::Form;
+use super::form::Variant;
 use super::operand::Operand;
 use super::syntax::Register;
 use super::table::{Of, Slot};
@@ -16,7 +16,7 @@ pub struct Instruction {
     pub opcode: String,
     pub operands: Vec<Operand>,
     /// Its place in the table, or why it has none.
-    pub form: Result<&'static Form, Obstacle>,
+    pub form: Result<&'static Variant, Obstacle>,
 }
 
 /// One value that an instruction reads or writes.
@@ -38,7 +38,7 @@ impl Instruction {
         let unmodelled = |cause| Obstacle::Unmodelled(LineError::new(line, cause));
         let invalid = |cause| Obstacle::Invalid(LineError::new(line, format!("`{opcode}` {cause}")));
         let find = || {
-            let forms = Form::spelled(opcode);
+            let forms = Variant::spelled(opcode);
             if forms.is_empty() {
                 let what = if matches!(opcode.split('.').next(), Some("bra" | "brx")) { "the branch " } else { "" };
                 return Err(unmodelled(format!("{what}`{opcode:.60}` is not modelled")));
@@ -99,7 +99,7 @@ impl Instruction {
 }
 
 /// `None` if the operands do not have the form's shape.
-fn accesses<'a>(form: &Form, operands: &'a [Operand]) -> Option<Vec<Access<'a>>> {
+fn accesses<'a>(form: &Variant, operands: &'a [Operand]) -> Option<Vec<Access<'a>>> {
     if form.slots().count() != operands.len() {
         return None;
     }

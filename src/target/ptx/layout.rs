@@ -7,21 +7,21 @@ const MAX_BYTES: u32 = 1 << 16;
 
 /// How llc declares an argument or result.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
+pub(super) struct Declaration {
     pub bytes: u32,
     pub align: u32,
     /// Declared as bytes, not as one `.bN`.
     pub is_array: bool,
 }
 
-impl Shape {
-    pub fn of(ty: &Type) -> Shape {
+impl Declaration {
+    pub fn of(ty: &Type) -> Declaration {
         let (bytes, align) = size_and_align(ty);
         match ty {
             Type::Int(..128) | Type::Float(32..) | Type::Pointer { .. } => {
-                Shape { bytes: bytes.max(4), align: bytes.max(4), is_array: false }
+                Declaration { bytes: bytes.max(4), align: bytes.max(4), is_array: false }
             }
-            _ => Shape { bytes, align: align.min(128), is_array: true },
+            _ => Declaration { bytes, align: align.min(128), is_array: true },
         }
     }
 }
@@ -72,7 +72,7 @@ fn place_scalars(ty: &Type, mut offset: u32, scalars: &mut Vec<(u32, u32)>) -> R
 }
 
 fn add_pieces(parameter: &Parameter, place: impl Fn(u16) -> Place, pieces: &mut Vec<Piece>) -> Result<(), String> {
-    match Shape::of(&parameter.ty).bytes {
+    match Declaration::of(&parameter.ty).bytes {
         0 => return Err("PTX has no empty arguments or results".into()),
         bytes if bytes > MAX_BYTES => return Err(format!("an argument or result is over {MAX_BYTES} bytes")),
         _ => {}
@@ -124,7 +124,7 @@ impl Function {
         for (what, found, wanted) in
             arguments.chain([("the result".to_owned(), self.result_bytes(), &signature.result)])
         {
-            let (mut scalars, bytes) = (Vec::new(), Shape::of(&wanted.ty).bytes);
+            let (mut scalars, bytes) = (Vec::new(), Declaration::of(&wanted.ty).bytes);
             place_scalars(&wanted.ty, 0, &mut scalars)?;
             let least = scalars.last().map_or(0, |(offset, bits)| offset + bits.div_ceil(8));
             if !(least..=bytes.next_multiple_of(4)).contains(&found) {

@@ -116,7 +116,8 @@ fn lift(function: &Function, chip: Ptx, side: Side) -> Kernel {
         Action::Event(Event { effect: Some(Box::new(returns)), ..Event::new(Reach::Memory) }),
     );
     lifter.code.steps.push(SlotStep { step, reads, writes: Vec::new(), exit: None });
-    lifter.kernel.hindrance = hides_register(function).then_some("it names a register in a way that is not followed");
+    lifter.kernel.why_unchangeable =
+        hides_register(function).then_some("it names a register in a way that is not followed");
     lifter.code.lift(lifter.kernel)
 }
 

@@ -30,7 +30,7 @@ pub use table::evaluate;
 pub use types::{Kind, Type};
 #[cfg(test)]
 pub use {
-    form::Form,
+    form::Variant,
     table::{Of, Slot},
 };
 

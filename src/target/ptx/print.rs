@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::layout::Shape;
+use super::layout::Declaration;
 use super::{Level, Ptx};
 use crate::target::{Place, Signature, Type};
 
@@ -81,7 +81,7 @@ pub fn function_text(_: Ptx, signature: &Signature, body: &Body) -> String {
     let (loads, stores): (Vec<String>, Vec<String>) = (loads.collect(), stores.collect());
     let field = |(Field { place, offset, bytes, signed }, register): &(Field, String)| {
         let ((variable, ty, word), sign, bits) = (locate(*place), if *signed { 's' } else { 'u' }, 8 * bytes);
-        let (shape, start) = (Shape::of(ty), 4 * u32::from(word) + offset);
+        let (shape, start) = (Declaration::of(ty), 4 * u32::from(word) + offset);
         match body.loads.iter().find(|load| load.0 == *place) {
             Some((_, whole)) if shape.align < *bytes || shape.bytes < start + bytes => {
                 format!("bfe.{sign}32 {register}, {whole}, {}, {bits}", 8 * offset)
@@ -111,9 +111,9 @@ pub fn function_text(_: Ptx, signature: &Signature, body: &Body) -> String {
 }
 
 fn declaration(ty: &Type, name: &str) -> String {
-    match Shape::of(ty) {
-        Shape { bytes, align, is_array: true } => format!(".param .align {align} .b8 {name}[{bytes}]"),
-        Shape { bytes, .. } => format!(".param .b{} {name}", 8 * bytes),
+    match Declaration::of(ty) {
+        Declaration { bytes, align, is_array: true } => format!(".param .align {align} .b8 {name}[{bytes}]"),
+        Declaration { bytes, .. } => format!(".param .b{} {name}", 8 * bytes),
     }
 }
 
@@ -125,7 +125,7 @@ struct Access {
 }
 
 fn accesses((variable, ty, word): (String, &Type, u16)) -> Vec<Access> {
-    let (shape, start) = (Shape::of(ty), 4 * u32::from(word));
+    let (shape, start) = (Declaration::of(ty), 4 * u32::from(word));
     let bytes = shape.align.min(4);
     let access = |offset: u32| {
         let address = if offset == 0 { format!("[{variable}]") } else { format!("[{variable}+{offset}]") };

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 
 use super::LIMB;
 use super::algebra::{Algebra, Definition};
-use super::form::{Form, Range, power};
+use super::form::{LinearForm, Range, power};
 use super::narrow::upper_bound;
 use crate::term::{Bound, Bounds, Division, Op, Role, Spread, Term, Terms, ones};
 use guess::Guesser;
@@ -69,7 +69,7 @@ pub fn replace(
     never_holds: impl Fn(&mut Terms, Term) -> bool,
 ) -> Option<Term> {
     let zero = terms.constant(0, LIMB);
-    let mut forms = FxHashMap::from_iter([(zero, Form::constant(0))]);
+    let mut forms = FxHashMap::from_iter([(zero, LinearForm::constant(0))]);
     algebra.form(terms, goal, &mut forms);
     let premises = Premises::new(terms, algebra, &forms, goal);
     let divisor = BigInt::from(terms.as_constant(terms.node(division).args[1])?.clone());
@@ -144,7 +144,7 @@ impl Unreduced {
 
 struct Case<'a> {
     algebra: &'a Algebra,
-    forms: &'a FxHashMap<Term, Form>,
+    forms: &'a FxHashMap<Term, LinearForm>,
     premises: Premises,
     division: Term,
     divisor: BigInt,
@@ -165,8 +165,8 @@ fn joined(terms: &mut Terms, words: &[Term]) -> Term {
 }
 
 impl Case<'_> {
-    fn number(&self, words: &[Term]) -> Form {
-        words.iter().rfold(Form::constant(0), |upper, word| self.forms[word].plus(&power(LIMB), &upper))
+    fn number(&self, words: &[Term]) -> LinearForm {
+        words.iter().rfold(LinearForm::constant(0), |upper, word| self.forms[word].plus(&power(LIMB), &upper))
     }
 
     /// The range of `x - d W`, modulo `d 2^k`.
@@ -200,7 +200,7 @@ impl Case<'_> {
     }
 
     /// The same form, with each remainder by this divisor as its dividend less a multiple.
-    fn with_remainders_opened(&self, mut form: Form) -> Form {
+    fn with_remainders_opened(&self, mut form: LinearForm) -> LinearForm {
         let definition = |atom: usize| &self.algebra.atoms()[atom].0;
         let is_quotient = |atom: usize| matches!(definition(atom), Definition::Quotient(_, by) if *by == self.divisor);
         let remainder = |(position, &(atom, _)): (usize, &(usize, BigInt))| match definition(atom) {

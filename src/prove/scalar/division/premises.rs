@@ -7,18 +7,18 @@ use num_traits::{One, Signed};
 use rustc_hash::FxHashMap;
 
 use crate::prove::scalar::algebra::{Algebra, Definition};
-use crate::prove::scalar::form::{Form, Range};
+use crate::prove::scalar::form::{LinearForm, Range};
 use crate::term::{Term, Terms};
 
 /// Each pair of bounded numbers gives a bounded product.
 const MOST_NUMBERS: usize = 4;
 
 /// Forms with their ranges, products first. That an operand is below the modulus shows in none of its words alone.
-pub struct Premises(Vec<(Form, Range)>);
+pub struct Premises(Vec<(LinearForm, Range)>);
 
 impl Premises {
     /// `forms` has the terms under `goal`.
-    pub fn new(terms: &Terms, algebra: &mut Algebra, forms: &FxHashMap<Term, Form>, goal: Term) -> Self {
+    pub fn new(terms: &Terms, algebra: &mut Algebra, forms: &FxHashMap<Term, LinearForm>, goal: Term) -> Self {
         let bounded = |(conjunct, value): (Term, bool)| {
             // This form is zero, so its part without floors makes up for its words.
             let zero = algebra.over_words(&forms[&conjunct].affine(1, -i32::from(value)), None);
@@ -29,10 +29,10 @@ impl Premises {
             (range.low <= range.high).then_some((number, range))
         };
         let numbers = terms.conjuncts(goal).into_iter().filter_map(bounded).take(MOST_NUMBERS).collect_vec();
-        let product = |[(left, left_range), (right, right_range)]: [&(Form, Range); 2]| {
+        let product = |[(left, left_range), (right, right_range)]: [&(LinearForm, Range); 2]| {
             let pairs = left.parts.iter().cartesian_product(&right.parts);
-            let form = pairs.fold(Form::constant(0), |total, ((first, weight), (second, other))| {
-                total.plus(&(weight * other), &algebra.product(&Form::atom(*first), &Form::atom(*second)))
+            let form = pairs.fold(LinearForm::constant(0), |total, ((first, weight), (second, other))| {
+                total.plus(&(weight * other), &algebra.product(&LinearForm::atom(*first), &LinearForm::atom(*second)))
             });
             (form, left_range.times(right_range))
         };
@@ -42,7 +42,7 @@ impl Premises {
     }
 
     /// The range of some integer that is congruent to `form`.
-    pub fn least_range(&self, algebra: &Algebra, form: &Form, modulus: &BigInt) -> Range {
+    pub fn least_range(&self, algebra: &Algebra, form: &LinearForm, modulus: &BigInt) -> Range {
         let mut expanded = algebra.over_words(form, Some(modulus));
         for (number, range) in &self.0 {
             let Some((atom, weight)) = number.parts.first() else { continue };

@@ -14,7 +14,7 @@ const SCOPES: [(&str, Scope); 5] = [
 ];
 
 #[derive(Clone, Copy)]
-enum Step {
+enum OrderEffect {
     Acquire,
     Release,
     AcquireFence,
@@ -22,7 +22,7 @@ enum Step {
     TotalFence,
 }
 
-impl Step {
+impl OrderEffect {
     /// It has a bit for each scope but a wave's, which needs no instruction.
     fn at(self, scope: Scope, is_wanted: bool) -> Steps {
         Steps(((1 << scope as u32) - 1) << (4 * self as u32)).only_if(is_wanted)
@@ -39,9 +39,12 @@ fn listed(steps: Steps) -> Vec<Steps> {
 
 /// What a fence needs, and so what one with this request gives.
 pub fn fence_steps(&Request { scope, acquires, releases, is_total, .. }: &Request) -> Vec<Steps> {
-    let halves = [(Step::Acquire, Step::AcquireFence, acquires), (Step::Release, Step::ReleaseFence, releases)];
+    let halves = [
+        (OrderEffect::Acquire, OrderEffect::AcquireFence, acquires),
+        (OrderEffect::Release, OrderEffect::ReleaseFence, releases),
+    ];
     let halves = halves.map(|(access, fence, is_wanted)| access.at(scope, is_wanted) | fence.at(scope, is_wanted));
-    listed(halves[0] | halves[1] | Step::TotalFence.at(scope, is_total))
+    listed(halves[0] | halves[1] | OrderEffect::TotalFence.at(scope, is_total))
 }
 
 /// What an access to `space` needs.
@@ -53,8 +56,8 @@ pub fn guarantee(&Request { scope, acquires, releases, is_total, .. }: &Request,
             Space::Shared => scope.min(Scope::Cluster),
             Space::Global | Space::Generic => scope,
         },
-        before: listed(Step::Release.at(scope, releases) | Step::TotalFence.at(scope, is_total)),
-        after: listed(Step::Acquire.at(scope, acquires)),
+        before: listed(OrderEffect::Release.at(scope, releases) | OrderEffect::TotalFence.at(scope, is_total)),
+        after: listed(OrderEffect::Acquire.at(scope, acquires)),
     }
 }
 

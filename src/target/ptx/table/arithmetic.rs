@@ -1,6 +1,6 @@
 //! Integer arithmetic and the carry flag.
 
-use super::{A, Context, D, Entry, INTEGERS, LONG_INTEGERS, Of, SIGNED, Slot, Values, entry, one};
+use super::{A, D, Entry, INTEGERS, LONG_INTEGERS, Of, Operation, SIGNED, Slot, Values, entry, one};
 use crate::term::{Term, ones};
 
 const MIXED_CARRY: &str = "whether the carry flag is inverted between an addition and a subtraction";
@@ -44,17 +44,17 @@ pub const ENTRIES: &[Entry] = &[
         .since((4, 3), 20),
 ];
 
-fn negated_if(c: &mut Context, condition: Term, value: Term) -> Term {
+fn negated_if(c: &mut Operation, condition: Term, value: Term) -> Term {
     let negated = c.neg(value);
     c.ite(condition, negated, value)
 }
 
-fn magnitude(c: &mut Context, value: Term) -> Term {
+fn magnitude(c: &mut Operation, value: Term) -> Term {
     let negative = c.sign(value);
     negated_if(c, negative, value)
 }
 
-fn saturating(c: &mut Context, x: &[Term]) -> Values {
+fn saturating(c: &mut Operation, x: &[Term]) -> Values {
     let [left, right] = [x[0], x[1]].map(|value| c.sext(value, 33));
     let exact = if c.has("add") { c.add(left, right) } else { c.sub(left, right) };
     let (wrapped, negative) = (c.extract(exact, 0, 32), c.sign(exact));
@@ -63,26 +63,26 @@ fn saturating(c: &mut Context, x: &[Term]) -> Values {
     one(c.ite(overflowed, limit, wrapped))
 }
 
-fn extreme(c: &mut Context, x: &[Term]) -> Term {
+fn extreme(c: &mut Operation, x: &[Term]) -> Term {
     let less = c.less(x[0], x[1]);
     let chosen = if c.has("min") { c.ite(less, x[0], x[1]) } else { c.ite(less, x[1], x[0]) };
     let zero = c.like(chosen, 0);
     if c.has("relu") { c.smax(chosen, zero) } else { chosen }
 }
 
-fn distance(c: &mut Context, x: &[Term]) -> Values {
+fn distance(c: &mut Operation, x: &[Term]) -> Values {
     let (less, up, down) = (c.less(x[0], x[1]), c.sub(x[1], x[0]), c.sub(x[0], x[1]));
     let distance = c.ite(less, up, down);
     one(c.add(distance, x[2]))
 }
 
-fn whole_product(c: &mut Context, x: &[Term]) -> Term {
+fn whole_product(c: &mut Operation, x: &[Term]) -> Term {
     let width = 2 * c.width(x[0]);
     let [left, right] = [x[0], x[1]].map(|factor| c.extend(factor, width));
     c.mul(left, right)
 }
 
-fn product(c: &mut Context, x: &[Term]) -> Term {
+fn product(c: &mut Operation, x: &[Term]) -> Term {
     if c.has("lo") {
         return c.mul(x[0], x[1]);
     }
@@ -91,7 +91,7 @@ fn product(c: &mut Context, x: &[Term]) -> Term {
 }
 
 /// Bits 0 to 31, or 16 to 47, of the product of the low 24 bits.
-fn product24(c: &mut Context, x: &[Term]) -> Term {
+fn product24(c: &mut Operation, x: &[Term]) -> Term {
     let (width, low) = if c.has("hi") { (64, 16) } else { (32, 0) };
     let [left, right] = [x[0], x[1]].map(|factor| {
         let bits = c.extract(factor, 0, 24);
@@ -101,7 +101,7 @@ fn product24(c: &mut Context, x: &[Term]) -> Term {
     c.extract(product, low, 32)
 }
 
-fn dot(c: &mut Context, x: &[Term]) -> Values {
+fn dot(c: &mut Operation, x: &[Term]) -> Values {
     let (signed, bits) = ([0, 1].map(|side| c.form.types[side].is_signed()), if c.has("dp4a") { 8 } else { 16 });
     let count = if c.has("hi") { 16 } else { 0 };
     let count = c.constant(count, 32);
@@ -110,20 +110,20 @@ fn dot(c: &mut Context, x: &[Term]) -> Values {
     one(c.add(products, x[2]))
 }
 
-fn multiply_add(c: &mut Context, x: &[Term]) -> Values {
+fn multiply_add(c: &mut Operation, x: &[Term]) -> Values {
     let product = product(c, x);
     one(c.add(product, x[2]))
 }
 
 /// Both halves are cut from one product, so that a chain's low and high steps share it.
-fn multiply_chained(c: &mut Context, x: &[Term]) -> Values {
+fn multiply_chained(c: &mut Operation, x: &[Term]) -> Values {
     let (whole, width) = (whole_product(c, x), c.width(x[0]));
     let low = if c.has("hi") { width } else { 0 };
     let half = c.extract(whole, low, width);
     add_chained(c, half, x[2])
 }
 
-fn add_chained(c: &mut Context, left: Term, right: Term) -> Values {
+fn add_chained(c: &mut Operation, left: Term, right: Term) -> Values {
     let carry_in = if c.has("addc") || c.has("madc") { c.flags.carry } else { c.boolean(false) };
     let (sum, carry) = c.add_with_carry(left, right, carry_in);
     if c.has("cc") {
@@ -132,7 +132,7 @@ fn add_chained(c: &mut Context, left: Term, right: Term) -> Values {
     one(sum)
 }
 
-fn subtract_chained(c: &mut Context, x: &[Term]) -> Values {
+fn subtract_chained(c: &mut Operation, x: &[Term]) -> Values {
     let borrow_in = if c.has("subc") { c.flags.borrow } else { c.boolean(false) };
     let (difference, borrow) = c.sub_with_borrow(x[0], x[1], borrow_in);
     if c.has("cc") {
@@ -142,7 +142,7 @@ fn subtract_chained(c: &mut Context, x: &[Term]) -> Values {
 }
 
 /// Rounds toward zero, as C does.
-fn divide(c: &mut Context, x: &[Term]) -> Values {
+fn divide(c: &mut Operation, x: &[Term]) -> Values {
     let signs = [x[0], x[1]].map(|value| if c.is_signed() { c.sign(value) } else { c.boolean(false) });
     let [dividend, divisor] = [0, 1].map(|index| negated_if(c, signs[index], x[index]));
     let (quotient, opposite) = (c.udiv(dividend, divisor), c.xor(signs[0], signs[1]));

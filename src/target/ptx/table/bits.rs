@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::{A, BITS, Context, D, Entry, INTEGERS, LONG_INTEGERS, Of, Slot, Values, WORD, entry, one};
+use super::{A, BITS, D, Entry, INTEGERS, LONG_INTEGERS, Of, Operation, Slot, Values, WORD, entry, one};
 use crate::term::{FloatClass, Term};
 
 const LARGE_POSITION: &str = "whether a 64-bit bfe or bfi takes its position and length modulo 256";
@@ -38,23 +38,23 @@ pub const ENTRIES: &[Entry] = &[
     entry(&["abs", "|ftz", "f16|f16x2"], &[D, A], "float", |c, x| one(c.per_element(x, change_sign))).since((6, 5), 53),
 ];
 
-fn lookup(c: &mut Context, x: &[Term]) -> Term {
+fn lookup(c: &mut Operation, x: &[Term]) -> Term {
     let table = c.as_u64(x[3]).expect("the table is a constant byte");
     c.lookup3(table as u8, [x[0], x[1], x[2]])
 }
 
-fn test(c: &mut Context, x: &[Term]) -> Values {
+fn test(c: &mut Operation, x: &[Term]) -> Values {
     let value = lookup(c, x);
     let nonzero = c.nonzero(value);
     smallvec![value, c.combine(nonzero, x)]
 }
 
-fn shift_right(c: &mut Context, value: Term, count: Term) -> Term {
+fn shift_right(c: &mut Operation, value: Term, count: Term) -> Term {
     if c.is_signed() { c.ashr(value, count) } else { c.lshr(value, count) }
 }
 
 /// The count is never masked: from the width up, everything is shifted out.
-fn shift(c: &mut Context, x: &[Term]) -> Values {
+fn shift(c: &mut Operation, x: &[Term]) -> Values {
     let width = c.width(x[0]);
     let limit = c.constant(width.into(), 32);
     let count = if width < 32 { c.umin(x[1], limit) } else { x[1] };
@@ -63,13 +63,13 @@ fn shift(c: &mut Context, x: &[Term]) -> Values {
 }
 
 /// A count as `.wrap` or `.clamp` leaves it.
-fn limited(c: &mut Context, count: Term) -> Term {
+fn limited(c: &mut Operation, count: Term) -> Term {
     let (mask, limit) = (c.constant(31, 32), c.constant(32, 32));
     if c.has("wrap") { c.and(count, mask) } else { c.umin(count, limit) }
 }
 
 /// The first operand is the low word.
-fn funnel_shift(c: &mut Context, x: &[Term]) -> Values {
+fn funnel_shift(c: &mut Operation, x: &[Term]) -> Values {
     let (pair, count) = (c.concat(x[1], x[0]), limited(c, x[2]));
     let count = c.zext(count, 64);
     let (shifted, low) = if c.has("l") { (c.shl(pair, count), 32) } else { (c.lshr(pair, count), 0) };
@@ -77,7 +77,7 @@ fn funnel_shift(c: &mut Context, x: &[Term]) -> Values {
 }
 
 /// Each mode has four selectors, of which the low bits of the last operand pick one.
-fn permute(c: &mut Context, x: &[Term]) -> Values {
+fn permute(c: &mut Operation, x: &[Term]) -> Values {
     let modes = [
         ("f4e", [0x3210, 0x4321, 0x5432, 0x6543]),
         ("b4e", [0x5670, 0x6701, 0x7012, 0x0123]),
@@ -96,7 +96,7 @@ fn permute(c: &mut Context, x: &[Term]) -> Values {
     one(permuted(c, [x[0], x[1], selector]))
 }
 
-fn permuted(c: &mut Context, x: [Term; 3]) -> Term {
+fn permuted(c: &mut Operation, x: [Term; 3]) -> Term {
     let sources: Vec<Term> = (0..8).map(|byte| c.extract(x[byte / 4], 8 * (byte as u32 % 4), 8)).collect();
     let bytes = [0, 4, 8, 12].map(|nibble| {
         let [b0, b1, b2, replicate] = [0, 1, 2, 3].map(|bit| c.extract(x[2], nibble + bit, 1));
@@ -113,14 +113,14 @@ fn permuted(c: &mut Context, x: [Term; 3]) -> Term {
 }
 
 /// The value with the low `length` bits set.
-fn low_mask(c: &mut Context, length: Term) -> Term {
+fn low_mask(c: &mut Operation, length: Term) -> Term {
     let all = c.like(length, u64::MAX);
     let above = c.shl(all, length);
     c.not(above)
 }
 
 /// The low `length` bits of `value`, extended by the type's signedness; 0 for no bits.
-fn low_bits(c: &mut Context, value: Term, length: Term) -> Term {
+fn low_bits(c: &mut Operation, value: Term, length: Term) -> Term {
     let mask = low_mask(c, length);
     if !c.is_signed() {
         return c.and(value, mask);
@@ -137,7 +137,7 @@ fn low_bits(c: &mut Context, value: Term, length: Term) -> Term {
 }
 
 /// Runs `step` on the low bytes of a position and a length, made as wide as the type.
-fn with_field(c: &mut Context, field: &[Term], step: impl Fn(&mut Context, Term, Term) -> Term) -> Values {
+fn with_field(c: &mut Operation, field: &[Term], step: impl Fn(&mut Operation, Term, Term) -> Term) -> Values {
     let width = c.form.types[0].bits;
     let [position, length] = [field[0], field[1]].map(|value| {
         let byte = c.extract(value, 0, 8);
@@ -152,14 +152,14 @@ fn with_field(c: &mut Context, field: &[Term], step: impl Fn(&mut Context, Term,
     one(c.confirmed_if(small, result, LARGE_POSITION))
 }
 
-fn extract_field(c: &mut Context, x: &[Term]) -> Values {
+fn extract_field(c: &mut Operation, x: &[Term]) -> Values {
     with_field(c, &x[1..], |c, position, length| {
         let shifted = shift_right(c, x[0], position);
         low_bits(c, shifted, length)
     })
 }
 
-fn insert_field(c: &mut Context, x: &[Term]) -> Values {
+fn insert_field(c: &mut Operation, x: &[Term]) -> Values {
     with_field(c, &x[2..], |c, position, length| {
         let mask = low_mask(c, length);
         let (mask, field) = (c.shl(mask, position), c.shl(x[0], position));
@@ -167,24 +167,24 @@ fn insert_field(c: &mut Context, x: &[Term]) -> Values {
     })
 }
 
-fn field_mask(c: &mut Context, x: &[Term]) -> Values {
+fn field_mask(c: &mut Operation, x: &[Term]) -> Values {
     let (position, length) = (limited(c, x[0]), limited(c, x[1]));
     let mask = low_mask(c, length);
     one(c.shl(mask, position))
 }
 
-fn extend_low_bits(c: &mut Context, x: &[Term]) -> Values {
+fn extend_low_bits(c: &mut Operation, x: &[Term]) -> Values {
     let length = limited(c, x[1]);
     one(low_bits(c, x[0], length))
 }
 
-fn count_bits(c: &mut Context, x: &[Term]) -> Values {
+fn count_bits(c: &mut Operation, x: &[Term]) -> Values {
     let count = if c.has("popc") { c.popcount(x[0]) } else { c.clz(x[0]) };
     one(c.zext(count, 32))
 }
 
 /// Of a negative signed value, the top 0 is found.
-fn find_top_bit(c: &mut Context, x: &[Term]) -> Values {
+fn find_top_bit(c: &mut Operation, x: &[Term]) -> Values {
     let (negative, inverse, width) = (c.sign(x[0]), c.not(x[0]), c.width(x[0]));
     let value = if c.is_signed() { c.ite(negative, inverse, x[0]) } else { x[0] };
     let (zeros, top) = (c.clz(value), c.constant((width - 1).into(), 32));
@@ -194,19 +194,19 @@ fn find_top_bit(c: &mut Context, x: &[Term]) -> Values {
     one(c.ite(found, answer, none))
 }
 
-fn sign_bit(c: &mut Context, like: Term) -> Term {
+fn sign_bit(c: &mut Operation, like: Term) -> Term {
     let top = c.width(like) - 1;
     c.like(like, 1 << top)
 }
 
 /// The sign comes from the first operand, unlike in C.
-fn copy_sign(c: &mut Context, x: &[Term]) -> Values {
+fn copy_sign(c: &mut Operation, x: &[Term]) -> Values {
     let sign = sign_bit(c, x[0]);
     one(c.bit_select(sign, x[0], x[1]))
 }
 
 /// These are arithmetic, not bit operations: a NaN gives some NaN.
-fn change_sign(c: &mut Context, x: &[Term]) -> Term {
+fn change_sign(c: &mut Operation, x: &[Term]) -> Term {
     let (value, sign, width) = (c.flushed(x[0]), sign_bit(c, x[0]), c.width(x[0]));
     let magnitude_bits = c.not(sign);
     let changed = if c.has("neg") { c.xor(value, sign) } else { c.and(value, magnitude_bits) };

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::{A, BITS, Context, D, Entry, Of, PREDICATE, SCALARS, SIGNED, Slot, UNSIGNED, Values, WORD, entry, one};
+use super::{A, BITS, D, Entry, Of, Operation, PREDICATE, SCALARS, SIGNED, Slot, UNSIGNED, Values, WORD, entry, one};
 use crate::target::ptx::types::Kind;
 use crate::term::{FloatClass, FloatOrder, Spread, Term};
 
@@ -47,11 +47,11 @@ pub const ENTRIES: &[Entry] = &[
     entry(&["activemask", "b32"], &[D], "vote", active_mask).since((6, 2), 30),
 ];
 
-fn is_float(c: &Context) -> bool {
+fn is_float(c: &Operation) -> bool {
     c.form.types.last().is_some_and(|ty| ty.kind == Kind::Float)
 }
 
-fn compare(c: &mut Context, x: &[Term]) -> Term {
+fn compare(c: &mut Operation, x: &[Term]) -> Term {
     let relation = c.form.words[1];
     if is_float(c) {
         let index = FLOAT_ORDER.split('|').position(|order| order == relation).expect("a spelling of the table");
@@ -67,33 +67,33 @@ fn compare(c: &mut Context, x: &[Term]) -> Term {
 }
 
 /// The second predicate negates the compare alone, not what it is joined with.
-fn set_predicates(c: &mut Context, x: &[Term]) -> Values {
+fn set_predicates(c: &mut Operation, x: &[Term]) -> Values {
     let holds = compare(c, x);
     let fails = c.not(holds);
     smallvec![c.combine(holds, x), c.combine(fails, x)]
 }
 
-fn compare_halves(c: &mut Context, x: &[Term]) -> Values {
+fn compare_halves(c: &mut Operation, x: &[Term]) -> Values {
     let both = c.per_element(&x[..2], compare);
     let [low, high] = [0, 1].map(|half| c.extract(both, half, 1));
     smallvec![c.combine(low, x), c.combine(high, x)]
 }
 
 /// True is all ones, or 1.0 for a float.
-fn set(c: &mut Context, x: &[Term]) -> Values {
+fn set(c: &mut Operation, x: &[Term]) -> Values {
     let holds = set_predicates(c, x)[0];
     let truth = if c.form.types[0].kind == Kind::Float { 1f32.to_bits() } else { u32::MAX };
     let [truth, zero] = [truth, 0].map(|value| c.constant(value.into(), 32));
     one(c.ite(holds, truth, zero))
 }
 
-fn is_zero(c: &mut Context, x: &[Term]) -> Values {
+fn is_zero(c: &mut Operation, x: &[Term]) -> Values {
     let (zero, width) = (c.like(x[0], 0), c.width(x[0]));
     let is_zero = c.eq(x[0], zero);
     one(c.zext(is_zero, width))
 }
 
-fn test_class(c: &mut Context, x: &[Term]) -> Values {
+fn test_class(c: &mut Operation, x: &[Term]) -> Values {
     let classes = match c.form.words[1] {
         "finite" => FloatClass::ALL & !FloatClass::NAN & !FloatClass::INFINITE,
         "infinite" => FloatClass::INFINITE,
@@ -106,7 +106,7 @@ fn test_class(c: &mut Context, x: &[Term]) -> Values {
     one(c.float_class(FloatClass(classes), x[0]))
 }
 
-fn select_by_sign(c: &mut Context, x: &[Term]) -> Values {
+fn select_by_sign(c: &mut Operation, x: &[Term]) -> Values {
     let (selector, zero) = (c.flushed(x[2]), c.constant(0, 32));
     let below = FloatOrder(FloatOrder::LESS | FloatOrder::UNORDERED);
     let second = if is_float(c) { c.float_compare(below, selector, zero) } else { c.slt(selector, zero) };
@@ -114,7 +114,7 @@ fn select_by_sign(c: &mut Context, x: &[Term]) -> Values {
 }
 
 /// Threads outside exec count as exited.
-fn vote(c: &mut Context, x: &[Term]) -> Values {
+fn vote(c: &mut Operation, x: &[Term]) -> Values {
     let (exec, members, against) = (c.exec(), x[1], c.not(x[0]));
     let [ayes, noes] = [x[0], against].map(|side| {
         let voters = c.active_ballot(side, exec);
@@ -139,7 +139,7 @@ fn vote(c: &mut Context, x: &[Term]) -> Values {
     one(c.ite(is_undefined, undefined, result))
 }
 
-fn active_mask(c: &mut Context, _: &[Term]) -> Values {
+fn active_mask(c: &mut Operation, _: &[Term]) -> Values {
     let again = std::mem::replace(&mut c.flags.has_read_active_mask, true);
     one(if again { c.unconfirmed(RECONVERGENCE, 32) } else { c.exec() })
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::target::ptx::form::Form;
+use crate::target::ptx::form::Variant;
 use crate::term::{Role, Spread, Term, Terms};
 
 /// The state of a thread that no operand names.
@@ -15,15 +15,15 @@ pub struct Flags {
     pub has_read_active_mask: bool,
 }
 
-pub struct Context<'a> {
+pub struct Operation<'a> {
     pub terms: &'a mut Terms,
-    pub form: &'static Form,
+    pub form: &'static Variant,
     pub flags: Flags,
     /// Who picks the values that the manual leaves undefined.
     pub undefined: Role,
 }
 
-impl Context<'_> {
+impl Operation<'_> {
     pub fn has(&self, modifier: &str) -> bool {
         self.form.has(modifier)
     }
@@ -86,7 +86,7 @@ impl Context<'_> {
     }
 }
 
-impl Deref for Context<'_> {
+impl Deref for Operation<'_> {
     type Target = Terms;
 
     fn deref(&self) -> &Terms {
@@ -94,7 +94,7 @@ impl Deref for Context<'_> {
     }
 }
 
-impl DerefMut for Context<'_> {
+impl DerefMut for Operation<'_> {
     fn deref_mut(&mut self) -> &mut Terms {
         self.terms
     }

@@ -8,16 +8,16 @@ mod movement;
 
 use smallvec::SmallVec;
 
-use super::form::Form;
+use super::form::Variant;
 use super::{Level, Version};
 use crate::term::{Role, Term, Terms};
-pub use context::{Context, Flags};
+pub use context::{Flags, Operation};
 
 /// The values of the written operands, in order.
 pub type Values = SmallVec<[Term; 2]>;
 
 /// Takes the values of the read operands, in order.
-type Meaning = fn(&mut Context, &[Term]) -> Values;
+type Meaning = fn(&mut Operation, &[Term]) -> Values;
 
 #[derive(Debug)]
 pub struct Entry {
@@ -103,9 +103,9 @@ pub fn entries() -> impl Iterator<Item = &'static Entry> {
 
 /// What an instruction with one result and no use of the carry flag gives.
 pub fn evaluate(terms: &mut Terms, opcode: &str, operands: &[Term]) -> Term {
-    let (form, no) = (Form::spelled(opcode)[0], terms.boolean(false));
+    let (form, no) = (Variant::spelled(opcode)[0], terms.boolean(false));
     let flags = Flags { carry: no, borrow: no, has_read_active_mask: false };
-    (form.entry.meaning)(&mut Context { terms, form, flags, undefined: Role::Input }, operands)[0]
+    (form.entry.meaning)(&mut Operation { terms, form, flags, undefined: Role::Input }, operands)[0]
 }
 
 fn one(value: Term) -> Values {

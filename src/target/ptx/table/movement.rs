@@ -1,6 +1,6 @@
 //! Moves, integer conversions, and the way in and out of a function.
 
-use super::{A, Context, D, Entry, Of, SCALARS, Slot, Values, entry, one};
+use super::{A, D, Entry, Of, Operation, SCALARS, Slot, Values, entry, one};
 use crate::term::{Term, ones};
 
 const CONVERTIBLE: &str = "u8|u16|u32|u64|s8|s16|s32|s64";
@@ -44,20 +44,20 @@ pub const ENTRIES: &[Entry] = &[
     entry(&["ret", "|uni"], &[], "return", |_, _| Values::new()),
 ];
 
-fn join(c: &mut Context, x: &[Term]) -> Values {
+fn join(c: &mut Operation, x: &[Term]) -> Values {
     one(c.join(x))
 }
 
-fn split<const PARTS: u32>(c: &mut Context, x: &[Term]) -> Values {
+fn split<const PARTS: u32>(c: &mut Operation, x: &[Term]) -> Values {
     let width = c.width(x[0]) / PARTS;
     (0..PARTS).map(|part| c.extract(x[0], part * width, width)).collect()
 }
 
-fn convert(c: &mut Context, x: &[Term]) -> Values {
+fn convert(c: &mut Operation, x: &[Term]) -> Values {
     one(c.extend(x[0], c.form.types[0].bits))
 }
 
-fn saturate(c: &mut Context, x: &[Term]) -> Values {
+fn saturate(c: &mut Operation, x: &[Term]) -> Values {
     let to = c.form.types[0];
     let width = to.bits.max(c.width(x[0])) + 1;
     let highest = c.big_constant(ones(to.bits - u32::from(to.is_signed())), width);
