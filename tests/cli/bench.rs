@@ -92,20 +92,16 @@ fn the_report_has_every_part_and_keeps_names_as_text() {
     let arguments = "bench =<b>.ll plain.ll --target gfx900 --ablate 1 --widths 64,96 --out out";
     folder.lanefold(arguments).expect(0, "2 of 2 proven, 4 instructions against LLVM's 4");
     let page = folder.read("out/README.md");
-    for part in [
-        "static counts",
-        "`=cmd\\|x`",
-        "| without proposals | 2 | 4 |",
-        "| automatic | 2 | 0 |",
-        "| `add` | 96 | proven",
-    ] {
+    for part in ["static counts", "| without proposals | 2 | 4 |", "| automatic | 2 | 0 |", "| `add` | 96 | proven"] {
         assert!(page.contains(part), "{part} is not in {page}");
     }
     assert!(folder.read("out/functions.csv").contains("files,'=<b>.ll,'=cmd|x,gfx900,proven,"));
     assert!(folder.read("out/environment.csv").contains("\nllc,22."));
     assert!(folder.read("out/savings.svg").contains("=&lt;b&gt;.ll"));
     assert!(folder.read("out/widths.svg").contains("modular_add"));
-    folder.lanefold(&format!("bench plain.ll {ONE_TARGET} --out out")).expect(0, "1 of 1 proven");
+    let divides = CARRY.replace("@add_below", "@\"=cmd|x\"").replace("add i32 %x, %one", "udiv i32 %x, %a");
+    folder.write("divides.ll", divides).lanefold(&format!("bench plain.ll divides.ll {ONE_TARGET} --out out"));
+    assert!(folder.read("out/README.md").contains("- `=cmd\\|x` is skipped"));
 }
 
 #[test]

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use crate::{Folder, Run};
 
 const SUM: &str = "define i32 @f(i32 %a, i32 %b) {\n  %r = add i32 %a, %b\n  ret i32 %r\n}\n";
-const RULES: &str = "(lanefold-rules 1)\n(rule absorb (and ?a (or ?a ?b)) ?a)\n(rule twice (xor (xor ?a 5) 5) ?a)\n";
+const RULES: &str =
+    "(lanefold-rules 1)\n(rule absorb (xor (and ?a ?b) (xor ?a ?b)) (or ?a ?b))\n(rule twice (xor (xor ?a 5) 5) ?a)\n";
 const WORKLOAD: &str = r#"version = 1
 target = "gfx900"
 [[enumerate]]
@@ -54,7 +55,7 @@ fn an_input_is_never_replaced() {
 
 #[test]
 fn a_foreign_file_is_kept_and_an_own_one_is_replaced() {
-    let export = "export -f lit -t gfx900 -o out --rules a.rules --file a.rules";
+    let export = "export -f lit -t gfx900 --no-tools -o out --rules a.rules --file a.rules";
     let bench = "bench a.ll -t gfx900 --no-tools --llc llc-22 --out out";
     for (command, files) in [
         ("scan -t gfx900 --html out/x1.ll a.ll", "x1.ll"),

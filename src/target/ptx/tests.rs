@@ -75,7 +75,7 @@ fn votes_see_other_lanes() {
 #[test]
 fn what_is_not_modelled_is_named_with_its_line() {
     for (body, cause) in [
-        ("L: @p bra L;", "3: the branch `bra` is not modelled"),
+        ("L: @p bra L;", "3: it was not shown that this loop ends"),
         ("\nadd.f32 out, a, b;", "4: `add.f32` is not modelled"),
         ("@p ret;", "3: a guarded `ret`"),
         ("setp.eq.u32 p|p, a, b;", "3: writing one register twice"),
