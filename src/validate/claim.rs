@@ -14,7 +14,7 @@ use super::pairing::{Goal, Pairing, Place};
 use crate::kernel::{Evaluation, Freedom, Kernel, Scalar, Step, StepId, ValueId};
 use crate::prove::{Check, Claim};
 use crate::target::Type;
-use crate::term::{Keyed, Role, Spread, Term, Terms};
+use crate::term::{Keyed, Op, Role, Spread, Term, Terms};
 
 /// The most steps of the source that one claim looks into.
 const MAX_STEPS: usize = 1 << 14;
@@ -288,13 +288,28 @@ impl<'a> Cut<'a> {
             for (wanted, found) in wanted.iter().zip(found) {
                 let defined = terms.not(wanted.poison);
                 let when = terms.and(active, defined);
-                checks.extend([[when, no, found.poison], [when, wanted.bits, found.bits]]);
+                let by_lanes = lane_by_lane(&mut terms, wanted, found.bits);
+                checks.extend([[when, no, found.poison], by_lanes.unwrap_or([when, wanted.bits, found.bits])]);
                 poisons.push(wanted.poison);
             }
         }
         let has_assumptions = assumptions.len() > count;
         Ok(Built { question: Question { terms: Keyed(terms), assumptions, checks }, bounded, poisons, has_assumptions })
     }
+}
+
+/// A check that implies that two masks are equal, if both are ballots. The prover then needs one lane, and not several.
+fn lane_by_lane(terms: &mut Terms, wanted: &Scalar, found: Term) -> Option<[Term; 3]> {
+    let voters = |terms: &Terms, mask: Term| (terms.node(mask).op == Op::Ballot).then(|| terms.node(mask).args[0]);
+    let source = voters(terms, wanted.bits).filter(|_| terms.is_zero(wanted.poison))?;
+    let (ballot, candidate) = terms.cone([found]).into_iter().rev().find_map(|it| Some((it, voters(terms, it)?)))?;
+    // The candidate may take its mask apart and join it again. That this changes no mask is checked too.
+    let any_mask = terms.fresh("a mask", terms.width(ballot), Spread::Uniform, Role::Input);
+    let joined = terms.substitute(&[found], &FxHashMap::from_iter([(ballot, any_mask)]))[0];
+    (terms.variables([joined]) == [any_mask]).then(|| {
+        let (is_kept, agree, always) = (terms.eq(joined, any_mask), terms.eq(source, candidate), terms.boolean(true));
+        [always, always, terms.and(is_kept, agree)]
+    })
 }
 
 fn variables(terms: &mut Terms, kernel: &Kernel, value: ValueId, spread: Spread) -> Result<Vec<Scalar>, String> {

@@ -171,10 +171,11 @@ impl Validator {
             let known = lock().get(&key).cloned();
             let answer = known.unwrap_or_else(|| {
                 let _span = tracing::debug_span!("question", terms = question.terms.count()).entered();
+                tracing::trace!("\n{}", question.terms.listing(question.terms.since(0)));
                 let answer = match contain(|| prove(&mut question.terms.0.clone(), &question.claim(), (), budget)) {
                     Ok(Verdict::Proven(_)) => Ok(()),
                     Ok(Verdict::Refuted(counterexample)) => {
-                        tracing::trace!("{}\n{counterexample}", question.terms.listing(question.terms.since(0)));
+                        tracing::trace!("{counterexample}");
                         Err((Doubt::Differs, "a value here may differ from the source's".to_owned()))
                     }
                     Ok(Verdict::Unknown(reason)) | Err(reason) => Err((Doubt::Undecided, reason)),

@@ -93,6 +93,14 @@ impl Splitter<'_> {
                     left.iter().zip(right).map(|(&left, &right)| self.equal(left, right, DEEPEST_OR)).collect_vec();
                 vec![self.terms.all(equal)]
             }
+            // This says that a count is in range, in the way that `barrel` does.
+            (Op::Ult, [left, _], _) if left.len() > 2 && self.is_its_width(node.args[1]) => {
+                let width = self.terms.width(node.args[0]);
+                let above = self.slice(left, width.ilog2(), width - width.ilog2());
+                let excesses = above.into_iter().map(|piece| self.terms.nonzero(piece)).collect_vec();
+                let exceeds = self.terms.any(excesses);
+                vec![self.terms.not(exceeds)]
+            }
             (Op::Ult, [left, right], _) if wide => vec![self.below(left, right)],
             (Op::Slt, [left, right], _) if wide => {
                 let (left, right) = (self.flip_sign(left), self.flip_sign(right));
@@ -101,6 +109,12 @@ impl Splitter<'_> {
             _ => self.whole(node, &args),
         };
         self.regroup(&pieces).into_iter().map(|limb| slices::respell(self.terms, limb)).collect()
+    }
+
+    /// Whether `term` is a constant that equals its width, which is a power of two.
+    fn is_its_width(&self, term: Term) -> bool {
+        let width = self.terms.width(term);
+        width.is_power_of_two() && self.terms.as_u64(term) == Some(width.into())
     }
 
     fn whole(&mut self, node: &Node, args: &[Vec<Term>]) -> Vec<Term> {

@@ -218,8 +218,10 @@ impl Portfolio<'_> {
 
     fn fails_without_sums(&mut self, goal: Term) -> bool {
         let tail = tails::without_sums(self.terms, &mut self.algebra, goal);
-        tracing::trace!(size = self.terms.cone([tail]).len(), "cut");
-        let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::default(), work: self.work };
+        tracing::trace!("cut:\n{}", self.terms.listing([tail]));
+        // If the tail is not decided, the whole will hardly be.
+        let work = self.work.saturating_mul(4);
+        let mut portfolio = Portfolio { terms: self.terms, algebra: Algebra::default(), work };
         !limbs::has_products(portfolio.terms, tail) && matches!(portfolio.solve_in_limbs(tail), Answer::Impossible)
     }
 
@@ -227,9 +229,12 @@ impl Portfolio<'_> {
     fn decide(&mut self, goal: Term) -> Answer<Model> {
         let size = self.terms.cone([goal]).len();
         tracing::trace!(size, "simplified");
+        let work = self.work;
         let mut fails = |terms: &mut Terms, case: Term| {
+            // A count that is masked shows as a constant only after the first split.
             let case = limbs::split(terms, case, WideShifts::ByLimbs);
-            let case = Portfolio { terms, algebra: Algebra::default(), work: self.work }.simplify(case);
+            let case = limbs::split(terms, case, WideShifts::ByLimbs);
+            let case = Portfolio { terms, algebra: Algebra::default(), work }.simplify(case);
             terms.is_zero(case)
         };
         if counts::fails_at_each_count(self.terms, goal, &mut fails) {
@@ -242,6 +247,9 @@ impl Portfolio<'_> {
             _ => Answer::Undecided,
         };
         first_tries.or_else(|| {
+            if counts::fails_at_each_wide_count(self.terms, goal, &mut fails) {
+                return Answer::Impossible;
+            }
             let swept = self.sweep(goal);
             tracing::trace!("swept:\n{}", self.terms.listing([swept]));
             self.attempt(swept, self.work / 10).or_else(|| self.attempt(swept, self.work))

@@ -132,6 +132,50 @@ define void @f(ptr %p, ptr %q, i32 %x) {
   ret void
 }
 
+;; proven: the condition of a ballot is spelled another way
+; - %c = icmp ult i32 %sum, %a
+; + %c = icmp ult i32 %sum, %b
+define void @f(ptr %p, i32 noundef %a, i32 noundef %b) {
+  %sum = add i32 %a, %b
+  %c = icmp ult i32 %sum, %a
+  %m = call i32 @llvm.amdgcn.ballot.i32(i1 %c)
+  store i32 %m, ptr %p
+  ret void
+}
+
+;; refuted: a ballot gets another condition
+; - %c = icmp ult i32 %sum, %a
+; + %c = icmp ule i32 %sum, %b
+define void @f(ptr %p, i32 noundef %a, i32 noundef %b) {
+  %sum = add i32 %a, %b
+  %c = icmp ult i32 %sum, %a
+  %m = call i32 @llvm.amdgcn.ballot.i32(i1 %c)
+  store i32 %m, ptr %p
+  ret void
+}
+
+;; refuted: a ballot loses its first lane
+; - store i32 %m
+; + %rest = and i32 %m, -2 / store i32 %rest
+define void @f(ptr %p, i32 noundef %a, i32 noundef %b) {
+  %sum = add i32 %a, %b
+  %c = icmp ult i32 %sum, %a
+  %m = call i32 @llvm.amdgcn.ballot.i32(i1 %c)
+  store i32 %m, ptr %p
+  ret void
+}
+
+;; refuted: a ballot of the opposite is inverted, which sets the inactive lanes
+; - store i32 %m
+; + %d = xor i1 %c, true / %n = call i32 @llvm.amdgcn.ballot.i32(i1 %d) / %o = xor i32 %n, -1 / store i32 %o
+define void @f(ptr %p, i32 noundef %a, i32 noundef %b) {
+  %sum = add i32 %a, %b
+  %c = icmp ult i32 %sum, %a
+  %m = call i32 @llvm.amdgcn.ballot.i32(i1 %c)
+  store i32 %m, ptr %p
+  ret void
+}
+
 ;; unknown: a ballot moves across a call that may switch lanes off
 ; - store i32 %b
 ; + %late = call i32 @llvm.amdgcn.ballot.i32(i1 %c) / store i32 %late
