@@ -272,6 +272,12 @@ impl Instruction {
                 "a constant as two halves here",
             )?;
         }
+        if self.gcn.has(Feature::NamedHalves) && self.encoding == Encoding::Long {
+            let is_named = |operand: &Operand| operand.is_in(File::Vector) && operand.field != Field::WHOLE;
+            let picks_from_scalar = self.data().any(|source| !source.is_in(File::Vector) && source.field.low != 0);
+            let names_halves = self.data().chain(&self.outputs).any(is_named);
+            confirmed(!(picks_from_scalar && names_halves), "`op_sel` on a scalar beside named halves")?;
+        }
         let picks_from_constant =
             |source: &Operand| matches!(source.value, Value::Constant(_)) && source.field.low != 0;
         let by_op_sel = self.encoding == Encoding::Long || self.opcode.format == Format::WordPicks;

@@ -19,6 +19,7 @@ fn portable_text_gets_the_chip_s_spelling_and_shortest_form() {
         ("gfx1100", 32, "v_mad_u64_u32 v[0:1], null, v0, v2, 0", None),
         ("gfx1100", 64, "v_cmp_lt_u32 s[0:1], s1, v0", None),
         ("gfx1030", 64, "v_cmpx_lt_u32 exec_lo, v0", None),
+        ("gfx1100", 32, "v_add_nc_u16 v0.h, s0, v1.l op_sel:[1,0,1]", None),
     ];
     for (name, lanes, text, expected) in cases {
         let printed = Instruction::portable(text, chip(name, lanes)).map(|instruction| instruction.to_string());
