@@ -98,13 +98,7 @@ impl Splitter<'_> {
             self.shift_count(count, if width == 16 { 15 } else { 32 * limbs.len().next_power_of_two() as u32 - 1 });
         let shifted = match limbs[..] {
             [only] => vec![self.op(by_word, [only, count])],
-            [low, high] if *op == Op::Shl => {
-                vec![self.op(by_word, [low, count]), self.word("shl64-high", &[low, high, count])]
-            }
-            [low, high] => {
-                let name = if *op == Op::Lshr { "lshr64-low" } else { "ashr64-low" };
-                vec![self.word(name, &[low, high, count]), self.op(by_word, [high, count])]
-            }
+            [low, high] => self.shift_pair(by_word, [low, high], count).into(),
             _ => self.barrel(limbs, count, direction, above),
         };
         Split::Limbs(shifted, fill)
@@ -121,46 +115,76 @@ impl Splitter<'_> {
     }
 
     /// Moves whole limbs by each high bit of `count` in turn, then bits across neighbouring limbs.
-    fn barrel(&mut self, mut limbs: Vec<Id>, count: Id, direction: i64, above: Id) -> Vec<Id> {
+    fn barrel(&mut self, limbs: Vec<Id>, count: Id, direction: i64, above: Id) -> Vec<Id> {
+        // GCN has a funnel only to the right, and only in its vector unit.
+        let is_uniform = limbs.iter().chain([&count]).all(|&it| self.graph.data(it).uniform);
+        if self.family == Family::Gcn && (direction < 0 || is_uniform) {
+            return self.barrel_of_pairs(limbs, count, direction, above);
+        }
+        let limbs = self.moved_in_units(limbs, 32, count, direction, above);
+        let limb = |index: usize| {
+            let neighbour = self.word_at(&limbs, 32 * (index as i64 + direction), above);
+            match direction {
+                1 => self.op(Operator::Funnel, [neighbour, limbs[index], count]),
+                _ => self.word("funnel-left", &[limbs[index], neighbour, count]),
+            }
+        };
+        (0..limbs.len()).map(limb).collect()
+    }
+
+    /// The same with 64-bit shifts. What crosses into a pair moves in two steps, so that a count of 0 drops it.
+    fn barrel_of_pairs(&mut self, mut limbs: Vec<Id>, count: Id, direction: i64, above: Id) -> Vec<Id> {
+        let length = limbs.len();
+        limbs.resize(length.next_multiple_of(2), above);
+        let limbs = self.moved_in_units(limbs, 64, count, direction, above);
+        let (zero, inverse) = (self.graph.word(0), self.op(Operator::Not, [count]));
+        let [count, rest] = [count, inverse].map(|it| self.with_constant(Operator::And, it, 63));
+        let [forward, back] =
+            if direction < 0 { [Operator::Shl, Operator::Lshr] } else { [Operator::Lshr, Operator::Shl] };
+        let mut shifted = Vec::new();
+        for start in (0..32 * limbs.len() as i64).step_by(64) {
+            let pair = [start, start + 32].map(|bit| self.word_at(&limbs, bit, above));
+            let neighbour = [start, start + 32].map(|bit| self.word_at(&limbs, bit + 64 * direction, above));
+            if direction > 0 && neighbour == [above; 2] && above != zero {
+                shifted.extend(self.shift_pair(Operator::Ashr, pair, count));
+                continue;
+            }
+            let crossing = [0, 32].map(|bit| self.word_at(&neighbour, bit - direction, zero));
+            let (staying, crossing) = (self.shift_pair(forward, pair, count), self.shift_pair(back, crossing, rest));
+            let joined = match neighbour == [zero; 2] {
+                true => staying,
+                false => [0, 1].map(|half| self.op(Operator::Or, [staying[half], crossing[half]])),
+            };
+            shifted.extend(joined);
+        }
+        shifted.truncate(length);
+        shifted
+    }
+
+    fn shift_pair(&mut self, op: Operator, [low, high]: [Id; 2], count: Id) -> [Id; 2] {
+        self.graph.add_pair([low, high]);
+        let shifted = match op {
+            Operator::Shl => [self.op(op, [low, count]), self.word("shl64-high", &[low, high, count])],
+            Operator::Lshr => [self.word("lshr64-low", &[low, high, count]), self.op(op, [high, count])],
+            _ => [self.word("ashr64-low", &[low, high, count]), self.op(op, [high, count])],
+        };
+        self.graph.add_pair(shifted);
+        shifted
+    }
+
+    /// `limbs` shifted by as many whole units of bits as `count` has.
+    fn moved_in_units(&mut self, mut limbs: Vec<Id>, unit: u32, count: Id, direction: i64, above: Id) -> Vec<Id> {
         let (zero, width) = (self.graph.word(0), 32 * limbs.len() as u32);
         // The largest move comes first: if only some limbs are wanted, the others drop out soonest that way.
         let reach = width.min(self.graph.data(count).facts.max.saturating_add(1));
-        for distance in (5..reach.next_power_of_two().ilog2()).rev().map(|bit| 1 << bit) {
+        for distance in (unit.ilog2()..reach.next_power_of_two().ilog2()).rev().map(|bit| 1 << bit) {
             let bit = self.with_constant(Operator::And, count, distance);
-            let (stays, moved) = (
-                self.op(Operator::Eq, [bit, zero]),
-                self.words_at(&limbs, direction * i64::from(distance), above, width),
-            );
-            limbs = limbs
-                .into_iter()
-                .zip(moved)
-                .map(|(limb, moved)| self.op(Operator::Select, [stays, limb, moved]))
-                .collect();
+            let stays = self.op(Operator::Eq, [bit, zero]);
+            let moved = self.words_at(&limbs, direction * i64::from(distance), above, width);
+            let choose = |(limb, moved)| self.op(Operator::Select, [stays, limb, moved]);
+            limbs = limbs.into_iter().zip(moved).map(choose).collect();
         }
-        let limb = |index: usize| {
-            let start = 32 * index as i64;
-            if direction > 0 {
-                let next = self.word_at(&limbs, start + 32, above);
-                return self.op(Operator::Funnel, [next, limbs[index], count]);
-            }
-            // GCN has no left funnel, and leaving its expansion to the rules gives longer code.
-            if self.family == Family::Ptx {
-                let previous = self.word_at(&limbs, start - 32, above);
-                return self.word("funnel-left", &[limbs[index], previous, count]);
-            }
-            // Left by n is right by 32 - n, in two steps so that n = 0 works.
-            let (high, low) =
-                (self.with_constant(Operator::Lshr, limbs[index], 1), self.word_at(&limbs, start - 31, above));
-            let rest = self.op(Operator::Not, [count]);
-            let funnel = self.op(Operator::Funnel, [high, low, rest]);
-            if index > 0 {
-                let bits = self.with_constant(Operator::And, count, 31);
-                let upper_word = self.word("shl64-high", &[limbs[index - 1], limbs[index], bits]);
-                self.graph.union(funnel, upper_word);
-            }
-            funnel
-        };
-        (0..limbs.len()).map(limb).collect()
+        limbs
     }
 
     pub(super) fn count_bits(&mut self, op: &Op, value: Term) -> Split {
