@@ -17,9 +17,26 @@ use crate::source::pattern;
 use crate::target::{Machine, Target};
 use crate::toolchain::{BackEnd, Compiler, Ptxas, Size, Sizes, find};
 
-/// How often a module is compiled to choose a plan, and again after a part of that was not proven.
-const TRIALS: usize = 32;
-const RETRIALS: usize = 6;
+/// Why the judge is asked. After the first round, it starts from the present plan.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Round {
+    First,
+    /// A part of the last plan was not proven.
+    AfterRetreat,
+    /// Some regions have shorter code from the table or the user's rules.
+    Extended,
+}
+
+impl Round {
+    /// About how often the module is compiled.
+    fn trials(self) -> usize {
+        match self {
+            Round::First => 32,
+            Round::AfterRetreat => 8,
+            Round::Extended => 2,
+        }
+    }
+}
 
 /// The tools that the options name or that are installed. `None` under `--no-tools`.
 pub fn compiler(program: &Program, target: Target, options: &OptimizeOptions) -> Result<Option<Compiler>, Error> {
@@ -105,7 +122,7 @@ impl Court {
     }
 
     /// Picks for each site. Returns each function's size before and after, where it was compiled.
-    pub fn choose(&self, sites: &mut Sites) -> Vec<Option<[Size; 2]>> {
+    pub fn choose(&self, sites: &mut Sites, round: Round) -> Vec<Option<[Size; 2]>> {
         let Some(judge) = &self.judge else {
             sites.pick_by_model();
             return vec![None; self.functions.len()];
@@ -122,12 +139,12 @@ impl Court {
                 is_forced: site.region.closes_carry,
             }
         };
-        let (items, start) = (sites.list.iter().map(item).collect_vec(), sites.has_retreated.then(|| sites.plan()));
+        let (items, start) = (sites.list.iter().map(item).collect_vec(), (round != Round::First).then(|| sites.plan()));
         let write = |plan: &Plan, extent| match extent {
             Extent::Whole => sites.write(plan, &[]),
             Extent::Changed => sites.write(plan, &self.idle(sites, plan)),
         };
-        let ruling = judge.choose(&items, start.as_ref(), if start.is_some() { RETRIALS } else { TRIALS }, &write);
+        let ruling = judge.choose(&items, start.as_ref(), round.trials(), &write);
         for (number, site) in sites.list.iter_mut().enumerate() {
             site.pick = ruling.plan[number];
             site.refusal = ruling.refusals.get(&number).copied().or(site.refusal).or(Some(Refusal::NoSaving));

@@ -23,7 +23,7 @@ use crate::source::Source;
 use crate::target::Target;
 use crate::toolchain::Compiler;
 use crate::validate::Validator;
-use court::Court;
+use court::{Court, Round};
 use sites::Sites;
 
 /// Replaces the Boolean and carry code in a module of LLVM IR or PTX wherever llc and ptxas then give fewer
@@ -86,17 +86,25 @@ fn rewrite_program(
     let mut sites = Sites::cut(program, &cutters, options, setup.depth);
     let court = Court::new(compiler, program, &sites, options)
         .map_err(|error| Error::new(format!("{}: {error}", source.name)))?;
+    sites.solve(&optimizer, regions);
+    let mut round = Round::First;
     let (mut text, sizes) = loop {
-        sites.solve(&optimizer, regions);
-        let sizes = court.choose(&mut sites);
-        match validate(sites.write(&sites.plan(), &[])) {
-            Ok(text) => break (text, sizes),
-            Err(failures) => sites.retreat(failures).map_err(|error| error.in_file(&source.name))?,
+        let sizes = court.choose(&mut sites, round);
+        let mut outcome = validate(sites.write(&sites.plan(), &[]));
+        if let Ok(text) = outcome {
+            break (text, sizes);
         }
+        // Compiling is dear, so the judge is asked again only once all of the plan is proven.
+        while let Err(failures) = outcome {
+            sites.retreat(failures).map_err(|error| error.in_file(&source.name))?;
+            sites.solve(&optimizer, regions);
+            outcome = validate(sites.write(&sites.plan(), &[]));
+        }
+        round = Round::AfterRetreat;
     };
     let mut report = sites.report(sizes.clone());
     if sites.extend()
-        && let new_sizes = court.choose(&mut sites)
+        && let new_sizes = court.choose(&mut sites, Round::Extended)
         && court::is_better(&new_sizes, &sizes)
         && let Ok(shorter) = validate(sites.write(&sites.plan(), &[]))
     {

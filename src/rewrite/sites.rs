@@ -47,7 +47,6 @@ pub struct Sites<'a, 'r> {
     pub list: Vec<Site<'r>>,
     /// For each function, why it is left as it is, if that is for want of a proof.
     reasons: Vec<Option<String>>,
-    pub has_retreated: bool,
 }
 
 impl<'r> Site<'r> {
@@ -92,14 +91,7 @@ impl<'a, 'r> Sites<'a, 'r> {
         let site = |((function, region), shape): ((usize, Region), &Arc<Shape>)| {
             Site::new(function, region, depths[&**shape], &forms)
         };
-        Sites {
-            program,
-            cutters,
-            wanted,
-            list: regions.into_iter().zip(&shapes).map(site).collect(),
-            reasons,
-            has_retreated: false,
-        }
+        Sites { program, cutters, wanted, list: regions.into_iter().zip(&shapes).map(site).collect(), reasons }
     }
 
     fn analyses(&self) -> Vec<&'a Analysis<'a>> {
@@ -163,7 +155,7 @@ impl<'a, 'r> Sites<'a, 'r> {
             .for_each(|site| site.give_up("its function is left as it is".into()));
     }
 
-    /// Gives each site its extended offer, and returns whether any had one. The judge then starts from the present plan.
+    /// Gives each site its extended offer, and returns whether any had one.
     pub fn extend(&mut self) -> bool {
         let mut has_changed = false;
         for site in &mut self.list {
@@ -172,7 +164,6 @@ impl<'a, 'r> Sites<'a, 'r> {
             site.pick = form.map(|form| offer.choices.iter().position(|choice| choice.form == form).unwrap_or(0));
             (site.offer, has_changed) = (Some(offer), true);
         }
-        self.has_retreated |= has_changed;
         has_changed
     }
 
@@ -207,7 +198,6 @@ impl<'a, 'r> Sites<'a, 'r> {
 
     /// Falls back from each replacement that was not proven to a plainer or a smaller one.
     pub fn retreat(&mut self, failures: Vec<(Option<usize>, Failure)>) -> Result<(), LineError> {
-        self.has_retreated = true;
         let picks = self.plan();
         for (function, Failure { replacement, doubt, cause, line }) in
             failures.into_iter().unique_by(|(function, it)| (*function, it.replacement))
