@@ -35,7 +35,7 @@ impl<'r> Deriver<'r> {
         let mut log = Vec::new();
         graph.add_expr(&goal.left, &inputs);
         let nodes = graph.size() + Reach::GLANCE.0;
-        self.0.saturate(&mut graph, Limits { sweeps: 1, nodes }, &mut log);
+        self.0.saturate(&mut graph, Limits { sweeps: 1, follow_ups: 2, nodes }, &mut log);
         log.into_iter().map(|application| application.rule).collect()
     }
 }
@@ -58,7 +58,11 @@ pub fn any_derives(derivers: &[Deriver], goal: &Rewrite, Reach(most): Reach) -> 
             graph.rebuild();
             graph.mark_changed(graph.classes());
             (0..2).any(|_| {
-                deriver.0.saturate(graph, Limits { sweeps: 1, nodes: start.saturating_add(nodes) }, &mut Vec::new());
+                deriver.0.saturate(
+                    graph,
+                    Limits { sweeps: 1, follow_ups: 2, nodes: start.saturating_add(nodes) },
+                    &mut Vec::new(),
+                );
                 sides.iter().all(|&[one, other]| graph.find(one) == graph.find(other))
             })
         })

@@ -157,8 +157,9 @@ impl Synthesis {
     fn passing(&self, value: &Expr, operands: &[Option<&Value>], chunk: &Chunk) -> u64 {
         let mut passed = u64::MAX;
         for (row, wanted) in self.few.into_iter().enumerate() {
-            let operand = |index: usize| operands[index].map_or(chunk.rows[row], |value| [value.rows[row]; CHUNK]);
-            let (values, mut hits, mut at) = (value.evaluate_rows(&operand), 0, 0);
+            let rows = |operand: &Option<&Value>| operand.map_or(chunk.rows[row], |value| [value.rows[row]; CHUNK]);
+            let rows: smallvec::SmallVec<[_; 4]> = operands.iter().map(rows).collect();
+            let (values, mut hits, mut at) = (value.evaluate_rows(&|index| &rows[index]), 0, 0);
             while at < CHUNK {
                 hits |= u64::from(values[at] & self.mask == wanted) << at;
                 at += 1;
@@ -194,7 +195,7 @@ impl Computation {
         let swapped = |one: usize, other: usize| {
             let mut probes = probes.clone();
             probes.swap(one, other);
-            value.evaluate_rows(&|index| probes[index])
+            value.evaluate_rows(&|index| &probes[index])
         };
         let pairs = (0..sorts.len()).array_combinations().map(<(usize, usize)>::from);
         let symmetries =
@@ -222,7 +223,7 @@ impl Computation {
         let ordered = all.filter(|chosen| self.symmetries.iter().all(|&(one, other)| chosen[one] <= chosen[other]));
         let chosen = ordered.map(|chosen| chosen.into_iter().map(|at| at.map(|at| &pool[at])).collect_vec());
         chosen.filter(|operands| {
-            let rows = |index: usize| operands.get(index).copied().flatten().map_or([0; ROWS], |it| it.rows);
+            let rows = |index: usize| operands.get(index).copied().flatten().map_or(&[0; ROWS], |it| &it.rows);
             self.conditions.iter().all(|condition| condition.evaluate_rows(&rows) == [1; ROWS])
         })
     }
@@ -248,7 +249,7 @@ fn first_instructions(steps: &[Computation], pool: &[Value]) -> Vec<Value> {
     for step in steps.iter().sorted_by_key(|step| step.sorts.len()) {
         for operands in step.operands(pool, None) {
             let operands = operands.into_iter().flatten().collect_vec();
-            let rows = step.value.evaluate_rows(&|index| operands[index].rows);
+            let rows = step.value.evaluate_rows(&|index| &operands[index].rows);
             if !rows.iter().all_equal() && seen.insert((step.value.sort(), rows)) {
                 let expr = step.value.substitute(&operands.iter().map(|it| it.expr.clone()).collect_vec());
                 firsts.push(Value { variables: expr.variables(), expr, rows });

@@ -85,27 +85,36 @@ impl Expr {
 
     /// The value of a lanewise expression.
     pub fn evaluate(&self, variables: &[u32]) -> u32 {
-        self.evaluate_rows::<1>(&|index| [variables[index]])[0]
+        self.evaluate_rows(&|index| std::array::from_ref(&variables[index]))[0]
     }
 
     /// The values of a lanewise expression on `N` rows.
-    pub fn evaluate_rows<const N: usize>(&self, variable: &impl Fn(usize) -> [u32; N]) -> [u32; N] {
+    pub fn evaluate_rows<'v, const N: usize>(&self, variable: &impl Fn(usize) -> &'v [u32; N]) -> [u32; N] {
         let mut results = [0; N];
-        let arg = |index: usize| self.args[index].evaluate_rows(variable);
-        match (self.op, self.args.len()) {
+        *self.rows_in(variable, &mut results)
+    }
+
+    /// The same, in `room` unless they are a variable's. Copying rows would take as long as computing them.
+    fn rows_in<'a, 'v: 'a, const N: usize>(
+        &self,
+        variable: &impl Fn(usize) -> &'v [u32; N],
+        room: &'a mut [u32; N],
+    ) -> &'a [u32; N] {
+        match (self.op, &self.args[..]) {
             (Operator::Var(index, _), _) => return variable(index.into()),
-            (op, 0) => return [op.apply([0; 4]); N],
-            (op, 1) => op.apply_to_rows([&arg(0); 4].map(|rows| &rows[..]), &mut results),
-            (op, 2) => {
-                let (first, second) = (arg(0), arg(1));
-                op.apply_to_rows([&first, &second, &second, &second], &mut results);
+            (op, []) => room.fill(op.apply([0; 4])),
+            (op, [a]) => op.apply_to_rows([a.rows_in(variable, &mut [0; N]); 4], room),
+            (op, [a, b]) => {
+                let [one, two] = &mut [[0; N]; 2];
+                let b = b.rows_in(variable, two);
+                op.apply_to_rows([a.rows_in(variable, one), b, b, b], room);
             }
-            (op, 3) => {
-                let third = arg(2);
-                op.apply_to_rows([&arg(0), &arg(1), &third, &third], &mut results);
+            (op, args) => {
+                let mut rooms = [[0; N]; 4];
+                let mut operands = rooms.iter_mut().zip(args).map(|(room, arg)| &arg.rows_in(variable, room)[..]);
+                op.apply_to_rows(std::array::from_fn(|_| operands.next().unwrap_or(&[0; N])), room);
             }
-            (op, _) => op.apply_to_rows([&arg(0), &arg(1), &arg(2), &arg(3)], &mut results),
         }
-        results
+        room
     }
 }

@@ -93,6 +93,7 @@ pub struct Graph {
     changed: Vec<Id>,
     /// The neighbouring limbs of the source's wide values, which are likely to share a register pair.
     pairs: Vec<[Id; 2]>,
+    has_settled: bool,
 }
 
 impl Graph {
@@ -216,6 +217,12 @@ impl Graph {
 
     pub fn set_generation_of_new_classes(&mut self, generation: u8) {
         self.egraph.analysis.generation = generation;
+        self.has_settled |= generation == SETTLED;
+    }
+
+    /// Whether some class may be [`SETTLED`].
+    pub fn has_settled(&self) -> bool {
+        self.has_settled
     }
 
     /// By id, whether some root can be made from the class.

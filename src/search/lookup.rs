@@ -3,14 +3,15 @@
 //! The search has run without the table, and its candidates stay. Code from the table joins them only
 //! if it has fewer instructions and costs less, so no entry can make a result longer.
 
+use egg::{Id, Language};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::SETTLED;
 use super::matcher::{self, Pattern};
-use super::{Application, Engine, Search, Solution};
+use super::{Application, Engine, Node, Search, Solution};
 use crate::codegen::{Forms, Generator};
-use crate::rule::{Rewrite, Table};
+use crate::rule::{Operator, Rewrite, Table};
 
 /// How often the table is asked again about the code that it gave.
 const ROUNDS: usize = 3;
@@ -57,14 +58,24 @@ impl<'r> Search<'r> {
     fn apply(&mut self, table: &'r Table, solution: &Solution) -> usize {
         let (graph, before) = (&mut self.graph, self.applications.len());
         let classes = solution.classes.iter().flatten().map(|&class| graph.find(class)).unique();
+        let chosen: FxHashSet<Id> = classes.clone().collect();
+        // A rule was found for code as it was chosen. Where it matches another spelling, the search has done better already.
+        let is_chosen = |rule: &Rewrite, bindings: &[Id]| {
+            let inner = rule.left.parts().filter(|part| !part.args.is_empty() && part.op != Operator::BoolNot);
+            inner.filter_map(|part| graph.class_of(part, bindings)).all(|class| {
+                let is_negated =
+                    |node: &Node| node.op == Operator::BoolNot && chosen.contains(&graph.find(node.children()[0]));
+                chosen.contains(&class) || graph.constant(class).is_some() || graph.nodes(class).iter().any(is_negated)
+            })
+        };
         let (mut patterns, mut matches) = (FxHashMap::default(), Vec::new());
         for class in classes.filter(|&class| graph.data(class).generation != SETTLED) {
             for (root, below) in matcher::operators(graph, class) {
                 let compiled = |rule: &'r Rewrite| (rule, Pattern::new(&rule.left, &rule.variables, &rule.conditions));
                 let rules = patterns.entry(root).or_insert_with(|| table.rooted_at(root).map(compiled).collect_vec());
                 for &(rule, ref pattern) in rules.iter().filter(|(_, pattern)| pattern.may_match(below)) {
-                    let found = pattern.matches(graph, &[class]);
-                    matches.extend(found.into_iter().take(MATCHES).map(|bindings| (class, rule, bindings)));
+                    let found = pattern.matches(graph, &[class]).into_iter().filter(|it| is_chosen(rule, it));
+                    matches.extend(found.take(MATCHES).map(|bindings| (class, rule, bindings)));
                 }
             }
         }

@@ -48,6 +48,8 @@ use propose::Proposer;
 use saturate::Application;
 use split::Boundary;
 
+/// A function of fewer nodes gets only a part of the limits on saturation and extraction.
+const SMALL: usize = 80;
 /// The most rounds of proposals. They end sooner when one gains nothing.
 const ROUNDS: usize = 5;
 /// The most e-graph nodes that the rounds may start from, added up. A round's work grows with them.
@@ -79,6 +81,7 @@ pub struct Goal {
 pub enum Depth {
     /// Only the rewrites that give each operator some instruction.
     Plain,
+    /// All rewrites, and bitwise logic rebuilt from its truth tables.
     Rules,
     /// Rules and proposals, with Z3 asked only about lemmas that samples leave in doubt.
     #[default]
@@ -127,6 +130,8 @@ pub struct Search<'r> {
     pub times: Times,
     graph: Graph,
     boundary: Boundary,
+    /// The nodes that the function was split into.
+    source_size: usize,
     applications: Vec<Application<'r>>,
     lemmas: Vec<Lemma>,
 }
@@ -205,18 +210,19 @@ impl<'r> Engine<'r> {
             times: Times::default(),
             graph,
             boundary,
+            source_size: size,
             applications: Vec::new(),
             lemmas: Vec::new(),
         };
         let mut forms = Forms::new(self.target, self.costs);
         if depth != Depth::Plain {
             wiring::redraw(&mut search.graph, Family::of(self.target), |_| true);
-            search.saturate(&self.settler, 3, 1000 + 8 * size);
+            search.saturate(&self.settler, 3, scaled(1000 + 8 * size, size));
             search.graph.retire_all_but(search.boundary.outputs.iter().map(|&(_, class)| class));
             let settled = search.graph.classes();
             search.graph.mark_changed(settled);
         }
-        search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, 1500 + 16 * size);
+        search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, scaled(1500 + 16 * size, size));
         let mut solution = self.extract(&mut search, &mut forms, generator, None);
         if proposes {
             let mut proposer = Proposer {
@@ -243,6 +249,16 @@ impl<'r> Engine<'r> {
                 solution = self.improve(&mut search, proposer, &mut forms, generator, &best);
             }
             search.exhausted = proposer.memory.exhausted;
+        } else if let Some(best) = solution.filter(|_| depth == Depth::Rules) {
+            // Logic is rebuilt from truth tables, which needs no samples and no proofs.
+            search.graph.set_generation_of_new_classes(0);
+            let remap =
+                || propose::remap(&mut search.graph, &best.solution, &self.repertoires, &mut Default::default());
+            search.lemmas = timed(&mut search.times.propose, remap);
+            if !search.lemmas.is_empty() {
+                search.saturate(&self.explorer, 1, 20 * search.lemmas.len());
+                self.extract(&mut search, &mut forms, generator, Some(&best.solution));
+            }
         }
         tracing::debug!(size = ?search.size(), lemmas = search.lemmas.len(), times = ?search.times, "searched");
         search
@@ -270,7 +286,11 @@ impl<'r> Engine<'r> {
             best.solution.classes.iter().flatten().map(|&class| search.graph.find(class)).collect();
         wiring::redraw(&mut search.graph, Family::of(self.target), |class| chosen.contains(&class));
         best.solution.classes.iter().flatten().for_each(|&class| search.graph.rejuvenate(class));
-        search.saturate(&self.explorer, 2, 400 + 8 * best.solution.circuit.size() + 20 * lemmas.len());
+        search.saturate(
+            &self.explorer,
+            2,
+            scaled(400 + 8 * best.solution.circuit.size(), search.source_size) + 20 * lemmas.len(),
+        );
         if lemmas.is_empty() && before == (search.graph.size(), search.applications.len()) {
             return None;
         }
@@ -288,7 +308,7 @@ impl<'r> Engine<'r> {
         generator: Generator,
         previous: Option<&Solution>,
     ) -> Option<Candidate<'r>> {
-        let Search { graph, boundary, times, .. } = search;
+        let Search { graph, boundary, times, source_size, depth, .. } = search;
         let inputs: Vec<Place> = boundary.inputs.iter().map(|&(place, _)| place).collect();
         let familiar: FxHashSet<_> = previous.into_iter().flat_map(|solution| solution.signatures(graph)).collect();
         let mut found = Vec::new();
@@ -301,7 +321,10 @@ impl<'r> Engine<'r> {
                     ),
                     _ => false,
                 };
-                let effort = Effort { work: 300_000 + 60 * cover.candidates.len(), keep: 8, as_trees: self.as_trees };
+                let work = scaled(300_000, *source_size) + 60 * cover.candidates.len();
+                // The plain lowering leaves little to choose from.
+                let work = if *depth == Depth::Plain { work / 4 } else { work };
+                let effort = Effort { work, keep: 8, as_trees: self.as_trees };
                 let selections = extract::extract(&cover, effort, is_familiar, |selection| {
                     codegen::cost_of_lost_flags(&selection.program(&cover, &inputs))
                 });
@@ -326,7 +349,8 @@ impl<'r> Engine<'r> {
 
 impl<'r> Search<'r> {
     fn saturate(&mut self, rewriter: &Rewriter<'r>, sweeps: usize, more_nodes: usize) {
-        let limits = Limits { sweeps, nodes: self.graph.size() + more_nodes };
+        let follow_ups = if self.source_size < SMALL { 1 } else { 2 };
+        let limits = Limits { sweeps, follow_ups, nodes: self.graph.size() + more_nodes };
         timed(&mut self.times.saturate, || rewriter.saturate(&mut self.graph, limits, &mut self.applications));
     }
 
@@ -342,6 +366,11 @@ impl<'r> Search<'r> {
     pub fn graphviz(&self) -> String {
         explain::dot(&self.graph)
     }
+}
+
+/// The part of a limit that a function of `size` nodes gets. Rules soon have nothing new to say about a small one.
+fn scaled(limit: usize, size: usize) -> usize {
+    limit * size.clamp(SMALL / 4, SMALL).pow(2) / SMALL.pow(2)
 }
 
 pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {

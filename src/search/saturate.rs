@@ -7,16 +7,16 @@ use egg::Id;
 use rustc_hash::FxHashMap;
 
 use super::Graph;
+use super::graph::SETTLED;
 use super::matcher::{self, Bindings, Pattern};
 use crate::rule::{Expr, Operator, Rewrite, Sort};
-
-/// How many times a rule's result is itself rewritten before the sweep moves on.
-const FOLLOW_UPS: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub sweeps: usize,
-    /// Past this many nodes, only rules that merge existing classes still apply.
+    /// How many times a rule's result is itself rewritten before the sweep moves on.
+    pub follow_ups: usize,
+    /// Past this many nodes, rules only merge existing classes.
     pub nodes: usize,
 }
 
@@ -51,6 +51,8 @@ struct Entry<'r> {
     negated: bool,
     /// The last generation of classes that the rule applies to.
     generations: u8,
+    /// Whether it is still looked for past the limit on nodes.
+    outlasts_limit: bool,
 }
 
 /// The work in an expression. Negating a Boolean is free, and constants fold.
@@ -83,6 +85,7 @@ impl<'r> Rewriter<'r> {
     pub fn focused(rules: impl IntoIterator<Item = &'r Rewrite>) -> Self {
         let mut rewriter = Rewriter { share: Some(96), ..Self::new(rules) };
         for entry in rewriter.by_operator.values_mut().flatten() {
+            entry.outlasts_limit = growth(entry.rule).is_lt();
             entry.generations = match growth(entry.rule) {
                 Ordering::Less => 4,
                 Ordering::Equal => 1,
@@ -96,7 +99,8 @@ impl<'r> Rewriter<'r> {
         let negated = rule.left.op == Operator::BoolNot && !rule.left.args[0].args.is_empty();
         let left = if negated { &rule.left.args[0] } else { &rule.left };
         let pattern = Pattern::new(left, &rule.variables, &rule.conditions);
-        self.by_operator.entry(left.op).or_default().push(Entry { rule, pattern, negated, generations: u8::MAX });
+        let entry = Entry { rule, pattern, negated, generations: u8::MAX, outlasts_limit: true };
+        self.by_operator.entry(left.op).or_default().push(entry);
     }
 
     /// Adds what each rule did to `log`.
@@ -129,7 +133,7 @@ impl<'r> Rewriter<'r> {
     ) {
         let nodes = self.share.map_or(limits.nodes, |share| limits.nodes.min(graph.size() + share));
         let (mut wave, limits) = (vec![class], Limits { nodes, ..limits });
-        for _ in 0..=FOLLOW_UPS {
+        for _ in 0..=limits.follow_ups {
             wave.iter().for_each(|&class| self.rewrite(graph, class, limits, log));
             wave = graph.take_changed().into_iter().map(|id| graph.find(id)).collect();
             wave.sort_unstable();
@@ -144,7 +148,13 @@ impl<'r> Rewriter<'r> {
         for (op, below) in matcher::operators(graph, class) {
             let may_apply = |entry: &&Entry| generation <= entry.generations && entry.pattern.may_match(below);
             for entry in self.by_operator.get(&op).into_iter().flatten().filter(may_apply) {
+                if graph.size() >= limits.nodes && !entry.outlasts_limit {
+                    continue;
+                }
                 for bindings in entry.pattern.matches(graph, &[class]) {
+                    if graph.has_settled() && entry.opens_settled_sum(graph, &bindings) {
+                        continue;
+                    }
                     let size = graph.size();
                     if entry.apply(graph, class, &bindings, size < limits.nodes) {
                         log.push(Application { rule: entry.rule, bindings, size });
@@ -156,6 +166,12 @@ impl<'r> Rewriter<'r> {
 }
 
 impl Entry<'_> {
+    /// The prover takes each word of a regrouped sum as given, so the code after the sum must do the same.
+    fn opens_settled_sum(&self, graph: &Graph, bindings: &[Id]) -> bool {
+        let adders = self.rule.left.parts().filter(|part| matches!(part.op, Operator::Sum | Operator::Carry));
+        adders.filter_map(|part| graph.class_of(part, bindings)).any(|class| graph.data(class).generation == SETTLED)
+    }
+
     fn apply(&self, graph: &mut Graph, class: Id, bindings: &[Id], may_grow: bool) -> bool {
         if !may_grow && graph.class_of(&self.rule.right, bindings).is_none() {
             return false;

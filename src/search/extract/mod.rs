@@ -65,7 +65,7 @@ pub fn extract(
     paths.keep_within(current.cost + SLACK);
     let mut rng = Rng::with_seed(0);
     let (mut best, mut idle) = (current.cost, 0);
-    while paths.work < effort.work && idle < 30 + 6 * current.chosen.len() {
+    while paths.work < effort.work && idle < 16 + 6 * current.chosen.len() {
         let base = if rng.u8(..4) == 0 { &shared } else { &prices };
         idle += 1;
         let Some(next) = paths

@@ -177,7 +177,10 @@ impl<'a> Bank<'a> {
     }
 
     fn meets_conditions(&self, step: &WordTile, operands: [usize; 3]) -> bool {
-        let holds = |condition: &Expr| condition.evaluate_rows(&|index| self.words[operands[index]].rows) == [1; ROWS];
+        let rows = |index: usize| &self.words[operands[index]].rows;
+        // Most fail on any one row.
+        let first = [0, 1, 2].map(|index| rows(index)[0]);
+        let holds = |condition: &Expr| condition.evaluate(&first) == 1 && condition.evaluate_rows(&rows) == [1; ROWS];
         step.tile.conditions.iter().all(holds)
     }
 
@@ -185,7 +188,7 @@ impl<'a> Bank<'a> {
         for operands in self.operands(step) {
             let used = &operands[..step.arity];
             if used.iter().any(|&operand| operand < self.variables) && self.meets_conditions(step, operands) {
-                let rows = step.value.evaluate_rows(&|index| self.words[operands[index]].rows);
+                let rows = step.value.evaluate_rows(&|index| &self.words[operands[index]].rows);
                 let cost = 1 + used.iter().map(|&operand| self.words[operand].cost).sum::<u32>();
                 self.add_word(rows, cost, Recipe::WordTile(index as u16, operands.map(|operand| operand as u8)));
             }

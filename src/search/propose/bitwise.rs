@@ -32,12 +32,7 @@ fn as_cell(circuit: &Circuit, gate: Gate) -> Option<(u8, Vec<Gate>)> {
 }
 
 /// Adds a smaller network for each one in the solution that has one, and says what it added.
-pub fn remap<'a>(
-    graph: &mut Graph,
-    solution: &Solution,
-    repertoire: impl Fn(&Graph, Id) -> &'a Repertoire<'a>,
-    shrunk: &mut Shrunk,
-) -> Vec<Lemma> {
+pub fn remap(graph: &mut Graph, solution: &Solution, repertoires: &[Repertoire], shrunk: &mut Shrunk) -> Vec<Lemma> {
     let circuit = &solution.circuit;
     let cells = (0..circuit.size())
         .map(|gate| as_cell(circuit, gate).filter(|_| solution.classes[gate].is_some()))
@@ -85,7 +80,7 @@ pub fn remap<'a>(
         else {
             continue;
         };
-        let forms = &repertoire(graph, root_class).tables;
+        let forms = &super::unit_of(repertoires, graph, root_class).tables;
         let tables = (0..=u8::MAX).filter(|&table| forms[usize::from(table)].is_some()).collect_vec();
         let smaller =
             shrunk.entry((network.clone(), tables)).or_insert_with_key(|(network, tables)| network.shrink(tables));

@@ -17,6 +17,7 @@ pub fn find(bank: &Bank, list: &mut Shortlist) {
         })
     };
     let chunks = inner.chunks(ROWS).map(|words| (words, transposed(words))).collect_vec();
+    let repeated = bank.words[..bank.pool].iter().map(|word| word.rows.map(|value| [value; ROWS])).collect_vec();
     // Rare values rule most programs out at once.
     let rows = (0..ROWS)
         .sorted_by_key(|&row| {
@@ -32,7 +33,7 @@ pub fn find(bank: &Bank, list: &mut Shortlist) {
                 let mut alive = u32::MAX >> (ROWS - words.len());
                 for &row in &rows {
                     let values = step.value.evaluate_rows(&|index| {
-                        if index == hole { columns[row] } else { [bank.words[operands[index]].rows[row]; ROWS] }
+                        if index == hole { &columns[row] } else { &repeated[operands[index]][row] }
                     });
                     alive &= super::bank::bits_where(&values, &[target[row]; ROWS], |value, wanted| value == wanted);
                     if alive == 0 {

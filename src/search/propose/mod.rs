@@ -23,6 +23,7 @@ use egg::Id;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub use bitwise::remap;
 pub use repertoire::Repertoire;
 pub use samples::sample;
 
@@ -142,13 +143,7 @@ impl<'a> Proposer<'a> {
                 }
             }
         }
-        let repertoires = self.repertoires;
-        lemmas.extend(bitwise::remap(
-            graph,
-            solution,
-            |graph, class| unit_of(repertoires, graph, class),
-            &mut self.memory.shrunk,
-        ));
+        lemmas.extend(remap(graph, solution, self.repertoires, &mut self.memory.shrunk));
         lemmas
     }
 

@@ -72,7 +72,7 @@ impl<'r> Repertoire<'r> {
         });
         let swapped = |one, other| {
             value.evaluate_rows(&|index| {
-                probes[if index == one {
+                &probes[if index == one {
                     other
                 } else if index == other {
                     one

@@ -185,7 +185,6 @@ impl Steering<'_> {
 /// The values of an expression whose variables are gates.
 pub fn evaluate_expr(expr: &Expr, values: &Values) -> Vec<u32> {
     const CHUNK: usize = 64;
-    let chunk =
-        |start: usize| expr.evaluate_rows::<CHUNK>(&|gate| std::array::from_fn(|row| values[gate][start + row]));
-    (0..values[0].len()).step_by(CHUNK).flat_map(chunk).collect()
+    let chunk = |index: usize| expr.evaluate_rows(&|gate| &values[gate].as_chunks::<CHUNK>().0[index]);
+    (0..values[0].len() / CHUNK).flat_map(chunk).collect()
 }
