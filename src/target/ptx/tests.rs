@@ -76,16 +76,17 @@ fn votes_see_other_lanes() {
 fn what_is_not_modelled_is_named_with_its_line() {
     for (body, cause) in [
         ("L: @p bra L;", "3: it was not shown that this loop ends"),
-        ("\nadd.f32 out, a, b;", "4: `add.f32` is not modelled"),
-        ("@p ret;", "3: a guarded `ret`"),
+        ("\nadd.f32 out, a, b;", "no float operation like that of line 4"),
+        ("\npmevent 1;", "4: `pmevent` is not modelled"),
+        ("@p ret;", "3: it was not shown that result is right"),
         ("setp.eq.u32 p|p, a, b;", "3: writing one register twice"),
-        ("mov.u32 out, %tid.x;", "3: `%tid.x` is a special register"),
-        ("mov.u32 out, %lost;", "3: `%lost` is not a declared"),
+        ("mov.u32 out, %lost;", "3: `%lost` is not modelled"),
         (".loc 1 2 3 trap;", "3: `trap` is not modelled"),
     ] {
         let (outcome, text) = compare(&function("mov.b32 out, a;"), &function(body));
         assert!(outcome == Outcome::Unknown && text.contains(cause), "{text}");
     }
+    assert_eq!(outcome("mov.b32 out, a;", "mov.u32 out, %tid.x;"), Outcome::Refuted);
 }
 
 #[test]

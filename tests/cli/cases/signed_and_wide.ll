@@ -75,13 +75,13 @@ define i256 @wide_shift(i256 %a, i256 %n) {
   ret i256 %r
 }
 
-; gfx803: 12, gfx1100: 12, sm_90: 13
+; gfx803: 12, gfx1100: 12, sm_90: 14
 define i128 @shift_left(i128 %a, i128 %n) {
   %r = shl i128 %a, %n
   ret i128 %r
 }
 
-; gfx803: 19, gfx1100: 19, sm_90: 15
+; gfx803: 19, gfx1100: 19, sm_90: 17
 define i128 @wide_funnel(i128 %a, i128 %b, i128 %n) {
   %r = call i128 @llvm.fshl.i128(i128 %a, i128 %b, i128 %n)
   ret i128 %r
