@@ -1,6 +1,7 @@
 //! The table and the user's rules. They follow the built-in search, and count only where they beat it, so neither makes code longer.
 
 use super::{Optimizer, Unproven, goal};
+use crate::prove::Counterexample;
 use crate::rule::{Family, Table};
 use crate::search::{Candidate, Depth, Engine, Search};
 use crate::verify::Specification;
@@ -19,11 +20,13 @@ impl<'r> Optimizer<'r> {
         specification: &Specification,
         depth: Depth,
         may_extend: bool,
+        refutations: &[Counterexample],
     ) -> Result<Extended<'r>, Unproven> {
         let generator = self.generator(specification);
         let run = |engine: &Engine<'r>| {
             let mut terms = specification.terms.clone();
-            let goal = goal::goal(&mut terms, specification);
+            let mut goal = goal::goal(&mut terms, specification);
+            goal.traps = refutations.iter().map(|counterexample| goal::trap(&goal, counterexample)).collect();
             let mut search = engine.search(&mut terms, &goal, generator, depth).map_err(Unproven::Unsupported)?;
             let looks_up = may_extend && self.setup.uses_table && depth != Depth::Plain;
             let table = looks_up.then(|| Table::shipped(Family::of(self.target())));

@@ -1,10 +1,12 @@
 //! A specification as the search sees it: whole words, in a lane that is active.
 
 use itertools::Itertools;
+use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
+use crate::prove::Counterexample;
 use crate::search::Goal;
-use crate::target::Convention;
+use crate::target::{Convention, Place};
 use crate::term::{Op, Term, Terms};
 use crate::verify::Specification;
 
@@ -32,7 +34,13 @@ pub fn goal(terms: &mut Terms, specification: &Specification) -> Goal {
     assumptions.extend(conjuncts(terms, matters).into_iter().filter(|&it| bounds_wide_argument(terms, it)));
     // Code that is to be inlined is specified as a shader.
     let has_parameters = specification.signature.convention != Convention::PixelShader;
-    Goal { inputs, outputs, assumptions, matters, spellings: FxHashMap::default(), has_parameters }
+    Goal { inputs, outputs, assumptions, matters, spellings: FxHashMap::default(), has_parameters, traps: Vec::new() }
+}
+
+/// The words of the inputs in the lane where `counterexample` shows a fault.
+pub fn trap(goal: &Goal, counterexample: &Counterexample) -> Vec<u32> {
+    let value = |place: &Place| counterexample.input(&place.to_string(), counterexample.lane())?.to_u32();
+    goal.inputs.iter().map(|place| value(place).unwrap_or(0)).collect()
 }
 
 /// Outside its range an argument is poison. For a wide one, knowing the range saves whole carry chains.

@@ -27,6 +27,9 @@ use crate::search::{Candidate, Depth, Engine, Search, timed};
 use crate::target::Machine;
 use crate::verify::{Specification, prove_code};
 
+/// How often the search may guess again, with a counterexample to its last code among the samples.
+const MOST_REFUTATIONS: usize = 3;
+
 /// Optimizes functions for one target. Making one indexes the rules, so share it between functions.
 pub struct Optimizer<'r> {
     pub setup: &'r Setup,
@@ -129,9 +132,9 @@ impl<'r> Optimizer<'r> {
         limit: u32,
         mut depth: Depth,
     ) -> Result<Option<Optimum<'r>>, Unproven> {
-        let (mut proof_time, mut may_extend) = (Duration::ZERO, true);
+        let (mut proof_time, mut may_extend, mut refutations) = (Duration::ZERO, true, Vec::new());
         loop {
-            let Extended { search, beaten } = self.search_extended(searched, depth, may_extend)?;
+            let Extended { search, beaten } = self.search_extended(searched, depth, may_extend, &refutations)?;
             let (candidate, measured) = ranking::best(self, specification, &search)?;
             if measured.unwrap_or(candidate.code.instructions) >= limit {
                 return Ok(None);
@@ -148,6 +151,10 @@ impl<'r> Optimizer<'r> {
             depth = match (verdict, search.depth) {
                 (Verdict::Proven(proof), _) => {
                     return Ok(Some(Optimum { proof, text, candidate, measured, search, proof_time }));
+                }
+                (Verdict::Refuted(counterexample), Depth::Proposals) if refutations.len() < MOST_REFUTATIONS => {
+                    refutations.push(*counterexample);
+                    depth
                 }
                 _ if beaten.is_some() => {
                     may_extend = false;
@@ -174,7 +181,7 @@ impl<'r> Optimizer<'r> {
 
     /// The search alone. Its candidates are not proven.
     pub fn search(&self, specification: &Specification, depth: Depth) -> Result<Search<'r>, Unproven> {
-        Ok(self.search_extended(specification, depth, true)?.search)
+        Ok(self.search_extended(specification, depth, true, &[])?.search)
     }
 
     /// Parses the printed function again, and proves that.

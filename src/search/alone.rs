@@ -55,8 +55,15 @@ impl Engine<'_> {
             Generator { target: self.target, signature: &signature, costs: self.costs, max_registers: None };
         let mut terms = Terms::new(self.target.lanes());
         let (outputs, assumptions, spellings) = Default::default();
-        let goal =
-            Goal { inputs, outputs, assumptions, matters: terms.boolean(true), spellings, has_parameters: false };
+        let goal = Goal {
+            inputs,
+            outputs,
+            assumptions,
+            matters: terms.boolean(true),
+            spellings,
+            has_parameters: false,
+            traps: Vec::new(),
+        };
         let search = self.search_from(&mut terms, &goal, graph, boundary, generator, depth);
 
         let sorts = variables.iter().map(|variable| variable.sort).collect_vec();

@@ -74,6 +74,8 @@ pub struct Goal {
     pub spellings: FxHashMap<Term, Term>,
     /// Whether the inputs are loaded from parameters, so that a byte or a half of one costs nothing.
     pub has_parameters: bool,
+    /// Values of the inputs on which code from an earlier search was wrong.
+    pub traps: Vec<Vec<u32>>,
 }
 
 /// How far a search goes.
@@ -234,6 +236,7 @@ impl<'r> Engine<'r> {
                     .chain([goal.matters])
                     .filter(|&term| !terms.is_all_ones(term))
                     .collect(),
+                traps: &goal.traps,
                 terms,
                 repertoires: &self.repertoires,
                 always_prove: depth == Depth::ProvenProposals,

@@ -134,7 +134,15 @@ mod tests {
         let nearly = terms.ite(is_rare, b, sum);
         let outputs = [roundabout, nearly].map(|term| (crate::target::Place::Vgpr(0), term)).into();
         let (inputs, assumptions, spellings) = Default::default();
-        let mut goal = Goal { inputs, outputs, assumptions, matters: is_rare, spellings, has_parameters: false };
+        let mut goal = Goal {
+            inputs,
+            outputs,
+            assumptions,
+            matters: is_rare,
+            spellings,
+            has_parameters: false,
+            traps: Vec::new(),
+        };
         recognise(terms, &mut goal, &crate::rule::RuleSet::written().idioms.iter().collect_vec());
         assert_eq!([goal.outputs[0].1, goal.outputs[1].1], [sum, nearly]);
     }

@@ -57,7 +57,7 @@ pub fn solve<'r>(
     let specification = specify_shape(shape, optimizer.target()).map_err(Unproven::Unsupported)?;
     let drafter = Drafter { optimizer, specification, carried: &shape.carried, surroundings: shape.surroundings };
     let before = compiled_length(shape, optimizer.plain_length(&drafter.specification)?);
-    let Extended { search, beaten } = optimizer.search_extended(&drafter.specification, depth, true)?;
+    let Extended { search, beaten } = optimizer.search_extended(&drafter.specification, depth, true, &[])?;
     let best = offer(&drafter, search.candidates, before, forms)?;
     let Some(own) = beaten else { return Ok(best) };
     let extended = (!best.choices.is_empty()).then(|| Arc::new(best));

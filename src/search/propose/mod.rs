@@ -67,6 +67,8 @@ pub struct Proposer<'a> {
     /// The term of each of the function's input words, and what holds wherever a result matters.
     pub inputs: Vec<Term>,
     pub assumptions: Vec<Term>,
+    /// Values of the inputs that every window has among its samples.
+    pub traps: &'a [Vec<u32>],
     /// Whether Z3 proves every lemma, or only those that samples leave in doubt.
     pub always_prove: bool,
     /// How many more banks may be built.
@@ -92,8 +94,10 @@ impl<'a> Proposer<'a> {
         let mut by_cut: BTreeMap<Vec<Gate>, Vec<Gate>> = BTreeMap::new();
         let (circuit, live) = (&solution.circuit, solution.circuit.cone(solution.outputs.iter().copied()));
         let all_inputs = (0..self.inputs.len()).filter(|&input| live[input]).collect_vec();
-        let is_small = all_inputs.len() <= WHOLE_INPUTS
-            && (0..circuit.size()).all(|gate| circuit.args(gate).is_empty() || circuit.op(gate).is_lanewise());
+        let is_lanewise =
+            (0..circuit.size()).all(|gate| circuit.args(gate).is_empty() || circuit.op(gate).is_lanewise());
+        let is_small = all_inputs.len() <= WHOLE_INPUTS && is_lanewise;
+        let traps = (is_lanewise && !self.traps.is_empty()).then(|| samples::values_at(circuit, self.traps));
         for target in solution.instructions.iter().flat_map(|instruction| &instruction.outputs).copied().unique() {
             if live[target] && !circuit.args(target).is_empty() && circuit.op(target).is_lanewise() {
                 by_cut
@@ -118,6 +122,9 @@ impl<'a> Proposer<'a> {
             };
             let mut context = Premises::new(self.terms, (0..window.inputs.len()).map(own).collect(), &self.assumptions);
             window.values = context.sample(self.terms, &window.circuit, &window.inputs, WINDOW_ROWS, 0);
+            if let Some(traps) = &traps {
+                window.lead_with(leaves.iter().filter_map(|&leaf| Some((class(leaf)?, &traps[leaf][..]))));
+            }
             let targets = targets
                 .into_iter()
                 .rev()

@@ -82,6 +82,14 @@ pub fn sample(circuit: &Circuit, inputs: &[Facts], rows: usize, seed: u64) -> Va
     values
 }
 
+/// The values of a circuit, for these rows of values of its inputs.
+pub fn values_at(circuit: &Circuit, rows: &[Vec<u32>]) -> Values {
+    let column = |gate: Gate| rows.iter().map(|row| row.get(gate).copied().unwrap_or(0)).collect();
+    let mut values = (0..circuit.size()).map(column).collect();
+    evaluate(circuit, &mut values, rows[0].len());
+    values
+}
+
 /// Fills in the gates from number `first` on.
 pub fn evaluate(circuit: &Circuit, values: &mut Values, first: Gate) {
     for gate in first..circuit.size() {

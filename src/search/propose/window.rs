@@ -4,7 +4,7 @@ use egg::{Id, Language};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::samples::Values;
+use super::samples::{self, Values};
 use crate::rule::Operator;
 use crate::search::{Circuit, Facts, Gate, Graph, Solution};
 
@@ -109,6 +109,12 @@ impl Window {
         self.classes.resize(self.circuit.size(), class);
         self.gates.insert(class, gate);
         gate
+    }
+
+    /// Replaces the first samples by those in which the classes of the inputs have these values.
+    pub fn lead_with<'a>(&mut self, inputs: impl Iterator<Item = (Id, &'a [u32])>) {
+        inputs.for_each(|(class, values)| self.values[self.gates[&class]][..values.len()].copy_from_slice(values));
+        samples::evaluate(&self.circuit, &mut self.values, self.inputs.len());
     }
 
     /// For each gate, whether it is computed from `root`.
