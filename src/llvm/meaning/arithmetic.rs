@@ -61,6 +61,12 @@ impl Interpreter<'_> {
                 let quotient = self.negate_by_sign(quotient, signs);
                 self.terms.noted("sdiv", &[left, right], quotient)
             }
+            // Code for a constant finds the quotient first, and the prover can then match the two quotients.
+            Binary::Rem(Signed) if self.terms.width(left) <= 32 && self.is_no_power_of_two(right) => {
+                let quotient = self.compute(Binary::Div(Signed), left, right);
+                let multiple = self.terms.mul(quotient, right);
+                self.terms.sub(left, multiple)
+            }
             Binary::Rem(Signed) => {
                 let (dividend, divisor) = (self.abs(left), self.abs(right));
                 let remainder = self.terms.urem(dividend, divisor);
@@ -74,6 +80,12 @@ impl Interpreter<'_> {
             Binary::Or => self.terms.or(left, right),
             Binary::Xor => self.terms.xor(left, right),
         }
+    }
+
+    /// Whether `value` is a constant whose magnitude has several bits set.
+    fn is_no_power_of_two(&mut self, value: Term) -> bool {
+        let magnitude = self.abs(value);
+        self.terms.as_constant(magnitude).is_some_and(|it| it.count_ones() > 1)
     }
 
     /// Whether the exact result of an add, subtract, multiply or left shift does not fit.

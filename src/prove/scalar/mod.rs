@@ -211,7 +211,12 @@ impl Portfolio<'_> {
             goal = self.simplify(narrowed);
             tracing::trace!(size = self.terms.cone([goal]).len(), "merged");
         }
+        goal = division::with_even_remainders_opened(self.terms, goal);
         goal = self.without_divisions(goal);
+        if !division::divisions(self.terms, goal).is_empty() {
+            let merged = self.merge_dividends(goal);
+            goal = if merged == goal { goal } else { self.without_divisions(merged) };
+        }
         let has_division = !division::divisions(self.terms, goal).is_empty();
         if has_division && self.fails_in_all_cases(goal, DEEPEST_SPLIT) { self.terms.boolean(false) } else { goal }
     }
@@ -287,6 +292,16 @@ impl Portfolio<'_> {
         self.simplify(goal)
     }
 
+    /// Sweeps what comes before the products and divisions. The two sides may spell a magnitude differently.
+    fn merge_dividends(&mut self, goal: Term) -> Term {
+        let mut sweeper = Sweeper::new(self.terms, goal, self.work / 10);
+        let mut is_late = FxHashMap::default();
+        let goal = merge::merge(self.terms, &mut self.algebra, goal, |terms, term| {
+            if follows_product(terms, term, &mut is_late) { None } else { sweeper.find_equal(terms, term) }
+        });
+        self.simplify(goal)
+    }
+
     /// A goal that is true wherever `goal` is, without those divisions that the other side's words are shown to equal.
     fn without_divisions(&mut self, mut goal: Term) -> Term {
         let work = self.work;
@@ -321,6 +336,18 @@ impl Portfolio<'_> {
             })
         })
     }
+}
+
+/// Whether `term` is computed from a product or a division. It is asked of operands first, so the recursion is shallow.
+fn follows_product(terms: &Terms, term: Term, known: &mut FxHashMap<Term, bool>) -> bool {
+    if let Some(&follows) = known.get(&term) {
+        return follows;
+    }
+    let node = terms.node(term);
+    let follows = matches!(node.op, Op::Mul | Op::UDiv | Op::URem)
+        || node.args.iter().any(|&arg| follows_product(terms, arg, known));
+    known.insert(term, follows);
+    follows
 }
 
 /// Tries all inputs if there are few. Otherwise asks Z3 over the integers, where a unit of work takes longer, and then over bits.

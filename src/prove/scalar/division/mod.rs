@@ -59,6 +59,26 @@ pub fn folds(terms: &mut Terms, goal: Term) -> Vec<(Term, Term)> {
     divisions.into_iter().filter_map(fold).collect()
 }
 
+/// The same goal, with each remainder by an even word as the dividend less a multiple. Code for it halves the dividend
+/// before it finds the quotient, and the range of the remainder alone would be too loose.
+pub fn with_even_remainders_opened(terms: &mut Terms, mut goal: Term) -> Term {
+    // Later ones go first, so that the earlier ones are still the same terms.
+    for division in divisions(terms, goal).into_iter().rev() {
+        let node = terms.node(division).clone();
+        let (dividend, divisor) = (node.args[0], node.args[1]);
+        let is_even_word = terms.as_constant(divisor).is_some_and(|it| !it.bit(0) && it.bits() <= LIMB.into());
+        if node.op == Op::URem && is_even_word {
+            let quotient = terms.udiv(dividend, divisor);
+            let [dividend, quotient, divisor] = [dividend, quotient, divisor].map(|it| terms.extract(it, 0, LIMB));
+            let multiple = terms.mul(quotient, divisor);
+            let rest = terms.sub(dividend, multiple);
+            let rest = terms.zext(rest, node.width);
+            goal = terms.substitute(&[goal], &FxHashMap::from_iter([(division, rest)]))[0];
+        }
+    }
+    goal
+}
+
 /// A goal that is true wherever `goal` is, with words in place of `division`. `never_holds` must be true only of a
 /// Boolean that is false for all inputs.
 pub fn replace(
@@ -74,9 +94,10 @@ pub fn replace(
     let premises = Premises::new(terms, algebra, &forms, goal);
     let divisor = BigInt::from(terms.as_constant(terms.node(division).args[1])?.clone());
     let guesser = Guesser::new(terms, goal, division);
-    let case = Case { algebra, forms: &forms, premises, division, divisor };
+    let halved = algebra.floor(&forms[&terms.node(division).args[0]], divisor.trailing_zeros()? as u32);
+    let case = Case { algebra, forms: &forms, premises, division, divisor, halved };
     let (equal, fact) = if terms.node(division).op == Op::UDiv {
-        let guesses = guesser.near(&BigInt::ZERO, 0, |words| span(&case.rest_range(terms, words)));
+        let guesses = guesser.near(&BigInt::ZERO, 0, |words| span(&case.rests(terms, words)[0].0));
         (guesses.iter().find_map(|words| case.as_quotient(terms, words))?, terms.boolean(true))
     } else {
         let misfit = |words: &[Term]| case.remainder_range(words).as_ref().map_or(u64::MAX, span);
@@ -148,6 +169,8 @@ struct Case<'a> {
     premises: Premises,
     division: Term,
     divisor: BigInt,
+    /// The dividend, halved as often as the divisor can be.
+    halved: LinearForm,
 }
 
 fn span(range: &Range) -> u64 {
@@ -169,16 +192,20 @@ impl Case<'_> {
         words.iter().rfold(LinearForm::constant(0), |upper, word| self.forms[word].plus(&power(LIMB), &upper))
     }
 
-    /// The range of `x - d W`, modulo `d 2^k`.
-    fn rest_range(&self, terms: &Terms, words: &[Term]) -> Range {
-        let rest = self.forms[&terms.node(self.division).args[0]].plus(&-&self.divisor, &self.number(words));
-        self.premises.least_range(self.algebra, &rest, &(&self.divisor << bits(words)))
+    /// The range of `x - d W` modulo `d 2^k`, and `d`. Code may first drop the divisor's twos from both operands, which
+    /// leaves the quotient as it is, so that is the second of the two.
+    fn rests(&self, terms: &Terms, words: &[Term]) -> [(Range, BigInt); 2] {
+        let odd = &self.divisor >> self.divisor.trailing_zeros().unwrap_or(0);
+        let whole = (&self.forms[&terms.node(self.division).args[0]], self.divisor.clone());
+        [whole, (&self.halved, odd)].map(|(dividend, divisor)| {
+            let rest = dividend.plus(&-&divisor, &self.number(words));
+            (self.premises.least_range(self.algebra, &rest, &(&divisor << bits(words))), divisor)
+        })
     }
 
-    /// The low bits of `x / d` are `W` if that rest is below `d`.
+    /// The low bits of `x / d` are `W` if such a rest is below `d`.
     fn as_quotient(&self, terms: &mut Terms, words: &[Term]) -> Option<Term> {
-        let range = self.rest_range(terms, words);
-        (!range.low.is_negative() && range.high < self.divisor).then_some(())?;
+        self.rests(terms, words).iter().find(|(rest, divisor)| !rest.low.is_negative() && rest.high < *divisor)?;
         let (low, width) = (joined(terms, words), terms.width(self.division));
         if bits(words) >= width {
             return Some(terms.extract(low, 0, width));
