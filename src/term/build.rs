@@ -193,13 +193,14 @@ impl Terms {
 
     /// The sum of the products of two words' elements, in `width` bits. The first word says how many there are.
     pub fn dot(&mut self, words: [Term; 2], bits: [u8; 2], signed: [bool; 2], width: u32) -> Term {
-        let zero = self.constant(0, width);
+        let (zero, extend) = (self.constant(0, width), if signed.contains(&true) { Terms::sext } else { Terms::zext });
         let sum = (0..32 / u32::from(bits[0])).fold(zero, |sum, index| {
             let [left, right] = [0, 1].map(|side| {
                 let element = self.extract(words[side], index * u32::from(bits[side]), bits[side].into());
-                if signed[side] { self.sext(element, width) } else { self.zext(element, width) }
+                if signed[side] { self.sext(element, 32) } else { self.zext(element, 32) }
             });
             let product = self.mul(left, right);
+            let product = extend(self, product, width);
             self.add(sum, product)
         });
         let name = |side: usize| format!("{}{}", if signed[side] { 's' } else { 'u' }, bits[side]);

@@ -33,6 +33,23 @@ fn in_words(number: &BigUint) -> u32 {
     (number.bits().max(1) as u32).next_multiple_of(32)
 }
 
+impl Terms {
+    /// A signed quotient or remainder by a constant. `None` where the division of the magnitudes is the best way.
+    pub fn signed_division(&mut self, dividend: Term, divisor: Term, wants_remainder: bool) -> Option<Term> {
+        let (width, negated) = (self.width(dividend), self.neg(divisor));
+        let magnitude = self.as_constant(divisor)?.min(self.as_constant(negated)?).clone();
+        (magnitude.bits() > 1).then_some(())?;
+        let is_negative = self.as_constant(divisor) != Some(&magnitude);
+        let quotient = Division { terms: self, dividend, most: ones(width) }.signed_quotient(&magnitude)?;
+        if !wants_remainder {
+            return Some(if is_negative { self.neg(quotient) } else { quotient });
+        }
+        let magnitude = self.big_constant(magnitude, width);
+        let multiple = self.mul(quotient, magnitude);
+        Some(self.sub(dividend, multiple))
+    }
+}
+
 impl Division<'_> {
     fn width(&self) -> u32 {
         self.terms.width(self.dividend)
@@ -149,8 +166,8 @@ impl Division<'_> {
         self.reduced(rest, divisor)
     }
 
-    /// Rounds towards zero. `None` where the division of the magnitudes is the best way.
-    pub fn signed_quotient(&mut self, magnitude: &BigUint) -> Option<Term> {
+    /// Rounds towards zero.
+    fn signed_quotient(&mut self, magnitude: &BigUint) -> Option<Term> {
         let (width, dividend, twos) = (self.width(), self.dividend, magnitude.trailing_zeros()? as u32);
         let terms = &mut *self.terms;
         if magnitude.count_ones() == 1 {
@@ -161,7 +178,8 @@ impl Division<'_> {
             let raised = terms.add(dividend, bias);
             return Some(terms.ashr(raised, count));
         }
-        let (factor, shift) = (width <= 32).then(|| reciprocal(magnitude, &(BigUint::one() << (width - 1)), 32))?;
+        // The error may reach one for a negative dividend, so the least of those needs no more room.
+        let (factor, shift) = (width <= 32).then(|| reciprocal(magnitude, &ones(width - 1), 32))?;
         let (word, constant) = (terms.sext(dividend, 32), terms.big_constant(factor.clone(), 32));
         let [left, right] = [word, constant].map(|word| terms.sext(word, 64));
         let product = terms.mul(left, right);

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{LIMB, slices};
-use crate::term::{Node, Op, Term, Terms, ones};
+use crate::term::{Bounds, Node, Op, Term, Terms, ones};
 
 /// Wider products stay whole, as their limb products grow with the square of the width.
 pub const WIDEST_PRODUCT: u32 = 2048;
@@ -82,6 +82,10 @@ impl Splitter<'_> {
                 self.whole(node, &args)
             }
             (Op::Add | Op::Sub, ..) if wide => self.sum(node),
+            (Op::Mul, [left, right], _) if width > 2 * LIMB && self.multiplies_signed_words(node) => {
+                let product = self.product(&left[..2], &right[..2]);
+                self.sign_extend(product, width)
+            }
             (Op::Mul, [left, right], _) if wide && width <= WIDEST_PRODUCT => self.product(left, right),
             (Op::Popcount, [value], _) if wide => self.count_ones(value, width),
             (Op::Eq, [value, zero], _) if self.has_products && self.is_carry_test(node) => {
@@ -115,6 +119,13 @@ impl Splitter<'_> {
     fn is_its_width(&self, term: Term) -> bool {
         let width = self.terms.width(term);
         width.is_power_of_two() && self.terms.as_u64(term) == Some(width.into())
+    }
+
+    /// Whether both factors fit in a signed limb, so that the product fits in two, and one may be negative.
+    fn multiplies_signed_words(&self, product: &Node) -> bool {
+        let mut bounds = Bounds::default();
+        product.args.iter().any(|factor| !self.terms.is_zero(self.limbs[factor][1]))
+            && product.args.iter().all(|&factor| bounds.signed_bits(self.terms, factor) <= LIMB)
     }
 
     fn whole(&mut self, node: &Node, args: &[Vec<Term>]) -> Vec<Term> {

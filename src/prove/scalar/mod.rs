@@ -96,12 +96,27 @@ impl Portfolio<'_> {
             whole = self.terms.with_plain_carries(&[whole])[0];
         }
         let first = limbs::split(self.terms, whole, WideShifts::ByLimbs);
-        self.solve_with_folds(whole, first).or_else(|| self.solve_in_limbs(first)).or_else(|| {
+        let answer = self.solve_with_reciprocals(whole).or_else(|| self.solve_with_folds(whole, first));
+        answer.or_else(|| self.solve_in_limbs(first)).or_else(|| {
             match limbs::split(self.terms, whole, WideShifts::Whole) {
                 second if second == first => Answer::Undecided,
                 second => self.solve_in_limbs(second),
             }
         })
+    }
+
+    /// Code may have another reciprocal than ours, so this gets only a part of the budget.
+    fn solve_with_reciprocals(&mut self, whole: Term) -> Answer<Model> {
+        let work = self.work / 10;
+        let briefly = |terms: &mut Terms, goal: Term| {
+            let goal = limbs::split(terms, goal, WideShifts::ByLimbs);
+            Portfolio { terms, algebra: Algebra::default(), work }.solve_in_limbs(goal)
+        };
+        let never_holds = |terms: &mut Terms, lemma: Term| matches!(briefly(terms, lemma), Answer::Impossible);
+        match division::with_reciprocals(self.terms, whole, never_holds) {
+            spelled if spelled == whole => Answer::Undecided,
+            spelled => briefly(self.terms, spelled),
+        }
     }
 
     /// Code that folds may fuse its last fold with the subtraction after it, and then no words of it make up the folded

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Fill, Splitter};
 use crate::rule::{Sort, Vocabulary};
-use crate::term::{Division, Note, Op, Role, Term, ones};
+use crate::term::{Note, Op, Role, Term};
 
 impl Splitter<'_> {
     /// An equal term that is lowered in place of this one.
@@ -31,7 +31,7 @@ impl Splitter<'_> {
     fn expanded(&mut self, term: Term) -> Option<Term> {
         let (Note { name, operands }, width) = (self.terms.note(term)?.clone(), self.terms.width(term));
         if let ("sdiv" | "srem", &[dividend, divisor]) = (&*name, &operands[..]) {
-            return self.signed_division(dividend, divisor, name == "srem");
+            return self.terms.signed_division(dividend, divisor, name == "srem");
         }
         if name == "abs" && width == 16 {
             let negated = self.terms.neg(operands[0]);
@@ -45,20 +45,6 @@ impl Splitter<'_> {
         operands.push(self.terms.constant(width.into(), 32));
         let word = definition.body.meaning(self.terms, &operands);
         Some(self.terms.extract(word, 0, width))
-    }
-
-    fn signed_division(&mut self, dividend: Term, divisor: Term, wants_remainder: bool) -> Option<Term> {
-        let (width, negated) = (self.terms.width(dividend), self.terms.neg(divisor));
-        let magnitude = self.terms.as_constant(divisor)?.min(self.terms.as_constant(negated)?).clone();
-        (magnitude.bits() > 1).then_some(())?;
-        let is_negative = self.terms.as_constant(divisor) != Some(&magnitude);
-        let quotient = Division { terms: self.terms, dividend, most: ones(width) }.signed_quotient(&magnitude)?;
-        if !wants_remainder {
-            return Some(if is_negative { self.terms.neg(quotient) } else { quotient });
-        }
-        let magnitude = self.terms.big_constant(magnitude, width);
-        let multiple = self.terms.mul(quotient, magnitude);
-        Some(self.terms.sub(dividend, multiple))
     }
 
     /// Offers the operation on words that a term was spelled out from.

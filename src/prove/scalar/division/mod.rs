@@ -10,6 +10,7 @@
 
 mod guess;
 mod premises;
+mod signed;
 
 use itertools::Itertools;
 use num_bigint::BigInt;
@@ -24,6 +25,7 @@ use super::narrow::upper_bound;
 use crate::term::{Bound, Bounds, Division, Op, Role, Spread, Term, Terms, ones};
 use guess::Guesser;
 use premises::Premises;
+pub use signed::with_reciprocals;
 
 /// The most times that the modulus is still to be subtracted.
 const MOST_SUBTRACTIONS: u32 = 12;
