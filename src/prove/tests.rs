@@ -127,6 +127,32 @@ fn impossible_assumptions_prove_nothing() {
     assert_eq!(outcome(&mut terms, &claim), "the assumptions can never hold");
 }
 
+/// A reciprocal that is a little too coarse fails only for a few large dividends, first for one just below a multiple.
+#[test]
+fn only_exact_reciprocals_are_proven() {
+    let mut seen = Vec::new();
+    for (divisor, shift) in [1000u64, 86_400].into_iter().cartesian_product(64..=68) {
+        let twos = divisor.trailing_zeros();
+        let factor = (1u128 << shift).div_ceil((divisor >> twos).into());
+        let hardest = u64::MAX / divisor * divisor - 1;
+        let is_exact = (u128::from(hardest >> twos) * factor) >> shift == u128::from(hardest / divisor);
+        let terms = &mut Terms::new(32);
+        let (dividend, constant) = (terms.input("a", 64, Spread::PerLane), terms.constant(divisor, 64));
+        let (quotient, halved) = (terms.udiv(dividend, constant), terms.extract(dividend, twos, 64 - twos));
+        let (halved, factor) = (terms.zext(halved, 128), terms.big_constant(factor.into(), 128));
+        let product = terms.mul(halved, factor);
+        let upper = terms.extract(product, shift, 56);
+        let estimate = terms.zext(upper, 64);
+        let claim = equal_where_active(terms, quotient, estimate);
+        let is_proven = matches!(prove(terms, &claim, (), Budget::quick()), Verdict::Proven(_));
+        assert!(is_exact || !is_proven, "{divisor} by a shift of {shift}");
+        seen.push((divisor, is_exact, is_proven));
+    }
+    for divisor in [1000, 86_400] {
+        assert!(seen.contains(&(divisor, true, true)) && seen.contains(&(divisor, false, false)), "{seen:?}");
+    }
+}
+
 #[test]
 fn a_spent_budget_is_unknown() {
     let mut terms = Terms::new(32);

@@ -193,6 +193,7 @@ impl Terms {
 
     /// The sum of the products of two words' elements, in `width` bits. The first word says how many there are.
     pub fn dot(&mut self, words: [Term; 2], bits: [u8; 2], signed: [bool; 2], width: u32) -> Term {
+        assert!(bits[0] + bits[1] <= 32, "each product fits in a word");
         let (zero, extend) = (self.constant(0, width), if signed.contains(&true) { Terms::sext } else { Terms::zext });
         let sum = (0..32 / u32::from(bits[0])).fold(zero, |sum, index| {
             let [left, right] = [0, 1].map(|side| {

@@ -310,9 +310,14 @@ impl Portfolio<'_> {
     /// Sweeps what comes before the products and divisions. The two sides may spell a magnitude differently.
     fn merge_dividends(&mut self, goal: Term) -> Term {
         let mut sweeper = Sweeper::new(self.terms, goal, self.work / 10);
-        let mut is_late = FxHashMap::default();
+        let mut late = FxHashSet::default();
         let goal = merge::merge(self.terms, &mut self.algebra, goal, |terms, term| {
-            if follows_product(terms, term, &mut is_late) { None } else { sweeper.find_equal(terms, term) }
+            let node = terms.node(term);
+            if matches!(node.op, Op::Mul | Op::UDiv | Op::URem) || node.args.iter().any(|arg| late.contains(arg)) {
+                late.insert(term);
+                return None;
+            }
+            sweeper.find_equal(terms, term)
         });
         self.simplify(goal)
     }
@@ -351,18 +356,6 @@ impl Portfolio<'_> {
             })
         })
     }
-}
-
-/// Whether `term` is computed from a product or a division. It is asked of operands first, so the recursion is shallow.
-fn follows_product(terms: &Terms, term: Term, known: &mut FxHashMap<Term, bool>) -> bool {
-    if let Some(&follows) = known.get(&term) {
-        return follows;
-    }
-    let node = terms.node(term);
-    let follows = matches!(node.op, Op::Mul | Op::UDiv | Op::URem)
-        || node.args.iter().any(|&arg| follows_product(terms, arg, known));
-    known.insert(term, follows);
-    follows
 }
 
 /// Tries all inputs if there are few. Otherwise asks Z3 over the integers, where a unit of work takes longer, and then over bits.

@@ -86,3 +86,43 @@ define i128 @wide_funnel(i128 %a, i128 %b, i128 %n) {
   %r = call i128 @llvm.fshl.i128(i128 %a, i128 %b, i128 %n)
   ret i128 %r
 }
+
+; gfx803: 8, gfx1100: 6, sm_90: 5
+define i32 @signed_remainder(i32 %a) {
+  %r = srem i32 %a, 1000
+  ret i32 %r
+}
+
+; gfx803: 13, gfx1100: 12, sm_90: 10
+define i32 @minutes(i32 %seconds) {
+  %all = sdiv i32 %seconds, 60
+  %r = srem i32 %all, 60
+  ret i32 %r
+}
+
+; gfx803: 5, gfx1100: 4, sm_90: 3
+define i32 @whole_rows(i32 %a) {
+  %r = sdiv i32 %a, 48
+  ret i32 %r
+}
+
+; gfx803: 9, gfx1100: 7, sm_90: 9
+define i64 @thousands(i64 %a) {
+  %r = udiv i64 %a, 1000
+  ret i64 %r
+}
+
+; gfx803: 21, gfx1100: 18, sm_90: 18
+define i64 @wide_signed_remainder(i64 %a) {
+  %r = srem i64 %a, 100000
+  ret i64 %r
+}
+
+; gfx803: 6, gfx1100: 6, sm_90: 6
+define i128 @wide_multiply_add(i32 %a, i32 %b, i128 %c) {
+  %x = sext i32 %a to i128
+  %y = sext i32 %b to i128
+  %m = mul i128 %x, %y
+  %r = add i128 %m, %c
+  ret i128 %r
+}
