@@ -23,7 +23,8 @@ enum Cure {
     Patch(&'static str),
 }
 
-const FAULTS: [Fault; 10] = [
+/// A fault that shows in several forms has an entry for each.
+const FAULTS: [Fault; 14] = [
     Fault { case: "ballot_of_ordered_compare", symptom: "v_cmp_neq_f", cure: Cure::Patch("v_cmp_lg_f") },
     Fault { case: "bitop3_shared_term", symptom: "v_bitop3", cure: Cure::Flags("-mattr=-bitop3-insts") },
     Fault {
@@ -37,9 +38,29 @@ const FAULTS: [Fault; 10] = [
         cure: Cure::Patch("${0}v_cndmask_b32_e64 $1, $1, -1, vcc\n"),
     },
     Fault {
+        case: "clamp_dropped",
+        symptom: r"v_sub(?:rev)?_u32_e32 (v\d+), vcc.*\n",
+        cure: Cure::Patch("${0}v_cndmask_b32_e64 $1, $1, 0, vcc\n"),
+    },
+    Fault {
         case: "mask_mixed_with_bit",
         symptom: r"v_cmp_ne_u32_e64 s\[?(\d+)[^,]*, 0, (s\d+)",
         cure: Cure::Patch("s_mov_b32 s$1, $2"),
+    },
+    Fault {
+        case: "mask_mixed_with_bit",
+        symptom: r"v_cmp_ne_u32_e64 s\[?(\d+)[^,]*, 0, (s\d+)",
+        cure: Cure::Patch("s_mov_b32 s$1, $2\ns_wait_alu depctr_sa_sdst(0)"),
+    },
+    Fault {
+        case: "mask_mixed_with_bit",
+        symptom: r"s_and_b32 (s\d+), 1, (s\d+)",
+        cure: Cure::Patch("s_min_u32 $1, 1, $2"),
+    },
+    Fault {
+        case: "mask_mixed_with_bit",
+        symptom: r"s_bfe_i(\d+) ([^,]+), s\[?(\d+)[^,]*, 0x10000",
+        cure: Cure::Patch("s_cmp_lg_u32 s$3, 0\ns_cselect_b$1 $2, -1, 0"),
     },
     Fault {
         case: "gisel_phi_in_sgpr",
