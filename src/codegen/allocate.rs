@@ -153,6 +153,22 @@ impl<'r> Allocator<'r> {
         fits && self.try_assign(low, register) && self.try_assign(high, register.plus(1))
     }
 
+    /// Frees `register`, which holds `value`, after the moment `end`.
+    fn shorten(&mut self, value: Value, register: Register, end: usize) {
+        let taken = self.taken[register.index()].iter_mut().flatten();
+        taken.filter(|interval| **interval == self.intervals[value]).for_each(|interval| interval.1 = end);
+        self.intervals[value].1 = end;
+    }
+
+    /// A value that is copied from `source` before the operation at `position`, and lives until the moment `end`.
+    fn new_copy(&mut self, source: Operand, home: Home, position: usize, end: usize) -> Value {
+        let copy = self.program.new_value(home);
+        self.intervals.push((4 * position + 1, end));
+        self.registers.push(None);
+        self.copies.push((position, copy, source));
+        copy
+    }
+
     /// A result that is written over an operand becomes the same value, or else starts as a copy of it.
     fn join_tied_values(&mut self) -> Option<()> {
         for position in 0..self.program.operations.len() {
@@ -210,15 +226,10 @@ impl<'r> Allocator<'r> {
                     + 2
                     + usize::from(operations[at].form.apart_from_vectors || operations[at].form.apart_from_scalars)
             };
-            let shorter = (self.intervals[input].0, reads.map(last_read).fold(4 * position + 1, usize::max));
-            let taken = self.taken[from.index()].iter_mut().flatten();
-            taken.filter(|interval| **interval == self.intervals[input]).for_each(|interval| *interval = shorter);
-            self.intervals[input] = shorter;
-            let copy = self.program.new_value(self.program.homes[input]);
-            self.intervals.push((4 * position + 1, end));
-            self.registers.push(None);
+            let last_moment = reads.map(last_read).fold(4 * position + 1, usize::max);
+            self.shorten(input, from, last_moment);
+            let copy = self.new_copy(operand, self.program.homes[input], position, end);
             self.assign(copy, to);
-            self.copies.push((position, copy, operand));
             self.program.outputs[index].1 = Operand::whole(copy);
         }
     }
@@ -228,7 +239,12 @@ impl<'r> Allocator<'r> {
         for (place, operand) in self.program.outputs.clone() {
             let (Some(register), Operand::Value { value, word: 0 }) = (Register::at(place), operand) else { continue };
             match pairs.iter().find(|&&(low, high)| value == low || value == high) {
-                Some(&pair) if value == pair.0 => self.try_assign_pair(pair, register),
+                Some(&pair) if value == pair.0 => {
+                    if self.is_result(pair.1, register.plus(1)) {
+                        _ = self.copy_operand_out_of(pair, register);
+                    }
+                    self.try_assign_pair(pair, register)
+                }
                 Some(&pair) => {
                     register.number > 0
                         && self.try_assign_pair(pair, Register { number: register.number - 1, ..register })
@@ -236,6 +252,35 @@ impl<'r> Allocator<'r> {
                 None => self.try_assign(value, register),
             };
         }
+    }
+
+    fn is_result(&self, value: Value, register: Register) -> bool {
+        let mut outputs = self.program.outputs.iter();
+        outputs.any(|&(place, operand)| Register::at(place) == Some(register) && operand == Operand::whole(value))
+    }
+
+    /// Some instructions may not write over their operands. If just one of those keeps a pair of results from `register`,
+    /// a copy of it saves copying both results.
+    fn copy_operand_out_of(&mut self, (low, high): (Value, Value), register: Register) -> Option<()> {
+        let halves = [(low, register), (high, register.plus(1))];
+        let (blocked, place) = halves.into_iter().filter(|&(half, at)| !self.fits(half, at)).exactly_one().ok()?;
+        let (written, end) = self.intervals[blocked];
+        let (position, home) = (written / 4, self.program.homes[blocked]);
+        let operation = &self.program.operations[position];
+        let value = operation.reads().find(|&value| self.registers[value] == Some(place))?;
+        let mut paired = operation.tile.pairs().flat_map(<[Slot; 2]>::from);
+        let is_in_pair = paired.any(|slot| operation.slot(slot).value() == Some(value));
+        let dies_there = self.intervals[value].1 == written && self.is_free(place, (written + 1, end));
+        (dies_there && !is_in_pair && self.starts_pair(register) && self.program.homes[value] == home).then_some(())?;
+        let is_spare = |&spare: &Register| {
+            halves.iter().all(|&(_, at)| at != spare) && self.is_free(spare, (4 * position + 1, written))
+        };
+        let spare = self.preferred(place.vector).find(is_spare)?;
+        self.shorten(value, place, 4 * position + 1);
+        let copy = self.new_copy(Operand::whole(value), home, position, written);
+        self.assign(copy, spare);
+        self.program.operations[position].rename(value, copy);
+        Some(())
     }
 
     /// The scratch registers, with the scalars that are named already first, as each new one counts.
@@ -291,10 +336,8 @@ impl<'r> Allocator<'r> {
         let (register, stay) = plans.min_by_key(|(_, stay)| stay.iter().filter(|stays| !**stays).count())?;
         for (half, mut value) in values.into_iter().enumerate() {
             if !stay[half] {
-                value = self.program.new_value(if register.vector { Home::Vector } else { Home::Scalar });
-                self.intervals.push(copy_interval);
-                self.registers.push(None);
-                self.copies.push((position, value, halves[half]));
+                let home = if register.vector { Home::Vector } else { Home::Scalar };
+                value = self.new_copy(halves[half], home, position, copy_interval.1);
                 self.program.operations[position].operands[variables[half]] = Operand::whole(value);
             }
             self.assign(value, register.plus(half as u16));

@@ -93,6 +93,8 @@ pub struct Graph {
     changed: Vec<Id>,
     /// The neighbouring limbs of the source's wide values, which are likely to share a register pair.
     pairs: Vec<[Id; 2]>,
+    /// The pairs that the source shifts by a variable, with their counts.
+    shifts: Vec<([Id; 2], Id)>,
     has_settled: bool,
 }
 
@@ -148,6 +150,14 @@ impl Graph {
 
     pub fn pairs(&self) -> impl Iterator<Item = [Id; 2]> {
         itertools::Itertools::unique(self.pairs.iter().map(|pair| pair.map(|id| self.find(id))))
+    }
+
+    pub fn add_shift(&mut self, pair: [Id; 2], count: Id) {
+        self.shifts.push((pair, count));
+    }
+
+    pub fn shifts(&self) -> impl Iterator<Item = ([Id; 2], Id)> {
+        self.shifts.iter().map(|&(pair, count)| (pair.map(|id| self.find(id)), self.find(count)))
     }
 
     pub fn word(&mut self, value: u32) -> Id {

@@ -23,16 +23,16 @@ struct Reader<'a> {
     /// For a term, and whether it stands under a bitwise operator.
     known: FxHashMap<(Term, bool), Mixture>,
     operators: usize,
-    has_bitwise: bool,
 }
 
 /// The normal form of `term` and its leaves, if that has fewer operators.
 pub fn normal_form(terms: &mut Terms, term: Term) -> Option<(Term, Vec<Term>)> {
     let width = terms.width(term);
-    (matches!(terms.node(term).op, Op::Add | Op::Sub) && (8..=64).contains(&width)).then_some(())?;
-    let (leaves, known, operators, has_bitwise) = Default::default();
-    let mut reader = Reader { terms, width, leaves, known, operators, has_bitwise };
-    let mixture = reader.read(term, false, DEEPEST).filter(|_| reader.has_bitwise)?;
+    let is_sum = matches!(terms.node(term).op, Op::Add | Op::Sub | Op::Not | Op::Mul | Op::Shl);
+    (is_sum && (8..=64).contains(&width)).then_some(())?;
+    let (leaves, known, operators) = Default::default();
+    let mut reader = Reader { terms, width, leaves, known, operators };
+    let mixture = reader.read(term, false, DEEPEST).filter(|_| !reader.leaves.is_empty())?;
     let Reader { leaves, operators, .. } = reader;
     let mut addends = as_one_function(terms, &mixture, &leaves).unwrap_or_else(|| by_pairs(terms, mixture, &leaves));
     addends.sort_by_key(|&(factor, _)| wrapped(factor, width) < 0);
@@ -40,7 +40,7 @@ pub fn normal_form(terms: &mut Terms, term: Term) -> Option<(Term, Vec<Term>)> {
     for (factor, addend) in addends {
         let factor = wrapped(factor, width);
         let magnitude = terms.big_constant(factor.unsigned_abs().into(), width);
-        let multiple = terms.mul(addend, magnitude);
+        let multiple = if factor.unsigned_abs() == 1 { addend } else { terms.mul(addend, magnitude) };
         sum = if factor < 0 { terms.sub(sum, multiple) } else { terms.add(sum, multiple) };
     }
     let below = terms.cone(leaves.iter().copied());
@@ -68,7 +68,6 @@ impl Reader<'_> {
                 let pairs = left.iter().cartesian_product(&right);
                 let both = pairs.map(|((one, first), (other, second))| (one | other, first.wrapping_mul(*second)));
                 let both = self.collected(both);
-                self.has_bitwise = true;
                 match op {
                     Op::And => vec![(1, both)],
                     _ => vec![(1, left), (1, right), (if *op == Op::Or { -1 } else { -2 }, both)],

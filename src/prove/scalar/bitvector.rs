@@ -31,15 +31,18 @@ pub fn solve(terms: &Terms, goal: Term, bound: &[Term], work: u32) -> Answer<Mod
 }
 
 fn is_too_large(terms: &Terms, goal: Term, work: u32) -> bool {
-    let (mut array_cells, mut adder_bits) = (0, 0);
-    for node in terms.cone([goal]).into_iter().map(|term| terms.node(term)) {
-        match node.op {
-            Op::Mul | Op::UDiv | Op::URem => array_cells += u64::from(node.width).pow(2),
-            Op::Add | Op::Sub | Op::Ult | Op::Slt => adder_bits += u64::from(terms.width(node.args[0])),
-            _ => {}
-        }
-    }
-    array_cells > MOST_ARRAY_CELLS || adder_bits > MOST_ADDER_BITS * u64::from(work / Budget::default().work).max(1)
+    let nodes = terms.cone([goal]).into_iter().map(|term| terms.node(term));
+    let adders = nodes.filter(|node| matches!(node.op, Op::Add | Op::Sub | Op::Ult | Op::Slt));
+    let adder_bits: u64 = adders.map(|node| u64::from(terms.width(node.args[0]))).sum();
+    array_cells(terms, goal) > MOST_ARRAY_CELLS
+        || adder_bits > MOST_ADDER_BITS * u64::from(work / Budget::default().work).max(1)
+}
+
+/// The size of the goal's multipliers and dividers.
+pub fn array_cells(terms: &Terms, goal: Term) -> u64 {
+    let nodes = terms.cone([goal]).into_iter().map(|term| terms.node(term));
+    let arrays = nodes.filter(|node| matches!(node.op, Op::Mul | Op::UDiv | Op::URem));
+    arrays.map(|node| u64::from(node.width).pow(2)).sum()
 }
 
 fn logic(bound: &[Term]) -> &'static str {

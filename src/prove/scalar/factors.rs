@@ -1,4 +1,4 @@
-//! Finds the factors of narrow products that seem equal, as the bytes of a dot product do on its two sides.
+//! Finds the factors of products that seem equal, as the bytes of a dot product do on its two sides.
 //!
 //! Once those are one term the algebra can add the products up, which Z3 cannot. The pairs are guesses: the caller proves them.
 
@@ -27,8 +27,9 @@ pub fn seemingly_equal(terms: &mut Terms, goal: Term) -> Option<Factors> {
     for term in terms.cone([goal]) {
         let node = terms.node(term);
         let is_product = node.op == Op::Mul && node.args.iter().all(|&arg| terms.as_constant(arg).is_none());
-        if is_product && node.width <= LIMB {
-            factors.extend(node.args.iter().copied().filter(|arg| !after_product.contains(arg)));
+        if is_product && node.width <= 2 * LIMB {
+            let early = node.args.iter().filter(|&arg| !after_product.contains(arg));
+            factors.extend(early.map(|&arg| if node.width > LIMB { unextended(terms, arg) } else { arg }));
         }
         if is_product || node.args.iter().any(|arg| after_product.contains(arg)) {
             after_product.insert(term);
@@ -59,4 +60,10 @@ pub fn seemingly_equal(terms: &mut Terms, goal: Term) -> Option<Factors> {
         }
     }
     Some(Factors { premise, rest, groups: groups.into_iter().map(|(_, pairs)| pairs).collect() })
+}
+
+/// A word may be the factor of a narrow product on one side, and of a wide one on the other.
+fn unextended(terms: &Terms, factor: Term) -> Term {
+    let node = terms.node(factor);
+    if node.op == Op::Concat && terms.is_zero(node.args[0]) { node.args[1] } else { factor }
 }

@@ -176,7 +176,7 @@ impl Portfolio<'_> {
         if undecided { Answer::Undecided } else { Answer::Found(model) }
     }
 
-    /// The same goal, with one term for the factors of narrow products that can be shown equal.
+    /// The same goal, with one term for the factors of products that can be shown equal.
     fn merge_factors(&mut self, goal: Term) -> Term {
         let Some(Factors { premise, rest, groups }) = factors::seemingly_equal(self.terms, goal) else { return goal };
         let mut equal = FxHashMap::default();

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::algebra::Algebra;
 use super::sample::Samples;
-use super::{Answer, LIMB};
+use super::{Answer, LIMB, bitvector};
 use crate::term::{Node, Op, Role, Spread, Term, Terms};
 
 const RADII: [u32; 10] = [1, 2, 3, 4, 5, 6, 8, 10, 13, 17];
@@ -19,6 +19,8 @@ const PARTNERS_TRIED: usize = 2;
 const QUERIES_PER_PAIR: usize = 3;
 const LEMMA_WORK: u32 = 300_000;
 const LEAST_WORK: u32 = 2_000;
+/// Z3 counts no work while it builds a multiplier or a divider. A cell of one takes about as long as this much.
+const WORK_PER_CELL: u64 = 16;
 
 pub struct Sweeper {
     samples: Samples,
@@ -102,7 +104,10 @@ impl Sweeper {
         let (outcome, wasted) = match super::query(&self.shapes, &mut Algebra::default(), differ, work) {
             Answer::Impossible => (Outcome::Equal, 0),
             Answer::Found(_) => (Outcome::Differs, work / 8),
-            Answer::Undecided => (Outcome::TooHard, work),
+            Answer::Undecided => {
+                let unmetered = WORK_PER_CELL * bitvector::array_cells(&self.shapes, differ);
+                (Outcome::TooHard, work.max(unmetered.try_into().unwrap_or(u32::MAX)))
+            }
         };
         self.work_left = self.work_left.saturating_sub(wasted);
         outcome

@@ -8,6 +8,7 @@ mod cover;
 mod gym;
 mod paths;
 mod selection;
+mod shifts;
 mod tiling;
 
 use fastrand::Rng;

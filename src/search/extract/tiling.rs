@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cover::{Action, Argument, Candidate, Cover, Demand, View};
+use super::shifts::{self, Shifter};
 use crate::codegen::{Cost, Encoding, Forms, Kind, Kinds, ONE_INSTRUCTION};
 use crate::rule::{Family, Home, OperandForm, Operator, Slot, Sort, Tile};
 use crate::search::matcher::{self, Bindings, Pattern};
@@ -26,6 +27,7 @@ pub struct Tiles<'r> {
     by_operator: FxHashMap<Start, Vec<(&'r Tile, Pattern<'r>)>>,
     /// Those that are matched on two neighbouring limbs at once.
     for_pairs: Vec<(&'r Tile, Pattern<'r>)>,
+    shifters: Vec<Shifter<'r>>,
     /// For each kind of operand, by its address, the forms that the target has with their positions.
     operand_forms: OperandForms<'r>,
 }
@@ -57,7 +59,8 @@ impl<'r> Tiles<'r> {
                 own.map(|(index, form)| (index, Pattern::new(&form.value, &form.variables, &form.conditions)));
             operand_forms.entry(forms.as_ptr().addr()).or_insert_with(|| patterns.collect());
         }
-        Tiles { target, by_operator, for_pairs: tiles.filter_map(on_halves).collect(), operand_forms }
+        let shifters = tiles.clone().filter_map(Shifter::new).collect();
+        Tiles { target, by_operator, for_pairs: tiles.filter_map(on_halves).collect(), shifters, operand_forms }
     }
 
     /// `flexible` leaves out the forms that register allocation might not be able to meet.
@@ -95,9 +98,15 @@ impl<'r> Tiles<'r> {
             builder.cover.roots.push((place, demand));
         }
         let pairs = graph.pairs().take_while(|_| !self.for_pairs.is_empty()).into_group_map_by(|pair| pair[0]);
+        let mut shifts = shifts::matches(graph, &self.shifters);
         while let Some((class, is_half)) = builder.pending.pop() {
             if !is_half {
                 builder.add_views(class);
+                shifts
+                    .remove(&class)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(tile, bindings)| builder.add_tile(tile, bindings));
             }
             let operators = matcher::operators(graph, class).into_iter().map(|(op, below)| (Some(op), below));
             for (op, below) in operators.chain([(None, 0)]) {

@@ -163,6 +163,7 @@ impl Splitter<'_> {
 
     fn shift_pair(&mut self, op: Operator, [low, high]: [Id; 2], count: Id) -> [Id; 2] {
         self.graph.add_pair([low, high]);
+        self.graph.add_shift([low, high], count);
         let shifted = match op {
             Operator::Shl => [self.op(op, [low, count]), self.word("shl64-high", &[low, high, count])],
             Operator::Lshr => [self.word("lshr64-low", &[low, high, count]), self.op(op, [high, count])],

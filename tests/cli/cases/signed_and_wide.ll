@@ -126,3 +126,56 @@ define i128 @wide_multiply_add(i32 %a, i32 %b, i128 %c) {
   %r = add i128 %m, %c
   ret i128 %r
 }
+
+; gfx803: 2, gfx1100: 2, sm_90: 2
+define i64 @word_shifted_into_pair(i32 %a, i32 %unused, i64 %n) {
+  %x = zext i32 %a to i64
+  %r = shl i64 %x, %n
+  ret i64 %r
+}
+
+; gfx803: 2, gfx1100: 2, sm_90: 3
+define i64 @short_count(i64 %a, i32 %n) {
+  %low = and i32 %n, 7
+  %count = zext i32 %low to i64
+  %r = shl i64 %a, %count
+  ret i64 %r
+}
+
+; gfx803: 4, gfx1100: 4, sm_90: 5
+define i64 @shifted_factor(i64 %a, i64 %n, i64 %b) {
+  %x = shl i64 %a, %n
+  %r = mul i64 %x, %b
+  ret i64 %r
+}
+
+; gfx803: 2, gfx1100: 2, sm_90: 2
+define i64 @negated_sum(i64 %a) {
+  %x = add i64 %a, 5
+  %r = sub i64 0, %x
+  ret i64 %r
+}
+
+; gfx803: 4, gfx1100: 4, sm_90: 2
+define i64 @offset_difference(i64 %a, i64 %b, i64 %c) {
+  %x = sub i64 %a, %b
+  %r = add i64 %x, %c
+  ret i64 %r
+}
+
+; gfx803: 3, gfx1100: 3, sm_90: 2
+define i64 @element_address(i64 %index, i64 %base) {
+  %x = shl i64 %index, 3
+  %r = add i64 %x, %base
+  ret i64 %r
+}
+
+; gfx803: 6, gfx1100: 7, sm_90: 6
+define i64 @high_product(i64 %a, i64 %b) {
+  %x = zext i64 %a to i128
+  %y = zext i64 %b to i128
+  %m = mul i128 %x, %y
+  %h = lshr i128 %m, 64
+  %r = trunc i128 %h to i64
+  ret i64 %r
+}
