@@ -225,7 +225,12 @@ impl<'r> Engine<'r> {
             search.graph.mark_changed(settled);
         }
         search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, scaled(1500 + 16 * size, size));
-        let mut solution = self.extract(&mut search, &mut forms, generator, None);
+        let mut solution = self.extract(&mut search, &mut forms, generator, None).or_else(|| {
+            // The limit may have been reached before the only rule that leads from some operator to an instruction.
+            search.graph.mark_changed(search.graph.classes());
+            search.saturate(&self.explorer, 1, 1500 + 16 * size);
+            self.extract(&mut search, &mut forms, generator, None)
+        });
         if proposes {
             let mut proposer = Proposer {
                 inputs: goal.inputs.iter().map(|place| place.on_entry(terms)).collect(),

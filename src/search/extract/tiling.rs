@@ -342,13 +342,16 @@ impl<'r> Builder<'_, '_, 'r> {
             if accepted.iter().any(improves) {
                 continue;
             }
-            let kind = |choice: &Choice| match *choice {
+            // The upper half of a pair has a register of its own, even if it repeats the lower.
+            let is_upper = |variable| tile.pairs().any(|(_, high)| high == Slot::Variable(variable));
+            let kind = |(variable, choice): (usize, &Choice)| match *choice {
                 Choice::Constant(value) => Kind::Constant(value),
                 Choice::Register(_, home) => {
-                    Kind::Register(home, operands.iter().take_while(|&other| other != choice).count() as u8)
+                    let first = operands.iter().take_while(|&other| other != choice).count();
+                    Kind::Register(home, if first < variable && is_upper(variable) { variable } else { first } as u8)
                 }
             };
-            let kinds: Kinds = operands.iter().map(kind).collect();
+            let kinds: Kinds = operands.iter().enumerate().map(kind).collect();
             if let Some(form) = self.forms.form(tile, &kinds).filter(|form| !(self.flexible && form.needs_vcc)) {
                 self.add_candidate(tile, form, &bindings, &operands, &classes);
                 accepted.extend((!form.needs_vcc).then_some(operands));
@@ -447,6 +450,7 @@ impl<'r> Builder<'_, '_, 'r> {
             [Place::Sgpr(low), Place::Sgpr(high)] if high == low + 1 && low % 2 == 0 => 0,
             [_, _] => 3 * ONE_INSTRUCTION / 2,
             [_] => ONE_INSTRUCTION * 3 / 4,
+            _ if operands[low] == operands[high] && matches!(operands[low], Choice::Register(..)) => ONE_INSTRUCTION,
             _ => 0,
         }
     }

@@ -179,3 +179,16 @@ define i64 @high_product(i64 %a, i64 %b) {
   %r = trunc i128 %h to i64
   ret i64 %r
 }
+
+; gfx803: 7, gfx1100: 7, sm_90: 5
+define i64 @leading_zeros_of_byte(i8 %a) {
+  %x = sext i8 %a to i64
+  %r = call i64 @llvm.ctlz.i64(i64 %x, i1 false)
+  ret i64 %r
+}
+
+; gfx803: 3, gfx1100: 3, sm_90: 2
+define i64 @repeated_word_shifted(i64 %n) {
+  %r = lshr i64 u0x0101010101010101, %n
+  ret i64 %r
+}
