@@ -12,7 +12,9 @@ use crate::target::{Place, Surroundings, Type};
 use crate::verify::Specification;
 
 /// How many of the best candidates are tried as inline assembly, where their moves are others.
-const ASSEMBLED: usize = 12;
+const ASSEMBLED: usize = 10;
+/// How many more are tried for their few waits. As a function's body, they may have lost by their moves.
+const LEAST_WAITING: usize = 3;
 
 pub struct Draft<'r> {
     pub(super) solution: Arc<Solution<'r>>,
@@ -38,7 +40,7 @@ impl<'r> Drafter<'_, 'r> {
         self.drafts_of(self.optimizer.search(&self.specification, depth)?.candidates)
     }
 
-    pub(super) fn drafts_of(&self, candidates: Vec<Candidate<'r>>) -> Result<Vec<Draft<'r>>, Unproven> {
+    pub(super) fn drafts_of(&self, mut candidates: Vec<Candidate<'r>>) -> Result<Vec<Draft<'r>>, Unproven> {
         let Specification { target, signature, terms, results, .. } = &self.specification;
         let words = |types: &[&Type], index: usize| {
             let before = |count: usize| types[..count].iter().map(|ty| ty.bits().div_ceil(32) as usize).sum::<usize>();
@@ -62,7 +64,10 @@ impl<'r> Drafter<'_, 'r> {
         let rank = |draft: &Draft| {
             (draft.assembly.is_none(), draft.assembly.as_ref().map_or(draft.instructions, Assembly::rank))
         };
-        let drafts = candidates.into_iter().take(ASSEMBLED).map(draft).sorted_by_key(rank).collect_vec();
+        let mut others = candidates.split_off(ASSEMBLED.min(candidates.len()));
+        others.sort_by_key(|candidate| candidate.code.waits);
+        candidates.extend(others.into_iter().take(LEAST_WAITING));
+        let drafts = candidates.into_iter().map(draft).sorted_by_key(rank).collect_vec();
         let crowded = || Unproven::Unsupported("its values do not fit in the target's registers".to_owned());
         Some(drafts).filter(|drafts| !drafts.is_empty()).ok_or_else(crowded)
     }

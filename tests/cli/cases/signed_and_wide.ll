@@ -192,3 +192,10 @@ define i64 @repeated_word_shifted(i64 %n) {
   %r = lshr i64 u0x0101010101010101, %n
   ret i64 %r
 }
+
+; gfx803: 4, gfx1100: 5, sm_90: 3
+define i64 @row_offset(i64 %row, i64 %stride, i64 %base) {
+  %x = mul i64 %row, %stride
+  %r = add i64 %x, %base
+  ret i64 %r
+}
