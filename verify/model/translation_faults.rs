@@ -24,7 +24,7 @@ enum Cure {
 }
 
 /// A fault that shows in several forms has an entry for each.
-const FAULTS: [Fault; 14] = [
+const FAULTS: [Fault; 15] = [
     Fault { case: "ballot_of_ordered_compare", symptom: "v_cmp_neq_f", cure: Cure::Patch("v_cmp_lg_f") },
     Fault { case: "bitop3_shared_term", symptom: "v_bitop3", cure: Cure::Flags("-mattr=-bitop3-insts") },
     Fault {
@@ -61,6 +61,11 @@ const FAULTS: [Fault; 14] = [
         case: "mask_mixed_with_bit",
         symptom: r"s_bfe_i(\d+) ([^,]+), s\[?(\d+)[^,]*, 0x10000",
         cure: Cure::Patch("s_cmp_lg_u32 s$3, 0\ns_cselect_b$1 $2, -1, 0"),
+    },
+    Fault {
+        case: "gisel_or_of_ones",
+        symptom: r"MOV_B32\w* -1\b(.*\n)+?.*V_OR_B32_e64",
+        cure: Cure::SelectionDag("si-fold-operands"),
     },
     Fault {
         case: "gisel_phi_in_sgpr",
