@@ -224,11 +224,12 @@ impl<'r> Engine<'r> {
             let settled = search.graph.classes();
             search.graph.mark_changed(settled);
         }
-        search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, scaled(1500 + 16 * size, size));
+        let more_nodes = 1500 + 16 * size;
+        search.saturate(&self.explorer, if depth == Depth::Plain { 1 } else { 3 }, scaled(more_nodes, size));
         let mut solution = self.extract(&mut search, &mut forms, generator, None).or_else(|| {
             // The limit may have been reached before the only rule that leads from some operator to an instruction.
             search.graph.mark_changed(search.graph.classes());
-            search.saturate(&self.explorer, 1, 1500 + 16 * size);
+            search.saturate(&self.explorer, 1, more_nodes);
             self.extract(&mut search, &mut forms, generator, None)
         });
         if proposes {

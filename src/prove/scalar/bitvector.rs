@@ -31,16 +31,17 @@ pub fn solve(terms: &Terms, goal: Term, bound: &[Term], work: u32) -> Answer<Mod
 }
 
 fn is_too_large(terms: &Terms, goal: Term, work: u32) -> bool {
-    let nodes = terms.cone([goal]).into_iter().map(|term| terms.node(term));
+    let cone = terms.cone([goal]);
+    let nodes = cone.iter().map(|&term| terms.node(term));
     let adders = nodes.filter(|node| matches!(node.op, Op::Add | Op::Sub | Op::Ult | Op::Slt));
     let adder_bits: u64 = adders.map(|node| u64::from(terms.width(node.args[0]))).sum();
-    array_cells(terms, goal) > MOST_ARRAY_CELLS
+    array_cells(terms, &cone) > MOST_ARRAY_CELLS
         || adder_bits > MOST_ADDER_BITS * u64::from(work / Budget::default().work).max(1)
 }
 
-/// The size of the goal's multipliers and dividers.
-pub fn array_cells(terms: &Terms, goal: Term) -> u64 {
-    let nodes = terms.cone([goal]).into_iter().map(|term| terms.node(term));
+/// The size of the multipliers and dividers in `cone`.
+pub fn array_cells(terms: &Terms, cone: &[Term]) -> u64 {
+    let nodes = cone.iter().map(|&term| terms.node(term));
     let arrays = nodes.filter(|node| matches!(node.op, Op::Mul | Op::UDiv | Op::URem));
     arrays.map(|node| u64::from(node.width).pow(2)).sum()
 }

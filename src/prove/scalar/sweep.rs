@@ -105,7 +105,7 @@ impl Sweeper {
             Answer::Impossible => (Outcome::Equal, 0),
             Answer::Found(_) => (Outcome::Differs, work / 8),
             Answer::Undecided => {
-                let unmetered = WORK_PER_CELL * bitvector::array_cells(&self.shapes, differ);
+                let unmetered = WORK_PER_CELL * bitvector::array_cells(&self.shapes, &self.shapes.cone([differ]));
                 (Outcome::TooHard, work.max(unmetered.try_into().unwrap_or(u32::MAX)))
             }
         };
